@@ -1,0 +1,58 @@
+//! OpenCL, probed at the ICD loader so that one set of probes serves every driver.
+
+pub mod demo;
+
+use acctrace_model::backend::{
+    Backend, Field, HandleType, LaunchFunction, LifeCycle, LifeCycleFunction, NamingMethod, Read,
+    Shape,
+};
+
+const CL_KERNEL_FUNCTION_NAME: u64 = 0x1190;
+
+static KERNEL: HandleType = HandleType {
+    name: "cl_kernel",
+    naming: &[NamingMethod::InfoQuery {
+        function: "clGetKernelInfo",
+        query: CL_KERNEL_FUNCTION_NAME,
+    }],
+};
+
+static NATIVE_FUNCTION: HandleType =
+    HandleType { name: "native kernel", naming: &[NamingMethod::HostSymbol { stub_prefix: None }] };
+
+const ONE: [Field; 3] = [Field::Constant(1); 3];
+
+/// Local memory is set through kernel arguments, so no launch states its shared bytes.
+const TASK: LaunchFunction = LaunchFunction {
+    symbols: &["clEnqueueTask"],
+    reads: &[],
+    handle: Field::Arg64(1),
+    handle_type: &KERNEL,
+    shape: Shape::Blocks { grid: ONE, block: Some(ONE) },
+    shared_bytes: None,
+    stream: Some(Field::Arg64(0)),
+};
+
+pub static BACKEND: Backend = Backend {
+    name: "opencl",
+    library: "libOpenCL",
+    install: "sudo apt install pocl-opencl-icd",
+    launches: &[
+        LaunchFunction {
+            symbols: &["clEnqueueNDRangeKernel"],
+            reads: &[Read::Sizes { pointer: 4, count: 2 }, Read::Sizes { pointer: 5, count: 2 }],
+            shape: Shape::Sizes { dimensions: Field::Arg32(2) },
+            ..TASK
+        },
+        TASK,
+        LaunchFunction {
+            symbols: &["clEnqueueNativeKernel"],
+            handle_type: &NATIVE_FUNCTION,
+            ..TASK
+        },
+    ],
+    life_cycle: &[
+        LifeCycleFunction { symbols: &["clRetainKernel"], effect: LifeCycle::Retain(&KERNEL) },
+        LifeCycleFunction { symbols: &["clReleaseKernel"], effect: LifeCycle::Release(&KERNEL) },
+    ],
+};

@@ -1,0 +1,99 @@
+//! How a probe learns which function it sits in.
+
+pub const MAX_SITES: u32 = 1 << SITE_BITS;
+/// The most launches taken from one multi-device call.
+pub const MAX_LIST: u32 = 64;
+/// A word index that means "none".
+pub const NO_WORD: u8 = u8::MAX;
+
+pub const LAUNCH: u8 = 1;
+pub const RETAIN: u8 = 2;
+pub const RELEASE: u8 = 3;
+pub const UNLOAD: u8 = 4;
+
+shared! {
+    /// A copy from behind a pointer argument.
+    pub struct IndirectRead {
+        pub pointer_word: u8,
+        /// 0 when this read is not used.
+        pub bytes: u8,
+        /// When set, that word says how many 8-byte elements exist, and no more are read.
+        pub count_word: u8,
+    }
+}
+
+shared! {
+    /// One probed function, whatever file it is found in.
+    pub struct Site {
+        pub action: u8,
+        pub handle_word: u8,
+        pub handle_space: u8,
+        pub stack_words: u8,
+        /// When set, that word counts the structures behind the first read: one launch each.
+        pub list_word: u8,
+        pub reads: [IndirectRead; 2],
+    }
+}
+
+const SITE_BITS: u32 = 10;
+const DEPTH_BITS: u32 = 10;
+const PAGE_BITS: u32 = 22;
+const PAGE_SHIFT: u32 = 12;
+
+/// The attach cookie: what differs from file to file about a site.
+#[derive(Clone, Copy)]
+pub struct Cookie(pub u64);
+
+impl Cookie {
+    pub const MAX_STACK_DEPTH: u64 = ((1 << DEPTH_BITS) - 1) * 8;
+
+    /// `probe` and `code` are addresses in the file; `stack_depth` is a multiple of 8.
+    pub fn new(site: u16, stack_depth: u64, probe: u64, code: core::ops::Range<u64>) -> Self {
+        let pages = |from: u64, to: u64| {
+            (to >> PAGE_SHIFT).saturating_sub(from >> PAGE_SHIFT).min((1 << PAGE_BITS) - 1)
+        };
+        let before = pages(code.start, probe);
+        let after = pages(probe, code.end.saturating_sub(1));
+        let depth = stack_depth / 8;
+        Self(((after << PAGE_BITS | before) << DEPTH_BITS | depth) << SITE_BITS | site as u64)
+    }
+
+    #[inline(always)]
+    fn field(self, shift: u32, bits: u32) -> u64 {
+        self.0 >> shift & ((1 << bits) - 1)
+    }
+
+    #[inline(always)]
+    pub fn site(self) -> u32 {
+        self.field(0, SITE_BITS) as u32
+    }
+
+    /// Bytes between the stack pointer at the probe and the return address.
+    #[inline(always)]
+    pub fn stack_depth(self) -> u64 {
+        self.field(SITE_BITS, DEPTH_BITS) * 8
+    }
+
+    /// Whether `address` lies in the same library's code as the probe.
+    #[inline(always)]
+    pub fn same_library(self, probe: u64, address: u64) -> bool {
+        let before = self.field(SITE_BITS + DEPTH_BITS, PAGE_BITS);
+        let after = self.field(SITE_BITS + DEPTH_BITS + PAGE_BITS, PAGE_BITS);
+        let first = (probe >> PAGE_SHIFT).wrapping_sub(before);
+        (address >> PAGE_SHIFT).wrapping_sub(first) <= before + after
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cookie_keeps_its_fields_and_the_bounds_of_the_code() {
+        let cookie = Cookie::new(1023, Cookie::MAX_STACK_DEPTH, 0x5123, 0x2000..0x9000);
+        assert_eq!((cookie.site(), cookie.stack_depth()), (1023, Cookie::MAX_STACK_DEPTH));
+        let base = 0x7f00_0000_0000;
+        let inside = |offset| cookie.same_library(base + 0x5123, base + offset);
+        assert_eq!([0x1fff, 0x2000, 0x8fff, 0x9000].map(inside), [false, true, true, false]);
+    }
+}

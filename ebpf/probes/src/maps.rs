@@ -1,0 +1,46 @@
+//! Every map. The tracer finds them by these names.
+
+use acctrace_abi::{self as abi, Config, Counter, HandleKey, Site, Ticket, Verdict};
+use aya_ebpf::{
+    macros::map,
+    maps::{Array, HashMap, LruHashMap, RingBuf},
+};
+use core::intrinsics::{AtomicOrdering, atomic_xadd};
+
+#[map]
+pub(crate) static CONFIG: Array<Config> = Array::with_max_entries(1, 0);
+#[map]
+pub(crate) static SITES: Array<Site> = Array::with_max_entries(abi::MAX_SITES, 0);
+#[map]
+pub(crate) static PULSE: Array<u64> = Array::with_max_entries(2, 0);
+#[map]
+static COUNTERS: Array<i64> = Array::with_max_entries(abi::COUNTERS, 0);
+
+#[map]
+pub(crate) static EPOCHS: Array<u32> = Array::with_max_entries(abi::EPOCH_SLOTS, 0);
+#[map]
+pub(crate) static VERDICTS: LruHashMap<HandleKey, Verdict> = LruHashMap::with_max_entries(65536, 0);
+
+/// The tracer sets the size.
+#[map]
+pub(crate) static LAUNCHES: RingBuf = RingBuf::with_byte_size(4096, 0);
+#[map]
+pub(crate) static LAUNCH_HOLDS: RingBuf = RingBuf::with_byte_size(1 << 20, 0);
+#[map]
+pub(crate) static LOADER_HOLDS: RingBuf = RingBuf::with_byte_size(1 << 14, 0);
+#[map]
+pub(crate) static TICKETS: HashMap<Ticket, u8> = HashMap::with_max_entries(4096, 0);
+
+#[inline(always)]
+pub(crate) fn count(counter: Counter, amount: i64) {
+    if let Some(slot) = COUNTERS.get_ptr_mut(counter as u32) {
+        add(slot, amount);
+    }
+}
+
+/// Adds atomically to a map value and returns what it held. `core` has no such call for BPF.
+#[inline(always)]
+pub(crate) fn add(slot: *mut i64, amount: i64) -> i64 {
+    // SAFETY: the verifier proves that `slot` is an aligned map value.
+    unsafe { atomic_xadd::<i64, i64, { AtomicOrdering::SeqCst }>(slot, amount) }
+}

@@ -1,0 +1,126 @@
+//! The command line.
+
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+
+use acctrace_debugger::commands::{CommandError, parse_time_limit};
+use acctrace_model::pattern::Pattern;
+
+const EXAMPLES: &str = "\
+Patterns ignore case and match a part of a kernel's name, or its family: matmul, attention, \
+convolution or collective. name:TEXT leaves families out, =NAME is exact, * and ? glob, and \
+re: starts a regular expression.
+
+Examples:
+  acctrace --break-on-launch matmul -p 4242
+  acctrace --break-on-launch 're:^flash' --ex bt --batch -- python train.py
+  acctrace trace --json -o launches.jsonl --duration 10s";
+
+/// Traces the kernel launches of CUDA, HIP and OpenCL programs, and stops a program at one.
+#[derive(clap::Parser)]
+#[command(
+    version,
+    after_help = EXAMPLES,
+    arg_required_else_help = true,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    subcommand_value_name = "SUBCOMMAND"
+)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) subcommand: Option<Subcommand>,
+    #[command(flatten)]
+    pub(crate) break_on_launch: Break,
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Subcommand {
+    /// Print every kernel launch
+    Trace(Trace),
+    /// Show what this host can do, and how to mend what it lacks
+    Doctor {
+        /// Write JSON Lines
+        #[arg(long)]
+        json: bool,
+    },
+    /// Stop a built-in matrix product at its launch
+    Demo(Script),
+    /// The program that `demo` stops. It is apart because it loads a vendor's library.
+    #[command(hide = true)]
+    DemoWorkload {
+        backend: String,
+        #[arg(long)]
+        name_device: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Break {
+    /// Stop at launches of kernels that match; may be repeated
+    #[arg(long = "break-on-launch", value_name = "PATTERN", required = true)]
+    pub(crate) patterns: Vec<Pattern>,
+    /// Detach when a stop has lasted this long; 0 is no limit [default: 60s, or 0 for a COMMAND]
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    pub(crate) max_stop: Option<TimeLimit>,
+    #[command(flatten)]
+    pub(crate) script: Script,
+    #[command(flatten)]
+    pub(crate) target: Target,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Trace {
+    /// Print only kernels that match; may be repeated
+    #[arg(long = "kernel", value_name = "PATTERN")]
+    pub(crate) patterns: Vec<Pattern>,
+    /// Stop tracing after this long, as in 500ms, 20s or 5m
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    pub(crate) duration: Option<TimeLimit>,
+    /// Never pause a thread to ask for a kernel's name; kernels are then shown by handle
+    #[arg(long, conflicts_with = "patterns")]
+    pub(crate) no_stop: bool,
+    #[command(flatten)]
+    pub(crate) output: Output,
+    #[command(flatten)]
+    pub(crate) target: Target,
+}
+
+/// With neither, the target is every process on the host.
+#[derive(clap::Args)]
+pub(crate) struct Target {
+    /// Watch this process and its children [default: every process on the host]
+    #[arg(short, long, conflicts_with = "command", value_parser = clap::value_parser!(u32).range(1..=i32::MAX as i64))]
+    pub(crate) pid: Option<u32>,
+    /// Start this command, watch it and its children, and exit with its status
+    #[arg(last = true)]
+    pub(crate) command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Script {
+    /// Run this at the first stop, before the prompt; may be repeated
+    #[arg(long = "ex", value_name = "TEXT")]
+    pub(crate) commands: Vec<String>,
+    /// Detach after the --ex commands, with no prompt
+    #[arg(long)]
+    pub(crate) batch: bool,
+    #[command(flatten)]
+    pub(crate) output: Output,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Output {
+    /// Write JSON Lines
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Write to this file instead of standard output
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    pub(crate) file: Option<PathBuf>,
+}
+
+/// `None` is no limit.
+#[derive(Clone, Copy)]
+pub(crate) struct TimeLimit(pub(crate) Option<Duration>);
+
+fn time_limit(text: &str) -> Result<TimeLimit, CommandError> {
+    parse_time_limit(text).map(TimeLimit)
+}

@@ -1,0 +1,113 @@
+//! `acctrace --break-on-launch`: waits for a match, serves the stop, and waits again.
+
+mod no_match;
+mod stop;
+
+use std::{collections::VecDeque, time::Duration};
+
+use acctrace_debugger::{LaunchStop, Notice, Purpose};
+use acctrace_model::record::Record;
+use acctrace_symbols::ModuleCache;
+use acctrace_tracer::{Mode, monotonic_ns};
+use crossbeam_channel::{select_biased, tick};
+
+use self::{no_match::NoMatch, stop::AfterStop};
+use crate::{arguments::Break, printer::status, prompt::Prompt, watch::Watch};
+
+const DEFAULT_MAX_STOP: Duration = Duration::from_secs(60);
+const PROGRESS_PERIOD: Duration = Duration::from_secs(1);
+
+struct Debugger {
+    watch: Watch,
+    /// The `--ex` commands that are yet to run.
+    script: VecDeque<String>,
+    /// `None` in batch mode.
+    prompt: Option<Prompt>,
+    max_stop: Option<Duration>,
+    modules: ModuleCache,
+    /// `None` once a launch has matched.
+    no_match: Option<NoMatch>,
+    command_failed: bool,
+}
+
+pub(crate) fn run(arguments: Break) -> anyhow::Result<u8> {
+    let Break { patterns, max_stop, script, target } = arguments;
+    let max_stop =
+        max_stop.map_or(target.command.is_empty().then_some(DEFAULT_MAX_STOP), |limit| limit.0);
+    let no_match = NoMatch::new(patterns.clone());
+    let goal = format!("waiting for a launch of {}", no_match.wanted());
+    let watch = Watch::start(
+        &target,
+        &script.output,
+        Mode::Break,
+        patterns,
+        Purpose::Break { max_stop },
+        &goal,
+    )?;
+    let debugger = Debugger {
+        watch,
+        script: script.commands.into(),
+        prompt: (!script.batch).then(Prompt::start).transpose()?,
+        max_stop,
+        modules: ModuleCache::default(),
+        no_match: Some(no_match),
+        command_failed: false,
+    };
+    debugger.run()
+}
+
+impl Debugger {
+    fn run(mut self) -> anyhow::Result<u8> {
+        let mut left_stop = None;
+        while let Some(stop) = self.wait_for_stop()? {
+            self.no_match = None;
+            if let AfterStop::Detach(reason) = self.serve(stop)? {
+                left_stop = Some(reason);
+                break;
+            }
+        }
+        // The process goes first; whatever is slow comes after.
+        self.watch.remote.detach();
+        let is_batch = self.prompt.take().is_none();
+        self.watch.detach();
+        if let Some(reason) = left_stop {
+            self.watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason });
+        }
+        if let Some(no_match) = &mut self.no_match {
+            for notice in self.watch.notices.try_iter() {
+                if let Notice::Seen(kernel) = notice {
+                    no_match.add(kernel);
+                }
+            }
+            no_match.conclude(&mut self.watch.printer, self.watch.saw_runtime);
+        } else if !self.script.is_empty() && self.watch.target_exited {
+            status!("there was no further stop, so the remaining --ex commands did not run");
+        }
+        let missed = self.no_match.is_some() && self.watch.target_exited;
+        self.watch.finish((missed || (is_batch && self.command_failed)).into())
+    }
+
+    fn wait_for_stop(&mut self) -> anyhow::Result<Option<LaunchStop>> {
+        let (watch, progress) = (&mut self.watch, tick(PROGRESS_PERIOD));
+        while !watch.must_end() && !watch.target_exited {
+            select_biased! {
+                recv(watch.interruptions) -> interruption => watch.interrupted = interruption.ok(),
+                recv(watch.events) -> event => watch.on_event(event?),
+                recv(watch.notices) -> notice => match (notice?, &mut self.no_match) {
+                    (Notice::Stopped(stop), _) => return Ok(Some(*stop)),
+                    (Notice::Seen(kernel), Some(no_match)) => no_match.add(kernel),
+                    // The time limit ran out just as the user continued.
+                    (Notice::Expired, _) => {
+                        watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason: stop::TIME_LIMIT });
+                        break;
+                    }
+                    _ => {}
+                },
+                recv(progress) -> _ => if let Some(no_match) = &mut self.no_match {
+                    no_match.report_progress(&mut watch.printer, watch.saw_runtime);
+                },
+            }
+        }
+        Ok(None)
+    }
+}

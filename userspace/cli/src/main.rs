@@ -1,0 +1,53 @@
+//! The `acctrace` command.
+
+mod arguments;
+mod backends;
+mod break_on_launch;
+mod child;
+mod demo;
+mod doctor;
+mod printer;
+mod prompt;
+mod signals;
+mod sys;
+mod trace;
+mod watch;
+
+use std::process::ExitCode;
+
+use clap::Parser as _;
+
+use crate::{
+    arguments::{Arguments, Subcommand},
+    child::StartError,
+    printer::status,
+};
+
+fn main() -> ExitCode {
+    die_on_panic();
+    let Arguments { subcommand, break_on_launch } = Arguments::parse();
+    let result = match subcommand {
+        None => break_on_launch::run(break_on_launch),
+        Some(Subcommand::Trace(arguments)) => trace::run(arguments),
+        Some(Subcommand::Doctor { json }) => doctor::run(json),
+        Some(Subcommand::Demo(script)) => demo::run(script),
+        Some(Subcommand::DemoWorkload { backend, name_device }) => {
+            demo::workload(&backend, name_device)
+        }
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        status!("error: {error}");
+        error.downcast_ref().map_or(1, StartError::exit_status)
+    }))
+}
+
+/// One dead thread must not leave the others holding a target. The kernel cleans up after an abort.
+fn die_on_panic() {
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        prompt::restore_terminal();
+        print_panic(panic);
+        status!("this is a bug in acctrace; the target runs on");
+        std::process::abort();
+    }));
+}

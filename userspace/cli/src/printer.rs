@@ -1,0 +1,195 @@
+//! Writes records: data to standard output or a file, status to standard error.
+
+use std::{
+    fmt,
+    fs::File,
+    io::{self, Write as _},
+    os::fd::AsFd as _,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use acctrace_model::{
+    record::{FORMAT_VERSION, Header, Record, RuntimeLoad, Stop},
+    text::{Safe, counted},
+};
+use acctrace_tracer::monotonic_ns;
+use anyhow::anyhow;
+use serde::Serialize;
+
+use crate::arguments::Output;
+
+const FLUSH_AT_BYTES: usize = 128 << 10;
+
+/// A line on standard error. Unlike `eprintln!`, it survives a closed terminal.
+macro_rules! status {
+    ($($format:tt)*) => { $crate::printer::write_status(format_args!($($format)*)) };
+}
+pub(crate) use status;
+
+pub(crate) fn write_status(message: fmt::Arguments<'_>) {
+    let _ = io::stderr().write_all(format!("acctrace: {message}\n").as_bytes());
+}
+
+pub(crate) struct Printer {
+    file: File,
+    destination: String,
+    pub(crate) json: bool,
+    /// Whole lines only, since a command may share the destination.
+    buffer: Vec<u8>,
+    start_ns: u64,
+    failure: Option<io::Error>,
+}
+
+impl Printer {
+    /// JSON output begins with its header.
+    pub(crate) fn open(output: &Output, start_ns: u64) -> anyhow::Result<Self> {
+        let (file, destination) = match &output.file {
+            Some(path) => (File::create(path), path.display().to_string()),
+            None => (
+                io::stdout().as_fd().try_clone_to_owned().map(File::from),
+                "standard output".into(),
+            ),
+        };
+        let file = file.map_err(|error| {
+            anyhow!("cannot write to {destination}: {error}; choose another file with -o")
+        })?;
+        let mut printer = Self {
+            file,
+            destination,
+            json: output.json,
+            buffer: Vec::new(),
+            start_ns,
+            failure: None,
+        };
+        printer.record(&Record::Header(Header {
+            format: "acctrace",
+            version: FORMAT_VERSION,
+            acctrace: env!("CARGO_PKG_VERSION"),
+            host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
+            clock: "monotonic",
+            time_ns: monotonic_ns(),
+            unix_time_ns: SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_nanos() as u64,
+        }));
+        Ok(printer)
+    }
+
+    pub(crate) fn record(&mut self, record: &Record) {
+        match record {
+            _ if self.json => self.json_line(record),
+            Record::Launch(launch) => {
+                let micros = launch.time_ns.saturating_sub(self.start_ns) / 1000;
+                self.text(format_args!(
+                    "{:4}.{:06}  {}/{}  {}  {}  {}\n",
+                    micros / 1_000_000,
+                    micros % 1_000_000,
+                    launch.pid,
+                    launch.tid,
+                    launch.api,
+                    launch.shape(),
+                    launch.title(),
+                ));
+            }
+            Record::Stop(stop) => self.text(describe_stop(stop)),
+            _ => {}
+        }
+        if let Some(message) = status_of(record) {
+            self.flush();
+            status!("{message}");
+        }
+    }
+
+    pub(crate) fn json_line(&mut self, value: &impl Serialize) {
+        // Writing plain data to memory cannot fail.
+        let _ = serde_json::to_writer(&mut self.buffer, value);
+        self.buffer.push(b'\n');
+        self.flush_if_full();
+    }
+
+    pub(crate) fn text(&mut self, lines: impl fmt::Display) {
+        let _ = write!(self.buffer, "{lines}");
+        self.flush_if_full();
+    }
+
+    fn flush_if_full(&mut self) {
+        if self.buffer.len() >= FLUSH_AT_BYTES {
+            self.flush();
+        }
+    }
+
+    pub(crate) fn flush(&mut self) {
+        if self.failure.is_none() {
+            self.failure = self.file.write_all(&self.buffer).err();
+        }
+        self.buffer.clear();
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    /// A reader that has left, or a terminal that was closed, is no error.
+    pub(crate) fn finish(mut self) -> anyhow::Result<()> {
+        self.flush();
+        let is_terminal_gone = |error: &io::Error| {
+            error.raw_os_error() == Some(libc::EIO)
+                && !self.file.metadata().is_ok_and(|about| about.is_file())
+        };
+        match &self.failure {
+            Some(error)
+                if error.kind() != io::ErrorKind::BrokenPipe && !is_terminal_gone(error) =>
+            {
+                Err(anyhow!(
+                    "cannot write to {}: {error}; the output ends early. Make room, or choose another file with -o",
+                    self.destination
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn describe_stop(stop: &Stop) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        let Stop { pid, tid, process, matched, launch, .. } = stop;
+        writeln!(
+            f,
+            "Process {pid} ({}), thread {tid}, stopped at a launch of {}",
+            Safe(process),
+            launch.title()
+        )?;
+        writeln!(f, "  matched '{}': {}", Safe(&matched.pattern), matched.reason)?;
+        writeln!(f, "  {}  {}", launch.api, launch.shape())?;
+        let Some(caller) = &stop.caller else { return Ok(()) };
+        writeln!(f, "  called from {caller}")?;
+        match (caller.line, &stop.source_line) {
+            (Some(number), Some(line)) => writeln!(f, "  {number:>5}  {}", Safe(line)),
+            _ => Ok(()),
+        }
+    })
+}
+
+fn status_of(record: &Record) -> Option<String> {
+    Some(match record {
+        Record::RuntimeLoad(RuntimeLoad { pid, process, backend, path, .. }) => {
+            format!("process {pid} ({}) uses {backend}: {}", Safe(process), Safe(path))
+        }
+        Record::BackendRelease { backend, .. } => {
+            format!("nothing uses {backend} any more; its probes are removed")
+        }
+        Record::Detach { reason, .. } => {
+            format!("detached ({}); the process runs on", reason.replace('_', " "))
+        }
+        Record::Lost { cause, count, .. } => {
+            format!("{} {}", counted(*count, "launch", "launches"), cause.explanation())
+        }
+        Record::Warning { message, .. } => format!("warning: {message}"),
+        Record::Exit { pid, status: None | Some(0), .. } => format!("process {pid} has exited"),
+        Record::Exit { pid, status: Some(status), .. } => {
+            format!("process {pid} has exited with status {status}")
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,69 @@
+//! Turns signals into an orderly detach.
+
+use std::{io, thread};
+
+use acctrace_debugger::Remote;
+use crossbeam_channel::Receiver;
+use nix::sys::{
+    signal::{SigSet, Signal, raise},
+    signalfd::{SfdFlags, SignalFd},
+};
+
+use crate::{prompt, sys};
+
+/// A request to end.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Interruption {
+    pub(crate) signal: u8,
+    /// The terminal sends its signals to the command as well.
+    pub(crate) from_terminal: bool,
+}
+
+/// Signals that wait for `serve`.
+pub(crate) struct BlockedSignals(SignalFd);
+
+impl BlockedSignals {
+    /// Must come before the first thread starts, which inherits the mask.
+    pub(crate) fn block() -> nix::Result<Self> {
+        let mut served =
+            SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGQUIT, Signal::SIGTSTP]);
+        // The last two would suspend acctrace, maybe at a stop, when it is in the background.
+        (served | Signal::SIGHUP | Signal::SIGTTIN | Signal::SIGTTOU).thread_block()?;
+        // Under nohup it stays blocked and unserved.
+        if !sys::reset_signal(Signal::SIGHUP) {
+            served.add(Signal::SIGHUP);
+        }
+        SignalFd::with_flags(&served, SfdFlags::SFD_CLOEXEC).map(Self)
+    }
+
+    /// Detaches from this thread, since the main one may be stuck writing to a full pipe.
+    pub(crate) fn serve(self, remote: Remote) -> io::Result<Receiver<Interruption>> {
+        let (send, interruptions) = crossbeam_channel::bounded(1);
+        thread::Builder::new().name("signals".into()).spawn(move || {
+            while let Ok(Some(info)) = self.0.read_signal() {
+                if info.ssi_signo == Signal::SIGTSTP as u32 {
+                    // Suspending at a stop would also suspend its time limit.
+                    remote.when_idle(|| raise(Signal::SIGSTOP).unwrap_or(()));
+                    continue;
+                }
+                let from_terminal = info.ssi_code == libc::SI_KERNEL;
+                let queued =
+                    send.try_send(Interruption { signal: info.ssi_signo as u8, from_terminal });
+                remote.detach();
+                if queued.is_err_and(|error| error.is_full()) {
+                    die_unless_read(&send);
+                }
+            }
+        })?;
+        Ok(interruptions)
+    }
+}
+
+/// A second signal ends acctrace if the main thread still has not taken the first.
+fn die_unless_read(interruptions: &crossbeam_channel::Sender<Interruption>) {
+    thread::sleep(std::time::Duration::from_millis(500));
+    if interruptions.is_full() {
+        prompt::restore_terminal();
+        let _ = raise(Signal::SIGKILL);
+    }
+}

@@ -1,0 +1,42 @@
+//! The unsafe calls of the command.
+#![allow(unsafe_code)]
+
+use nix::{
+    sys::signal::{SigHandler, Signal, signal},
+    unistd::{ForkResult, Pid},
+};
+
+/// Runs `child` in a new process, which exits with what it returns. Only a program that has
+/// started no thread may do this, so it is checked.
+pub(crate) fn fork(child: impl FnOnce() -> i32) -> nix::Result<Pid> {
+    let threads = acctrace_symbols::Process(std::process::id()).threads();
+    assert!(threads.map_or(true, |threads| threads.len() <= 1), "fork after a thread was started");
+    // SAFETY: with one thread, the child inherits no lock in a held state.
+    match unsafe { nix::unistd::fork() }? {
+        ForkResult::Parent { child } => Ok(child),
+        // SAFETY: exiting at once keeps the child out of the parent's clean-up.
+        ForkResult::Child => unsafe { libc::_exit(child()) },
+    }
+}
+
+/// The status of a child that has ended, as a shell reports it. nix cannot name every signal.
+pub(crate) fn try_reap(child: Pid) -> Option<u8> {
+    let mut status = 0;
+    // SAFETY: `status` outlives the call.
+    if unsafe { libc::waitpid(child.as_raw(), &mut status, libc::WNOHANG) } <= 0 {
+        return None;
+    }
+    let killed = || libc::WIFSIGNALED(status).then(|| 128 + libc::WTERMSIG(status) as u8);
+    libc::WIFEXITED(status).then(|| libc::WEXITSTATUS(status) as u8).or_else(killed)
+}
+
+/// Gives a signal its default action, and returns whether it was ignored.
+pub(crate) fn reset_signal(which: Signal) -> bool {
+    // SAFETY: no handler is installed.
+    matches!(unsafe { signal(which, SigHandler::SigDfl) }, Ok(SigHandler::SigIgn))
+}
+
+pub(crate) fn ignore_signal(which: Signal) {
+    // SAFETY: no handler is installed.
+    let _ = unsafe { signal(which, SigHandler::SigIgn) };
+}

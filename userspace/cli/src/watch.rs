@@ -1,0 +1,237 @@
+//! What tracing and breaking share: the target, the probes on it, and an orderly end.
+
+use std::time::{Duration, Instant};
+
+use acctrace_agent::{Agent, Event, EventQueue, PauseThread, Scope};
+use acctrace_debugger::{AttachError, Controller, Notice, Purpose, Remote, check_attachable};
+use acctrace_model::{pattern::Pattern, record::Record, text::Safe};
+use acctrace_symbols::Process;
+use acctrace_tracer::{Mode, Probes, monotonic_ns, raise_thread_priority};
+use anyhow::{anyhow, bail};
+use crossbeam_channel::Receiver;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use crate::{
+    arguments::{Output, Target},
+    backends::BACKENDS,
+    child::Child,
+    printer::{Printer, status},
+    signals::{BlockedSignals, Interruption},
+};
+
+/// Time for a command to die of a signal that was sent to its whole process group.
+const SHARED_SIGNAL_GRACE: Duration = Duration::from_millis(50);
+const CHILD_POLL_PERIOD: Duration = Duration::from_millis(10);
+
+pub(crate) struct Watch {
+    pub(crate) printer: Printer,
+    pub(crate) events: Receiver<Event>,
+    pub(crate) notices: Receiver<Notice>,
+    pub(crate) interruptions: Receiver<Interruption>,
+    pub(crate) remote: Remote,
+    pub(crate) interrupted: Option<Interruption>,
+    pub(crate) target_exited: bool,
+    pub(crate) saw_runtime: bool,
+    pub(crate) launches: u64,
+    scope: Scope,
+    child: Option<Child>,
+    failure: Option<anyhow::Error>,
+    probes: Option<ActiveProbes>,
+}
+
+/// The controller outlives the agent: removing a probe waits for the threads inside it.
+struct ActiveProbes {
+    _agent: Agent,
+    controller: Controller,
+}
+
+impl Drop for ActiveProbes {
+    fn drop(&mut self) {
+        self.controller.remote().detach();
+    }
+}
+
+impl Watch {
+    /// Places the probes, prints `goal`, and starts the command if there is one.
+    pub(crate) fn start(
+        target: &Target,
+        output: &Output,
+        mode: Mode,
+        patterns: Vec<Pattern>,
+        purpose: Purpose,
+        goal: &str,
+    ) -> anyhow::Result<Self> {
+        let start_ns = monotonic_ns();
+        check_proc()?;
+        let pid = target.pid.map(|pid| check_process(pid, mode)).transpose()?;
+        let mut child = (target.command.split_first())
+            .map(|(program, arguments)| Child::prepare(program, arguments))
+            .transpose()
+            .map_err(|error| anyhow!("cannot start a process: {error}"))?;
+        let scope = pid.or(child.as_ref().map(Child::pid)).map_or(Scope::Host, Scope::Tree);
+        // The command has its own mask and limits by now.
+        let signals = BlockedSignals::block()?;
+        raise_descriptor_limit();
+
+        let (probes, launch_ring, loader_ring, gate) =
+            Probes::load(&BACKENDS, mode, scope != Scope::Host)?;
+        let (queue, events) = EventQueue::new(launch_ring);
+        let report = {
+            let queue = queue.clone();
+            Box::new(move |record| queue.push(record))
+        };
+        let (controller, notices) =
+            Controller::start(Box::new(gate), patterns, purpose, report, raise_thread_priority)?;
+        let remote = controller.remote().clone();
+        let interruptions = signals.serve(remote.clone())?;
+        let pause = (mode != Mode::RecordUnnamed).then(|| -> PauseThread {
+            let remote = remote.clone();
+            Box::new(move |pid, tid| Box::new(remote.pause(pid, tid)))
+        });
+        let _agent = Agent::start(&BACKENDS, scope, probes, loader_ring, queue, pause)?;
+        let probes = Some(ActiveProbes { _agent, controller });
+
+        // An earlier failure must not have cost the user a file.
+        let mut printer = Printer::open(output, start_ns)?;
+        printer.record(&Record::Ready { time_ns: monotonic_ns() });
+        printer.flush();
+        match (pid, target.command.first()) {
+            (Some(pid), _) => {
+                status!("{goal} in process {pid} ({}); Ctrl-C detaches", Safe(&Process(pid).name()))
+            }
+            (_, Some(program)) => status!("{goal} in {}", Safe(&program.to_string_lossy())),
+            _ => status!("{goal} in every process; Ctrl-C detaches"),
+        }
+        child.as_mut().map(Child::start).transpose()?;
+        Ok(Self {
+            printer,
+            events,
+            notices,
+            interruptions,
+            remote,
+            scope,
+            child,
+            probes,
+            interrupted: None,
+            target_exited: false,
+            saw_runtime: false,
+            launches: 0,
+            failure: None,
+        })
+    }
+
+    /// Whether something has happened that leaves no reason to go on.
+    pub(crate) fn must_end(&self) -> bool {
+        self.interrupted.is_some() || self.failure.is_some() || self.printer.has_failed()
+    }
+
+    pub(crate) fn on_event(&mut self, event: Event) {
+        match event {
+            Event::Records(batch) => {
+                batch.records().iter().for_each(|record| self.on_record(record))
+            }
+            Event::Failed(error) => self.failure = Some(error.into()),
+            _ => {}
+        }
+        if self.events.is_empty() {
+            self.printer.flush();
+        }
+    }
+
+    fn on_record(&mut self, record: &Record) {
+        match record {
+            Record::Launch(_) => self.launches += 1,
+            Record::RuntimeLoad(_) => self.saw_runtime = true,
+            Record::Exit { pid, .. } if self.scope == Scope::Tree(*pid) => {
+                self.target_exited = true;
+                // The command's exit is reported last, with its status.
+                if self.child.is_some() {
+                    return;
+                }
+            }
+            Record::BackendRelease { .. } if self.target_exited && !self.printer.json => return,
+            _ => {}
+        }
+        self.printer.record(record);
+    }
+
+    pub(crate) fn print_pending(&mut self) {
+        while let Ok(event) = self.events.try_recv() {
+            self.on_event(event);
+        }
+    }
+
+    /// Lets every thread go, removes the probes and prints the last records.
+    pub(crate) fn detach(&mut self) {
+        self.probes = None;
+        self.print_pending();
+    }
+
+    /// Returns the command's status, or `own_status` when there is no command.
+    pub(crate) fn finish(mut self, own_status: u8) -> anyhow::Result<u8> {
+        self.detach();
+        self.printer.flush();
+        let mut failed = false;
+        let mut report = |error: anyhow::Error| {
+            status!("error: {error}");
+            failed = true;
+        };
+        // The command may run for long, so the reason for giving up comes first.
+        self.failure.take().map(&mut report);
+        let status = self.child.take().map_or(own_status, |child| self.wait_for(child));
+        self.printer.finish().unwrap_or_else(report);
+        Ok(if status == 0 { failed.into() } else { status })
+    }
+
+    fn wait_for(&mut self, mut child: Child) -> u8 {
+        let after_grace = |by: Interruption| (Instant::now() + SHARED_SIGNAL_GRACE, by.signal);
+        // After the terminal's Ctrl-C the command may be shutting down, and is given its time.
+        let mut leave = self.interrupted.filter(|by| !by.from_terminal).map(after_grace);
+        loop {
+            if let Some(status) = child.try_wait() {
+                let (time_ns, pid) = (monotonic_ns(), child.pid());
+                self.printer.record(&Record::Exit { time_ns, pid, status: Some(status.into()) });
+                return status;
+            }
+            if let Some((_, signal)) = leave.filter(|(at, _)| Instant::now() >= *at) {
+                status!("the command runs on as process {}", child.pid());
+                return 128 + signal;
+            }
+            if let Ok(by) = self.interruptions.recv_timeout(CHILD_POLL_PERIOD)
+                && (self.interrupted.replace(by).is_some() || !by.from_terminal)
+            {
+                leave.get_or_insert(after_grace(by));
+            }
+        }
+    }
+}
+
+/// Every pid is looked up in /proc, and a wrong one would stop the wrong process.
+pub(crate) fn check_proc() -> anyhow::Result<()> {
+    let own = std::fs::read_link("/proc/self").ok().and_then(|link| link.to_str()?.parse().ok());
+    if own != Some(std::process::id()) {
+        bail!("/proc is not that of this PID namespace; mount it with 'mount -t proc proc /proc'");
+    }
+    Ok(())
+}
+
+/// Returns the process's id, also when given that of one of its threads.
+fn check_process(id: u32, mode: Mode) -> anyhow::Result<u32> {
+    let status = Process(id).status().map_err(|_| AttachError::NoProcess(id))?;
+    let pid = status.number("Tgid").unwrap_or(id);
+    if status.has_exited() && status.number("Threads") <= Some(1) {
+        bail!("process {pid} has exited; give the pid of a running process");
+    }
+    match check_attachable(pid) {
+        // Tracing works without ptrace, except for names.
+        Err(AttachError::Held { .. }) if mode != Mode::Break => Ok(pid),
+        result => Ok(result.map(|()| pid)?),
+    }
+}
+
+/// Each followed process and each probed file takes descriptors.
+fn raise_descriptor_limit() {
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+    }
+}

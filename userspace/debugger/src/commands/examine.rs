@@ -1,0 +1,153 @@
+//! The `x` command.
+
+use acctrace_model::target::{Target, hex};
+use serde::Serialize;
+
+use super::CommandError;
+use crate::memory::read_string;
+
+const MAX_COUNT: usize = 65536;
+const MAX_STRING_BYTES: usize = 4096;
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Examine {
+    count: usize,
+    format: char,
+    size: usize,
+    address: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    #[serde(serialize_with = "hex")]
+    pub address: u64,
+    pub values: Vec<String>,
+}
+
+impl Examine {
+    pub(super) fn parse(arguments: &str) -> Option<Self> {
+        let (options, address) = match arguments.strip_prefix('/') {
+            Some(rest) => rest.split_once(' ')?,
+            None => ("", arguments),
+        };
+        let letters = options.trim_start_matches(|character: char| character.is_ascii_digit());
+        let digits = &options[..options.len() - letters.len()];
+        let count = if digits.is_empty() { 1 } else { digits.parse().ok()? };
+        let (mut format, mut size) = ('x', None);
+        for letter in letters.chars() {
+            match "bhwg".find(letter) {
+                Some(power) => size = Some(1 << power),
+                None if "xduotcfs".contains(letter) => format = letter,
+                None => return None,
+            }
+        }
+        let size = match (format, size) {
+            ('c' | 's', _) => 1,
+            ('f', Some(1 | 2)) => return None,
+            (_, size) => size.unwrap_or(4),
+        };
+        (!address.is_empty() && (1..=MAX_COUNT).contains(&count)).then(|| Self {
+            count,
+            format,
+            size,
+            address: address.into(),
+        })
+    }
+
+    /// `register` gives the value of a register by its name.
+    pub(super) fn run(
+        &self,
+        target: &dyn Target,
+        register: impl Fn(&str) -> Result<u64, CommandError>,
+    ) -> Result<Vec<Row>, CommandError> {
+        let mut address = evaluate(&self.address, register)?;
+        let mut rows = Vec::new();
+        if self.format == 's' {
+            for _ in 0..self.count {
+                let text =
+                    read_string(|at, to| target.read_memory(at, to), address, MAX_STRING_BYTES)?;
+                let cut = text.len() == MAX_STRING_BYTES;
+                let value = format!("\"{}\"{}", text.escape_ascii(), if cut { "..." } else { "" });
+                rows.push(Row { address, values: vec![value] });
+                address = address.wrapping_add(text.len() as u64 + u64::from(!cut));
+            }
+            return Ok(rows);
+        }
+        let mut bytes = vec![0; self.count * self.size];
+        target.read_memory(address, &mut bytes)?;
+        for row in bytes.chunks(if self.size == 1 { 8 } else { 16 }) {
+            rows.push(Row {
+                address,
+                values: row.chunks(self.size).map(|unit| self.show(unit)).collect(),
+            });
+            address = address.wrapping_add(row.len() as u64);
+        }
+        Ok(rows)
+    }
+
+    fn show(&self, unit: &[u8]) -> String {
+        let value = unit.iter().rev().fold(0u64, |value, byte| value << 8 | u64::from(*byte));
+        let bits = self.size * 8;
+        let signed = (value << (64 - bits)) as i64 >> (64 - bits);
+        match self.format {
+            'd' => signed.to_string(),
+            'u' => value.to_string(),
+            'o' => format!("0{value:o}"),
+            't' => format!("{value:0bits$b}"),
+            'c' => format!("{signed} '{}'", unit.escape_ascii()),
+            'f' if self.size == 4 => format!("{:?}", f32::from_bits(value as u32)),
+            'f' => format!("{:?}", f64::from_bits(value)),
+            _ => format!("0x{value:0width$x}", width = bits / 4),
+        }
+    }
+}
+
+/// Adds and subtracts numbers and registers.
+fn evaluate(
+    text: &str,
+    register: impl Fn(&str) -> Result<u64, CommandError>,
+) -> Result<u64, CommandError> {
+    text.replace('-', "+-").split('+').try_fold(0u64, |sum, term| {
+        let operand = term.trim_start_matches('-').trim();
+        let value = match operand.strip_prefix("0x") {
+            _ if operand.starts_with('$') => Ok(register(operand)?),
+            Some(digits) => u64::from_str_radix(digits, 16),
+            None => operand.parse(),
+        };
+        let value = value.map_err(|_| CommandError::Address(text.into()))?;
+        Ok(if term.starts_with('-') { sum.wrapping_sub(value) } else { sum.wrapping_add(value) })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formats() {
+        for (options, bytes, shown) in [
+            ("x", &[1, 2, 3, 4][..], "0x04030201"),
+            ("dh", &[0xfe, 0xff], "-2"),
+            ("ub", &[0xfe], "254"),
+            ("tb", &[5], "00000101"),
+            ("c", &[0x1b], r"27 '\x1b'"),
+            ("f", &1.5f32.to_le_bytes(), "1.5"),
+            ("gf", &1e300f64.to_le_bytes(), "1e300"),
+        ] {
+            assert_eq!(Examine::parse(&format!("/{options} 0")).unwrap().show(bytes), shown);
+        }
+    }
+
+    #[test]
+    fn bad_options_are_refused() {
+        for arguments in ["", "/4x", "/0x 1", "/99999999x 1", "/z 1", "/fb 1"] {
+            assert_eq!(Examine::parse(arguments), None, "{arguments}");
+        }
+    }
+
+    #[test]
+    fn addresses_are_sums() {
+        assert_eq!(evaluate("$sp + 0x10 - 4", |_| Ok(100)).unwrap(), 112);
+        assert!(evaluate("name", |_| Ok(0)).is_err() && evaluate("1+", |_| Ok(0)).is_err());
+    }
+}

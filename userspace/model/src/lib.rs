@@ -1,0 +1,16 @@
+//! What every part of acctrace agrees on: events, the JSON format, patterns, and the interfaces
+//! to back ends and targets. No I/O happens here.
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("acctrace supports only Linux on x86-64 so far");
+
+pub mod backend;
+pub mod demo;
+mod family;
+pub mod gate;
+pub mod kernel;
+pub mod launch;
+pub mod pattern;
+pub mod record;
+pub mod target;
+pub mod text;

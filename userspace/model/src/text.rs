@@ -1,0 +1,40 @@
+//! Showing untrusted text.
+
+use std::fmt::{self, Write as _};
+
+/// Displays text with everything escaped that a terminal would act on.
+pub struct Safe<'a>(pub &'a str);
+
+impl fmt::Display for Safe<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.0.chars().any(is_active) {
+            return f.pad(self.0);
+        }
+        self.0.chars().try_for_each(|character| match is_active(character) {
+            true => write!(f, "{}", character.escape_default()),
+            false => f.write_char(character),
+        })
+    }
+}
+
+/// Control characters, line separators, and the marks that reorder text.
+fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `1 launch`, `2 launches`.
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_active_characters_are_escaped() {
+        let shown = Safe("a\x1b[2J\n\u{9b}\u{202e}é\\").to_string();
+        assert_eq!(shown, r"a\u{1b}[2J\n\u{9b}\u{202e}é\");
+    }
+}

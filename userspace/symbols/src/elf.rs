@@ -1,0 +1,174 @@
+//! An ELF file's code, symbols and unwind tables.
+
+use std::{
+    borrow::Cow,
+    fs::File,
+    io,
+    ops::{Deref, Range},
+    os::fd::AsRawFd as _,
+    path::PathBuf,
+    sync::OnceLock,
+};
+
+use object::{
+    Architecture, Endianness, Object as _, ObjectSection as _, ObjectSymbol as _, SymbolKind, elf,
+    read::elf::{ElfFile64, ProgramHeader as _},
+};
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ElfError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Damaged(#[from] object::Error),
+    #[error("it is not x86-64 code")]
+    Foreign,
+}
+
+/// A loaded segment. Addresses are the file's own, before relocation.
+#[derive(Debug, Clone)]
+pub struct Segment {
+    pub addresses: Range<u64>,
+    pub offset: u64,
+    pub executable: bool,
+}
+
+pub struct Function<'a> {
+    pub address: u64,
+    pub code: &'a [u8],
+}
+
+struct Symbol {
+    addresses: Range<u64>,
+    index: object::SymbolIndex,
+    dynamic: bool,
+}
+
+pub struct Elf {
+    data: Box<dyn Deref<Target = [u8]> + Send + Sync>,
+    file: Option<File>,
+    segments: Vec<Segment>,
+    symbols: OnceLock<Vec<Symbol>>,
+}
+
+impl Elf {
+    pub fn open(file: File) -> Result<Self, ElfError> {
+        Self::new(Box::new(crate::sys::map_file(&file)?), Some(file))
+    }
+
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, ElfError> {
+        Self::new(Box::new(bytes), None)
+    }
+
+    fn new(
+        data: Box<dyn Deref<Target = [u8]> + Send + Sync>,
+        file: Option<File>,
+    ) -> Result<Self, ElfError> {
+        if object::FileKind::parse(&**data)? != object::FileKind::Elf64 {
+            return Err(ElfError::Foreign);
+        }
+        let parsed = ElfFile64::<Endianness>::parse(&**data)?;
+        if parsed.architecture() != Architecture::X86_64 {
+            return Err(ElfError::Foreign);
+        }
+        let endian = parsed.endian();
+        let segments = (parsed.elf_program_headers().iter())
+            .filter(|header| header.p_type(endian) == elf::PT_LOAD)
+            .map(|header| Segment {
+                addresses: span(header.p_vaddr(endian), header.p_memsz(endian)),
+                offset: header.p_offset(endian),
+                executable: header.p_flags(endian).contains(elf::PF_X),
+            })
+            .collect();
+        Ok(Self { data, file, segments, symbols: OnceLock::new() })
+    }
+
+    fn parsed(&self) -> Option<ElfFile64<'_, Endianness>> {
+        ElfFile64::parse(&**self.data).ok()
+    }
+
+    /// A path that leads to this very file for as long as it is open.
+    pub fn path(&self) -> Option<PathBuf> {
+        self.file.as_ref().map(path_to_open)
+    }
+
+    pub fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
+
+    pub fn code_segment(&self, address: u64) -> Option<&Segment> {
+        self.segments.iter().find(|s| s.executable && s.addresses.contains(&address))
+    }
+
+    /// Where in the file the code at `address` is stored.
+    pub fn code_offset(&self, address: u64) -> Option<u64> {
+        let segment = self.code_segment(address)?;
+        segment.offset.checked_add(address - segment.addresses.start)
+    }
+
+    pub fn code(&self, addresses: &Range<u64>) -> Option<&[u8]> {
+        let length = addresses.end.checked_sub(addresses.start)?;
+        let offsets = span(self.code_offset(addresses.start)?, length);
+        self.data.get(offsets.start as usize..offsets.end as usize)
+    }
+
+    /// Each exported function of that name; symbol versions can make them several.
+    pub fn exports(&self, name: &str) -> Vec<Function<'_>> {
+        let Some(parsed) = self.parsed() else { return Vec::new() };
+        (parsed.dynamic_symbols())
+            .filter(|symbol| symbol.elf_symbol().st_type() == elf::STT_FUNC)
+            .filter(|symbol| symbol.is_definition() && symbol.name() == Ok(name))
+            .filter_map(|symbol| {
+                let code = self.code(&span(symbol.address(), symbol.size()))?;
+                Some(Function { address: symbol.address(), code })
+            })
+            .collect()
+    }
+
+    /// The function or variable that covers `address`, and where it starts.
+    pub fn symbol_at(&self, address: u64) -> Option<(String, u64)> {
+        let symbols = self.symbols.get_or_init(|| self.index_symbols());
+        let after = symbols.partition_point(|symbol| symbol.addresses.start <= address);
+        let symbol = symbols[..after].last().filter(|s| s.addresses.contains(&address))?;
+        let parsed = self.parsed()?;
+        let table = match symbol.dynamic {
+            true => parsed.elf_dynamic_symbol_table(),
+            false => parsed.elf_symbol_table(),
+        };
+        let name = table.symbol_name(parsed.endian(), table.symbol(symbol.index).ok()?).ok()?;
+        Some((String::from_utf8_lossy(name).into_owned(), symbol.addresses.start))
+    }
+
+    fn index_symbols(&self) -> Vec<Symbol> {
+        let Some(parsed) = self.parsed() else { return Vec::new() };
+        let all = parsed.symbols().map(|symbol| (symbol, false));
+        let mut symbols: Vec<_> = (all
+            .chain(parsed.dynamic_symbols().map(|symbol| (symbol, true))))
+        .filter(|(symbol, _)| matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Data))
+        .filter(|(symbol, _)| symbol.is_definition())
+        .map(|(symbol, dynamic)| Symbol {
+            addresses: span(symbol.address(), symbol.size().max(1)),
+            index: symbol.index(),
+            dynamic,
+        })
+        .collect();
+        symbols.sort_by_key(|symbol| (symbol.addresses.start, symbol.addresses.end));
+        symbols
+    }
+
+    /// A section's address and contents.
+    pub(crate) fn section(&self, name: &str) -> Option<(u64, Cow<'_, [u8]>)> {
+        let parsed = self.parsed()?;
+        let section = parsed.section_by_name(name)?;
+        Some((section.address(), section.uncompressed_data().ok()?))
+    }
+}
+
+pub(crate) fn path_to_open(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+fn span(start: u64, length: u64) -> Range<u64> {
+    start..start.saturating_add(length)
+}

@@ -1,0 +1,16 @@
+//! What is where in a process: its mappings, their ELF files, symbols, lines and stack frames.
+
+mod demangle;
+mod elf;
+mod maps;
+mod process;
+mod space;
+mod sys;
+mod unwind;
+
+pub use demangle::demangle;
+pub use elf::{Elf, ElfError, Function, Segment};
+pub use maps::Mapping;
+pub use process::{FileId, Process, Status};
+pub use space::{AddressSpace, Module, ModuleCache, Place};
+pub use unwind::{FrameRegisters, StackFrame, UnwindError, unwind};
