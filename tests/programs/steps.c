@@ -2,7 +2,7 @@
  *   NAME      make a kernel and launch it once     :again   launch the last one again
  *   :free     free the last one                    :wait    print "ready", then read a line
  *   :exit=N   exit with N                          :abort   die of SIGABRT
- *   :whoami   print the user id
+ *   :whoami   print the user id                    :again=N launch it N more times
  */
 #include "runtime.h"
 
@@ -21,6 +21,9 @@ int main(int argc, char **argv)
             printf("uid %d home %s\n", getuid(), getenv("HOME"));
         } else if (strncmp(*step, ":exit=", 6) == 0) {
             return atoi(*step + 6);
+        } else if (strncmp(*step, ":again=", 7) == 0) {
+            for (int left = atoi(*step + 7); left > 0; left--)
+                LAUNCH(kernel);
         } else {
             if (strcmp(*step, ":again") != 0)
                 kernel = make_kernel(*step);

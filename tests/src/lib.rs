@@ -21,7 +21,7 @@ pub use service::{Service, assert_stops_service_at_matmul};
 pub use terminal::Terminal;
 
 /// Only a hang takes this long. No test depends on anything being quick.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(40);
 
 /// The binary under test: the one beside this test's own.
 pub fn binary() -> PathBuf {
@@ -98,4 +98,16 @@ pub fn line_of(program: &str, marker: &str) -> usize {
     let (number, _) = lines.next().expect("no line has the marker");
     assert!(lines.next().is_none(), "several lines have the marker");
     number
+}
+
+/// How many of a library's exports launch kernels, going by their names alone.
+pub fn exported_launch_functions(library: &Path) -> usize {
+    let symbols =
+        Command::new("nm").args(["-D", "--defined-only"]).arg(library).run().with_status(0).stdout;
+    symbols
+        .lines()
+        .filter(|line| {
+            line.contains(" T ") && line.contains("Launch") && !line.contains("HostFunc")
+        })
+        .count()
 }

@@ -122,8 +122,17 @@ impl Running {
         );
     }
 
+    /// Whether every thread has this state letter: `t` under ptrace, `T` by job control.
+    pub fn all_threads_are(&self, state: char) -> bool {
+        self.thread_status("State").iter().all(|each| each.starts_with(state))
+    }
+
+    pub fn is_traced(&self) -> bool {
+        self.thread_status("TracerPid").iter().any(|tracer| tracer != "0")
+    }
+
     /// One field of each thread's status.
-    pub fn thread_status(&self, field: &str) -> Vec<String> {
+    fn thread_status(&self, field: &str) -> Vec<String> {
         let value = |task: fs::DirEntry| {
             let status = fs::read_to_string(task.path().join("status")).ok()?;
             status

@@ -26,7 +26,7 @@ impl Service {
     pub fn assert_running(&mut self) {
         self.send("ping");
         self.expect("pong");
-        assert!(self.thread_status("TracerPid").iter().all(|tracer| tracer == "0"));
+        assert!(!self.is_traced());
         let job_control = WaitPidFlag::WSTOPPED | WaitPidFlag::WCONTINUED | WaitPidFlag::WNOHANG;
         assert_eq!(waitid(Id::Pid(self.nix_pid()), job_control), Ok(WaitStatus::StillAlive));
     }
@@ -62,8 +62,7 @@ pub fn assert_stops_service_at_matmul(runtime: Runtime, pattern: &str) -> Value 
     let mut debugger = acctrace(&["--break-on-launch", pattern, "--json"]).on(&service).start();
 
     let stop = debugger.expect_record("stop");
-    let states = service.thread_status("State");
-    assert!(states.len() > 1 && states.iter().all(|state| state.starts_with('t')), "{states:?}");
+    assert!(service.all_threads_are('t'));
     let line = line_of("service.c", "the matmul launch");
     assert_eq!(
         (&stop["caller"]["function"], &stop["caller"]["line"]),

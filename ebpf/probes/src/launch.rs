@@ -1,8 +1,9 @@
 //! The hot path: one call of a launch function.
 
 use acctrace_abi::{
-    Call, Config, Cookie, Counter, HOLD_MATCH, HOLD_UNKNOWN, HeldCall, IndirectRead, MAX_LIST,
-    READ_WORD, RECORD, REGISTER_WORDS, RETURN_WORD, Site, UNKNOWN_MATCHES, UNREADABLE_STACK,
+    Call, Config, Cookie, Counter, HOLD_MATCH, HOLD_UNKNOWN, HandleKey, HeldCall, IndirectRead,
+    MAX_LIST, READ_WORD, RECORD, REGISTER_WORDS, RETURN_WORD, Site, UNKNOWN_MATCHES,
+    UNREADABLE_STACK, WORDS,
 };
 use aya_ebpf::{
     bindings::{BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP},
@@ -25,9 +26,10 @@ struct Launches<'a> {
 #[inline(always)]
 pub(crate) fn on_call(task: &Task, site: &Site, cookie: Cookie) {
     let stack_pointer = task.stack_pointer();
-    let mut launches =
-        Launches { held: HeldCall::default(), site, config: task.config, stack_pointer };
-    launches.held.probe_address = task.probe_address();
+    // A plain zero would become a call to memset, which in BPF goes byte by byte.
+    let call = Call { words: [core::hint::black_box(0); WORDS], ..Call::default() };
+    let held = HeldCall { call, key: HandleKey::default(), probe_address: task.probe_address() };
+    let mut launches = Launches { held, site, config: task.config, stack_pointer };
     let call = &mut launches.held.call;
     (call.pid, call.tid, call.site) = (task.pid, task.tid, cookie.site() as u16);
     call.words[..REGISTER_WORDS].copy_from_slice(&task.register_arguments());

@@ -16,8 +16,13 @@ use crate::{
 pub enum PatternError {
     #[error("the pattern is empty; give a part of a kernel's name, or '*' for every launch")]
     Empty,
-    #[error("{0}\nmend the regular expression, or leave out 're:' to match plain text")]
+    #[error("{}; mend the regular expression, or leave out 're:' to match plain text", cause(.0))]
     Regex(#[from] regex::Error),
+}
+
+/// The last line of the error; those before it only repeat the expression.
+fn cause(error: &regex::Error) -> String {
+    error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
 }
 
 #[derive(Debug, Clone)]

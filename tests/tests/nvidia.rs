@@ -1,0 +1,37 @@
+//! NVIDIA's real libcuda, never initialised: its launch functions are entered and return an error.
+
+use acctrace_tests::{
+    CommandExt as _, NVIDIA_DRIVERS, Runtime, Workshop, acctrace, assert_contains,
+    assert_stops_service_at_matmul, batch, exported_launch_functions, nvidia_folder,
+};
+
+#[test]
+fn a_running_service_stops_at_its_next_launch() {
+    for driver in NVIDIA_DRIVERS {
+        let launch = assert_stops_service_at_matmul(Runtime::Nvidia(driver), "*");
+        let reason = "cuFuncGetName returned error 3; cuKernelGetName returned error 3";
+        assert_eq!(launch["unnamed_reason"], reason, "{driver}");
+    }
+}
+
+/// The program is compiled against NVIDIA's cuda.h, so this also checks each structure's layout.
+#[test]
+fn every_entry_point_gives_one_record() {
+    for driver in NVIDIA_DRIVERS {
+        let workshop = Workshop::default();
+        let program = workshop.program("cuda_entry_points", Runtime::Nvidia(driver));
+        let run = acctrace(&["trace", "--json"]).launching(&program, &[]).run().with_status(0);
+        run.assert_launches_as_announced(14);
+        let exported =
+            exported_launch_functions(&nvidia_folder(driver).join("cuda-compat/libcuda.so.1"));
+        assert_eq!(run.each("runtime_load", "/entry_points"), [exported]);
+    }
+}
+
+#[test]
+fn a_name_that_the_driver_refuses_is_explained() {
+    let workshop = Workshop::default();
+    let steps = workshop.program("steps", Runtime::Nvidia(NVIDIA_DRIVERS[0]));
+    let run = batch("matmul", &[]).launching(&steps, &["matmul"]).run().with_status(0);
+    assert_contains(&run.stderr, "which only '*' matches: cuFuncGetName returned error 3");
+}

@@ -1,0 +1,107 @@
+//! Asking the runtime for a kernel's name.
+
+use std::{fs, process::Command};
+
+use acctrace_tests::{CommandExt as _, acctrace, assert_contains, batch};
+use nix::{libc, sys::signal::Signal};
+use serde_json::Value;
+
+use crate::built;
+
+#[test]
+fn each_handle_is_asked_for_once() {
+    let (_workshop, steps) = built("steps");
+    let launches = ["relu", ":again", ":again", "matmul", ":again"];
+    let run =
+        batch("matmul", &["c", "c"]).env("STAND_IN_LOG", "1").launching(&steps, &launches).run();
+    let asked: Vec<_> =
+        run.stderr.lines().filter_map(|line| line.strip_prefix("asked for ")).collect();
+    assert_eq!(asked, ["relu", "matmul"]);
+    assert_eq!(run.each("stop", "/pid").len(), 2);
+}
+
+#[test]
+fn a_verdict_does_not_outlive_its_handle() {
+    let (_workshop, steps) = built("steps");
+    let run = acctrace(&["trace", "--json"]).launching(&steps, &["relu", ":free", "matmul"]).run();
+    let handles = run.each("launch", "/handle");
+    assert_eq!(handles[0], handles[1]);
+    assert_eq!(run.each("launch", "/kernel"), ["relu", "matmul"]);
+}
+
+#[test]
+fn long_names_are_whole_and_control_characters_stay_text() {
+    let (_workshop, steps) = built("steps");
+    let (long, active) = ("k".repeat(9000) + "_matmul", "mat\x1b[2J\nmul");
+    let run = acctrace(&["trace", "--json"]).launching(&steps, &[&long, active]).run();
+    assert_eq!(run.each("launch", "/symbol"), [&long, active]);
+    let mut debugger = acctrace(&["--break-on-launch", "mul", "--batch", "--ex", "info launch"]);
+    let run = debugger.launching(&steps, &["re\x07lu", active]).run();
+    assert_contains(&run.stdout, r"mat\u{1b}[2J\nmul");
+    assert!(!(run.stdout + &run.stderr).contains(['\x1b', '\x07']));
+}
+
+/// The program checks its own state after the first launch, then launches matmul.
+fn assert_survives_asking(kernel: &str, reason: Option<&str>) {
+    let (_workshop, program) = built("registers_survive");
+    let run = acctrace(&["trace", "--json"]).launching(&program, &[kernel]).run().with_status(0);
+    assert_contains(&run.stdout, "intact");
+    let name = if reason.is_some() { Value::Null } else { kernel.into() };
+    assert_eq!(run.each("launch", "/kernel"), [name, "matmul".into()]);
+    assert_contains(
+        run.each("launch", "/unnamed_reason")[0].as_str().unwrap_or(""),
+        reason.unwrap_or(""),
+    );
+}
+
+#[test]
+fn a_call_restores_every_register() {
+    assert_survives_asking("relu", None);
+}
+
+#[test]
+fn a_call_that_sleeps_for_ever_is_undone() {
+    assert_survives_asking("sleeps", Some("cuFuncGetName did not return within 2 s"));
+}
+
+#[test]
+fn a_call_that_spins_for_ever_is_undone() {
+    assert_survives_asking("spins", Some("cuFuncGetName did not return within 2 s"));
+}
+
+#[test]
+fn a_call_that_crashes_is_undone() {
+    assert_survives_asking("crashes", Some("cuFuncGetName crashed with SIGSEGV"));
+    assert_survives_asking("aborts", Some("cuFuncGetName crashed with SIGABRT"));
+}
+
+#[test]
+fn a_call_undoes_itself_when_acctrace_is_killed_during_it() {
+    let (workshop, program) = built("registers_survive");
+    let go = workshop.path("go");
+    let mut target =
+        Command::new(program).arg("waits").env("STAND_IN_LOG", "1").env("STAND_IN_GO", &go).start();
+    target.expect("ready");
+    let mut debugger = batch("matmul", &[]).on(&target).start();
+    debugger.expect_record("ready");
+    target.send("");
+    target.expect_status("asked for waits");
+    debugger.signal(Signal::SIGKILL);
+    debugger.wait();
+    fs::write(go, "").unwrap();
+    assert_contains(&target.finish().with_status(0).stdout, "intact");
+}
+
+#[test]
+fn a_sandbox_is_called_into_only_if_it_allows_the_way_back() {
+    let (_workshop, program) = built("sandboxed");
+    let trace = |forbidden: i64| {
+        acctrace(&["trace", "--json"])
+            .launching(&program, &[&forbidden.to_string()])
+            .run()
+            .with_status(0)
+    };
+    assert_eq!(trace(libc::SYS_reboot).each("launch", "/kernel"), ["matmul"]);
+    let reasons = trace(libc::SYS_rt_sigreturn).each("launch", "/unnamed_reason");
+    assert_contains(reasons[0].as_str().unwrap(), "seccomp filter forbids rt_sigreturn");
+}

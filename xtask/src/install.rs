@@ -1,0 +1,95 @@
+//! Installs packages from the distribution and from conda-forge.
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    path::Path,
+    process::Command,
+};
+
+use acctrace_tests::{NVIDIA_DRIVERS, dependencies_folder, nvidia_folder};
+use anyhow::{Context as _, Result, ensure};
+use xshell::{Shell, cmd};
+
+pub(crate) const POCL: &[&str] = &["pocl-opencl-icd", "ocl-icd-opencl-dev"];
+
+/// The conda project's own Python client, for machines that have no conda command.
+const RATTLER: &str = "import asyncio, sys, rattler; \
+    found = asyncio.run(rattler.solve(['conda-forge'], sys.argv[2:], \
+    virtual_packages=rattler.VirtualPackage.detect())); \
+    asyncio.run(rattler.install(found, sys.argv[1], show_progress=False))";
+
+/// What to put before a command so that it runs as root, and finds what was installed.
+pub(crate) fn as_root() -> Vec<OsString> {
+    let mut dependencies = OsString::from("ACCTRACE_DEPENDENCIES=");
+    dependencies.push(dependencies_folder());
+    let sudo = (!nix::unistd::geteuid().is_root()).then(|| "sudo".into());
+    sudo.into_iter()
+        .chain(["env".into(), "DEBIAN_FRONTEND=noninteractive".into(), dependencies])
+        .collect()
+}
+
+/// Unlike xshell, this leaves the program its standard input.
+pub(crate) fn run_as_root(program: &Path, arguments: &[&OsStr]) -> Result<()> {
+    let prefix = as_root();
+    let status = Command::new(&prefix[0]).args(&prefix[1..]).arg(program).args(arguments).status();
+    let status = status.context("cannot become root; install sudo, or run this as root")?;
+    ensure!(status.success(), "{} failed with {status}", program.display());
+    Ok(())
+}
+
+pub(crate) fn apt(shell: &Shell, packages: &[&str]) -> Result<()> {
+    let is_installed = |package: &&str| {
+        let format = "${db:Status-Status}";
+        cmd!(shell, "dpkg-query -W -f {format} {package}")
+            .quiet()
+            .ignore_stderr()
+            .read()
+            .is_ok_and(|status| status == "installed")
+    };
+    let missing: Vec<_> =
+        packages.iter().copied().filter(|package| !is_installed(package)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let apt_get = |arguments: &[&str]| {
+        run_as_root("apt-get".as_ref(), &arguments.iter().map(OsStr::new).collect::<Vec<_>>())
+    };
+    // One broken source fails the update, though the others may have what is needed.
+    let _ = apt_get(&["update", "-qq"]);
+    apt_get(&[&["install", "-qq", "--yes", "--no-install-recommends"], &missing[..]].concat())
+        .with_context(|| format!("cannot install {} with apt", missing.join(" ")))
+}
+
+/// Makes `prefix` an environment with these packages, unless it is one already.
+pub(crate) fn conda(shell: &Shell, prefix: &Path, packages: &[&str]) -> Result<()> {
+    let (stamp, wanted) = (prefix.join(".installed"), packages.join(" "));
+    if shell.read_file(&stamp).is_ok_and(|installed| installed == wanted) {
+        return Ok(());
+    }
+    shell.remove_path(prefix)?;
+    let on_path = |name: &&str| {
+        env::split_paths(&env::var_os("PATH").unwrap_or_default())
+            .any(|folder| folder.join(name).is_file())
+    };
+    let installed = if let Some(conda) = ["micromamba", "mamba", "conda"].into_iter().find(on_path)
+    {
+        cmd!(shell, "{conda} create --yes --quiet --prefix {prefix} --override-channels --channel conda-forge {packages...}").run()
+    } else {
+        let environment = dependencies_folder().join("rattler");
+        apt(shell, &["python3-venv"])?;
+        cmd!(shell, "python3 -m venv {environment}").run()?;
+        cmd!(shell, "{environment}/bin/pip install --quiet py-rattler==0.30.0").run()?;
+        cmd!(shell, "{environment}/bin/python -c {RATTLER} {prefix} {packages...}").quiet().run()
+    };
+    installed.with_context(|| format!("cannot install {wanted} from conda-forge"))?;
+    Ok(shell.write_file(stamp, wanted)?)
+}
+
+/// These come under NVIDIA's licence, and stay outside the repository.
+pub(crate) fn nvidia_drivers(shell: &Shell) -> Result<()> {
+    NVIDIA_DRIVERS.into_iter().try_for_each(|driver| {
+        let packages = [&format!("cuda-compat-impl={driver}"), "cuda-cudart-dev_linux-64=13"];
+        conda(shell, &nvidia_folder(driver), &packages)
+    })
+}

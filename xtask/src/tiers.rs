@@ -1,0 +1,117 @@
+//! The tiers of tests: what each needs, and a report that does not pass off a skip as a pass.
+
+use anyhow::{Context as _, Result, bail, ensure};
+use xshell::{Shell, cmd};
+
+use crate::{ebpf, install, target_folder};
+
+struct Tier {
+    name: &'static str,
+    /// A failure here means that the tier cannot run.
+    prepare: fn(&Shell) -> Result<()>,
+    run: fn(&Shell, &str) -> Result<()>,
+}
+
+const TIERS: [Tier; 7] = [
+    Tier { name: "unit", prepare: |_| Ok(()), run: unit },
+    Tier {
+        name: "bpf_object",
+        prepare: |shell| ebpf::Toolchain::install(shell).map(drop),
+        run: |shell, _| ebpf::rebuild(shell, &ebpf::Toolchain::install(shell)?, true),
+    },
+    Tier {
+        name: "stand_in",
+        prepare: |shell| prepare_end_to_end(shell, &["gdb", "tmux"]),
+        run: end_to_end,
+    },
+    Tier {
+        name: "opencl",
+        prepare: |shell| prepare_end_to_end(shell, install::POCL),
+        run: end_to_end,
+    },
+    Tier {
+        name: "host_wide",
+        prepare: |shell| prepare_end_to_end(shell, install::POCL),
+        run: end_to_end,
+    },
+    Tier {
+        name: "hip",
+        prepare: |shell| prepare_end_to_end(shell, &["libamdhip64-dev"]),
+        run: end_to_end,
+    },
+    Tier {
+        name: "nvidia",
+        prepare: |shell| {
+            prepare_end_to_end(shell, &[]).and_then(|()| install::nvidia_drivers(shell))
+        },
+        run: end_to_end,
+    },
+];
+
+pub(crate) fn run(shell: &Shell, chosen: &[String]) -> Result<()> {
+    let names = TIERS.map(|tier| tier.name);
+    if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
+        bail!("there is no tier '{unknown}'; choose from {}", names.join(", "));
+    }
+    cmd!(shell, "cargo build --locked").run()?;
+    let (mut report, mut failed, mut not_run) = (String::new(), 0, 0);
+    for tier in
+        TIERS.iter().filter(|tier| chosen.is_empty() || chosen.iter().any(|name| name == tier.name))
+    {
+        let outcome = match (tier.prepare)(shell).map(|()| (tier.run)(shell, tier.name)) {
+            Ok(Ok(())) => "passed".to_owned(),
+            Ok(Err(error)) => {
+                failed += 1;
+                format!("FAILED: {error:#}")
+            }
+            Err(reason) => {
+                not_run += 1;
+                format!("NOT RUN: {reason:#}")
+            }
+        };
+        report += &format!("  {:<12}{outcome}\n", tier.name);
+    }
+    println!("\nTiers:\n{report}");
+    ensure!(failed == 0, "{failed} of the tiers failed");
+    let under_ci = std::env::var("CI").is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
+    ensure!(not_run == 0 || !under_ci, "under CI every tier must run");
+    Ok(())
+}
+
+fn unit(shell: &Shell, _: &str) -> Result<()> {
+    let others =
+        ["acctrace-tests", "acctrace-probes", "xtask"].map(|name| format!("--exclude={name}"));
+    Ok(cmd!(shell, "cargo test --locked --workspace {others...}").run()?)
+}
+
+/// Asks the host, not acctrace: a broken acctrace must fail its tests, not skip them.
+fn prepare_end_to_end(shell: &Shell, packages: &[&str]) -> Result<()> {
+    install::apt(shell, &[&["gcc", "libc6-dev", "binutils"], packages].concat())?;
+    let root = install::as_root();
+    let status =
+        shell.cmd(&root[0]).args(&root[1..]).args(["cat", "/proc/self/status"]).quiet().read();
+    let status = status.context("it needs root, or sudo")?;
+    const CAP_SYS_ADMIN: u32 = 21;
+    let capabilities = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
+    ensure!(
+        capabilities.unwrap_or(0) >> CAP_SYS_ADMIN & 1 != 0,
+        "root lacks CAP_SYS_ADMIN here; a container needs --privileged"
+    );
+    ensure!(
+        shell.path_exists("/sys/bus/event_source/devices/uprobe"),
+        "this kernel has no uprobes"
+    );
+    Ok(())
+}
+
+/// Cargo builds as the user, and only the test program runs as root.
+fn end_to_end(shell: &Shell, tier: &str) -> Result<()> {
+    let binary = format!("ACCTRACE_BINARY={}", target_folder().join("debug/acctrace").display());
+    let runner: Vec<_> = install::as_root().into_iter().chain([binary.into()]).collect();
+    let runner = format!("target.'cfg(all())'.runner = {runner:?}");
+    Ok(cmd!(shell, "cargo --config {runner} test --locked --package acctrace-tests --test {tier}")
+        .quiet()
+        .run()?)
+}
