@@ -35,6 +35,9 @@ int main(void)
     CALL(cuLaunchGridAsync, NAMED("matmul(float*)") " [2,3,1] null null " STREAM_TEXT, f, 2, 3, STREAM);
 
     /* A graph at a function's address must not get that function's name. */
+#ifdef NO_DEVICE
+    f = NULL; /* The real driver would follow it. */
+#endif
     CALL(cuGraphLaunch, "null null null null " STREAM_TEXT, (CUgraphExec)f, STREAM);
     int is_alias = *(void *volatile[]){cuGraphLaunch} == *(void *volatile[]){cuGraphLaunch_ptsz};
     EXPECT(is_alias ? "cuGraphLaunch" : "cuGraphLaunch_ptsz", "null null null null " STREAM_TEXT);

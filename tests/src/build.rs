@@ -116,7 +116,10 @@ impl Workshop {
         let mut compiler = Command::new("gcc");
         compiler.args(["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE"]);
         compiler.args(["-Wall", "-Wno-deprecated-declarations", "-D__HIP_PLATFORM_AMD__"]);
-        compiler.arg("-o").arg(self.path(output)).arg(sources().join(source));
+        compiler
+            .args(["-Wl,--no-as-needed", "-o"])
+            .arg(self.path(output))
+            .arg(sources().join(source));
         compiler
     }
 }

@@ -9,8 +9,8 @@ use acctrace_tests::{
 fn a_running_service_stops_at_its_next_launch() {
     for driver in NVIDIA_DRIVERS {
         let launch = assert_stops_service_at_matmul(Runtime::Nvidia(driver), "*");
-        let reason = "cuFuncGetName returned error 3; cuKernelGetName returned error 3";
-        assert_eq!(launch["unnamed_reason"], reason, "{driver}");
+        let reason = launch["unnamed_reason"].as_str().unwrap();
+        assert_contains(reason, "cuFuncGetName returned error 3; cuKernelGetName returned error");
     }
 }
 

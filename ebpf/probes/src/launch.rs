@@ -27,8 +27,10 @@ struct Launches<'a> {
 pub(crate) fn on_call(task: &Task, site: &Site, cookie: Cookie) {
     let stack_pointer = task.stack_pointer();
     // A plain zero would become a call to memset, which in BPF goes byte by byte.
-    let call = Call { words: [core::hint::black_box(0); WORDS], ..Call::default() };
-    let held = HeldCall { call, key: HandleKey::default(), probe_address: task.probe_address() };
+    let zero = core::hint::black_box(0);
+    let call = Call { words: [zero; WORDS], ..Call::default() };
+    let key = HandleKey { handle: zero, space: zero, ..HandleKey::default() };
+    let held = HeldCall { call, key, probe_address: task.probe_address() };
     let mut launches = Launches { held, site, config: task.config, stack_pointer };
     let call = &mut launches.held.call;
     (call.pid, call.tid, call.site) = (task.pid, task.tid, cookie.site() as u16);

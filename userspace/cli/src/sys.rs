@@ -1,6 +1,8 @@
 //! The unsafe calls of the command.
 #![allow(unsafe_code)]
 
+use std::os::fd::AsRawFd as _;
+
 use nix::{
     sys::signal::{SigHandler, Signal, signal},
     unistd::{ForkResult, Pid},
@@ -39,4 +41,12 @@ pub(crate) fn reset_signal(which: Signal) -> bool {
 pub(crate) fn ignore_signal(which: Signal) {
     // SAFETY: no handler is installed.
     let _ = unsafe { signal(which, SigHandler::SigIgn) };
+}
+
+/// Makes an open descriptor refer to /dev/null.
+pub(crate) fn point_at_null(descriptor: i32) {
+    if let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") {
+        // SAFETY: the number stays open, so its owner can go on using and closing it.
+        unsafe { libc::dup2(null.as_raw_fd(), descriptor) };
+    }
 }

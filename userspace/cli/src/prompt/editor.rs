@@ -1,15 +1,14 @@
-//! Reads commands, on a thread of its own so that a stop can end while it waits.
+//! The line editor for a terminal: history and completion.
 
 use std::{
     env, fs,
-    io::{self, BufRead as _, IsTerminal as _, Read as _},
-    path::PathBuf,
+    io::{self, IsTerminal as _},
+    os::unix::fs::MetadataExt as _,
+    path::{Path, PathBuf},
     sync::Mutex,
-    thread,
 };
 
 use acctrace_debugger::commands::completions;
-use crossbeam_channel::{Receiver, Sender};
 use nix::{
     sys::termios::{SetArg, Termios, tcgetattr, tcsetattr},
     unistd::{getpgrp, tcgetpgrp},
@@ -20,57 +19,11 @@ use rustyline::{
     history::FileHistory, validate::Validator,
 };
 
-const MAX_LINE_BYTES: u64 = 64 << 10;
+use super::Input;
+use crate::sys;
 
 /// The terminal's settings, while the editor has changed them.
 static COOKED: Mutex<Option<Termios>> = Mutex::new(None);
-
-pub(crate) enum Input {
-    Line(String),
-    Interrupted,
-    End,
-}
-
-/// Nothing is read before a line is asked for: the input may be the command's as well.
-pub(crate) struct Prompt {
-    ask: Sender<()>,
-    pub(crate) answers: Receiver<Input>,
-    asked: bool,
-}
-
-impl Prompt {
-    pub(crate) fn start() -> io::Result<Self> {
-        let (ask, asked) = crossbeam_channel::bounded(1);
-        let (answer, answers) = crossbeam_channel::bounded(1);
-        thread::Builder::new().name("prompt".into()).spawn(move || {
-            let mut editor = None;
-            for () in asked {
-                if editor.is_none() && is_interactive() {
-                    editor = LineEditor::new().ok();
-                }
-                let _ = answer.send(editor.as_mut().map_or_else(read_plain_line, LineEditor::read));
-            }
-        })?;
-        Ok(Self { ask, answers, asked: false })
-    }
-
-    /// Has a line sent to `answers`, unless one is on its way.
-    pub(crate) fn ask(&mut self) {
-        if !std::mem::replace(&mut self.asked, true) {
-            let _ = self.ask.send(());
-        }
-    }
-
-    pub(crate) fn answered(&mut self) {
-        self.asked = false;
-    }
-}
-
-impl Drop for Prompt {
-    fn drop(&mut self) {
-        restore_terminal();
-    }
-}
 
 pub(crate) fn is_interactive() -> bool {
     io::stdin().is_terminal() && tcgetpgrp(io::stdin()) == Ok(getpgrp())
@@ -84,23 +37,24 @@ pub(crate) fn restore_terminal() {
     }
 }
 
-fn read_plain_line() -> Input {
-    let mut line = Vec::new();
-    match io::stdin().lock().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
-        Ok(1..) => {
-            Input::Line(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').into())
+/// Makes the editor's next read find the end of input. rustyline has no way to cancel a line.
+pub(super) fn cut_off_terminal() {
+    for entry in fs::read_dir("/proc/self/fd").into_iter().flatten().flatten() {
+        if fs::read_link(entry.path()).is_ok_and(|target| target == Path::new("/dev/tty"))
+            && let Ok(descriptor @ 3..) = entry.file_name().to_string_lossy().parse()
+        {
+            sys::point_at_null(descriptor);
         }
-        _ => Input::End,
     }
 }
 
-struct LineEditor {
+pub(super) struct LineEditor {
     editor: Editor<CommandNames, FileHistory>,
     history: Option<PathBuf>,
 }
 
 impl LineEditor {
-    fn new() -> rustyline::Result<Self> {
+    pub(super) fn new() -> rustyline::Result<Self> {
         // The prompt goes to the terminal itself, not into redirected output.
         let config = Config::builder()
             .behavior(Behavior::PreferTerm)
@@ -118,7 +72,7 @@ impl LineEditor {
         Ok(Self { editor, history })
     }
 
-    fn read(&mut self) -> Input {
+    pub(super) fn read(&mut self) -> Input {
         let remember = |settings| drop(COOKED.lock().map(|mut saved| *saved = settings));
         remember(tcgetattr(io::stdin()).ok());
         let line = self.editor.readline("(acctrace) ");
@@ -136,7 +90,6 @@ impl LineEditor {
 
 /// `None` where that would leave root's files in another user's home, as under `sudo -E`.
 fn history_file() -> Option<PathBuf> {
-    use std::os::unix::fs::MetadataExt as _;
     let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let folder = state.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("acctrace");
     let owner = folder.ancestors().find_map(|path| fs::metadata(path).ok())?.uid();
