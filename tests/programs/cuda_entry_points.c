@@ -36,7 +36,10 @@ int main(void)
 
     /* A graph at a function's address must not get that function's name. */
 #ifdef NO_DEVICE
-    f = NULL; /* The real driver would follow it. */
+#undef STREAM /* The real driver follows this one, even when it fails. */
+#undef STREAM_TEXT
+#define STREAM NULL
+#define STREAM_TEXT "0"
 #endif
     CALL(cuGraphLaunch, "null null null null " STREAM_TEXT, (CUgraphExec)f, STREAM);
     int is_alias = *(void *volatile[]){cuGraphLaunch} == *(void *volatile[]){cuGraphLaunch_ptsz};

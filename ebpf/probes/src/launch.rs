@@ -45,15 +45,26 @@ pub(crate) fn on_call(task: &Task, site: &Site, cookie: Cookie) {
         return;
     }
 
-    let listed = register_word(call, site.list_word).map_or(1, |word| (word as i32).max(0) as u32);
+    let Some(listed) = register_word(call, site.list_word) else {
+        return one_launch(0, &mut launches);
+    };
+    let listed = (listed as i32).max(0) as u32;
     if listed > MAX_LIST {
         maps::count(Counter::ListTooLong, (listed - MAX_LIST) as i64);
     }
-    // SAFETY: `one_launch` takes a `Launches`, and `launches` outlives the loop.
-    unsafe { bpf_loop(listed.min(MAX_LIST), one_launch as *mut _, (&raw mut launches).cast(), 0) };
+    // SAFETY: `listed_launch` takes a `Launches`, and `launches` outlives the loop.
+    unsafe {
+        bpf_loop(listed.min(MAX_LIST), listed_launch as *mut _, (&raw mut launches).cast(), 0)
+    };
 }
 
-extern "C" fn one_launch(index: u64, launches: &mut Launches) -> i64 {
+extern "C" fn listed_launch(index: u64, launches: &mut Launches) -> i64 {
+    one_launch(index, launches);
+    0
+}
+
+#[inline(always)]
+fn one_launch(index: u64, launches: &mut Launches) {
     let Launches { held, site, config, stack_pointer } = launches;
     read_indirect::<0>(&mut held.call, &site.reads[0], index as u32);
     read_indirect::<1>(&mut held.call, &site.reads[1], 0);
@@ -62,13 +73,13 @@ extern "C" fn one_launch(index: u64, launches: &mut Launches) -> i64 {
     let (matches, should_hold);
     if let Some(verdict) = handles::verdict(&held.key) {
         if verdict.matches == 0 {
-            return 0;
+            return;
         }
         held.call.name_id = verdict.name_id;
         (matches, should_hold) = (true, config.flags & HOLD_MATCH != 0);
         if should_hold && config.stopped_pid != 0 && config.stopped_pid != held.call.pid {
             maps::count(Counter::PassedDuringStop, 1);
-            return 0;
+            return;
         }
     } else {
         held.call.name_id = 0;
@@ -79,16 +90,25 @@ extern "C" fn one_launch(index: u64, launches: &mut Launches) -> i64 {
     held.call.time_ns = task::now();
     let announce = || LAUNCH_HOLDS.output::<HeldCall>(&*held, BPF_RB_FORCE_WAKEUP as u64).is_ok();
     if should_hold && hold::hold(held.call.ticket(), *stack_pointer, announce) {
-        return 0;
+        return;
+    }
+    if matches && config.flags & RECORD != 0 {
+        record(&held.call);
+    }
+}
+
+#[inline(always)]
+fn record(call: &Call) {
+    let Some(mut entry) = LAUNCHES.reserve::<Call>(0) else {
+        return maps::count(Counter::RingFull, 1);
+    };
+    let (from, to) = ((&raw const *call).cast::<u64>(), entry.as_mut_ptr().cast::<u64>());
+    for word in 0..size_of::<Call>() / 8 {
+        // SAFETY: both point to a `Call`. Volatile keeps this from becoming a memcpy by bytes.
+        unsafe { to.add(word).write_volatile(from.add(word).read()) };
     }
     // The reader comes on a timer: waking it would cost more than the trap itself.
-    if matches
-        && config.flags & RECORD != 0
-        && LAUNCHES.output::<Call>(&held.call, BPF_RB_NO_WAKEUP as u64).is_err()
-    {
-        maps::count(Counter::RingFull, 1);
-    }
-    0
+    entry.submit(BPF_RB_NO_WAKEUP as u64);
 }
 
 #[inline(always)]

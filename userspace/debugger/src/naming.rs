@@ -51,7 +51,7 @@ impl Namer {
         &mut self,
         held: &HeldLaunch,
         mut thread: Result<&mut Tracee, AttachError>,
-        idle: &mut dyn FnMut(),
+        idle: &mut dyn FnMut(Duration),
     ) -> (Kernel, Option<Duration>) {
         let launch = &held.launch;
         if launch.handle == 0 {

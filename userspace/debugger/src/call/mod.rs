@@ -67,8 +67,8 @@ pub(crate) struct Returned {
 pub(crate) struct Caller<'a> {
     pub(crate) tracee: &'a mut Tracee,
     pub(crate) space: &'a AddressSpace,
-    /// Waits a moment, and meanwhile serves other threads.
-    pub(crate) idle: &'a mut dyn FnMut(),
+    /// Waits a moment, given how long it has waited already, and meanwhile serves other threads.
+    pub(crate) idle: &'a mut dyn FnMut(Duration),
 }
 
 impl Caller<'_> {
@@ -172,10 +172,10 @@ impl Caller<'_> {
 
     /// Waits for a stop, and forces one at `deadline`.
     fn next_stop(&mut self, deadline: Instant) -> Result<State, CallError> {
-        let mut interrupted = None;
+        let (started, mut interrupted) = (Instant::now(), None);
         loop {
             match self.tracee.poll() {
-                State::Running => (self.idle)(),
+                State::Running => (self.idle)(started.elapsed()),
                 State::Gone => return Err(nix::Error::ESRCH.into()),
                 state => return Ok(state),
             }

@@ -156,9 +156,8 @@ impl Engine {
             // Out of the table, the thread is safe from what is done for the others meanwhile.
             let mut tracee = self.holdings.tracees.remove(&tid);
             let thread = caught.and_then(|()| tracee.as_mut().ok_or(AttachError::NoProcess(tid)));
-            let started = Instant::now();
-            let named = self.namer.name(held, thread, &mut || {
-                self.holdings.nap(started.elapsed());
+            let named = self.namer.name(held, thread, &mut |waited| {
+                self.holdings.nap(waited);
                 self.holdings.settle();
             });
             self.holdings.tracees.extend(tracee.map(|tracee| (tid, tracee)));

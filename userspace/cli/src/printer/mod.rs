@@ -1,5 +1,8 @@
 //! Writes records: data to standard output or a file, status to standard error.
 
+mod launch_json;
+mod text;
+
 use std::{
     fmt,
     fs::File,
@@ -8,14 +11,15 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use acctrace_model::{
-    record::{FORMAT_VERSION, Header, Record, RuntimeLoad, Stop},
-    text::{Safe, counted},
-};
+use acctrace_model::record::{FORMAT_VERSION, Header, Record};
 use acctrace_tracer::monotonic_ns;
 use anyhow::anyhow;
 use serde::Serialize;
 
+use self::{
+    launch_json::LaunchJson,
+    text::{describe_launch, describe_stop, status_of},
+};
 use crate::arguments::Output;
 
 const FLUSH_AT_BYTES: usize = 128 << 10;
@@ -36,6 +40,7 @@ pub(crate) struct Printer {
     pub(crate) json: bool,
     /// Whole lines only, since a command may share the destination.
     buffer: Vec<u8>,
+    launch_json: LaunchJson,
     start_ns: u64,
     failure: Option<io::Error>,
 }
@@ -58,6 +63,7 @@ impl Printer {
             destination,
             json: output.json,
             buffer: Vec::new(),
+            launch_json: LaunchJson::default(),
             start_ns,
             failure: None,
         };
@@ -78,20 +84,12 @@ impl Printer {
 
     pub(crate) fn record(&mut self, record: &Record) {
         match record {
-            _ if self.json => self.json_line(record),
-            Record::Launch(launch) => {
-                let micros = launch.time_ns.saturating_sub(self.start_ns) / 1000;
-                self.text(format_args!(
-                    "{:4}.{:06}  {}/{}  {}  {}  {}\n",
-                    micros / 1_000_000,
-                    micros % 1_000_000,
-                    launch.pid,
-                    launch.tid,
-                    launch.api,
-                    launch.shape(),
-                    launch.title(),
-                ));
+            Record::Launch(launch) if self.json => {
+                self.launch_json.write(launch, &mut self.buffer);
+                self.text("\n");
             }
+            _ if self.json => self.json_line(record),
+            Record::Launch(launch) => self.text(describe_launch(launch, self.start_ns)),
             Record::Stop(stop) => self.text(describe_stop(stop)),
             _ => {}
         }
@@ -149,47 +147,4 @@ impl Printer {
             _ => Ok(()),
         }
     }
-}
-
-fn describe_stop(stop: &Stop) -> impl fmt::Display {
-    fmt::from_fn(move |f| {
-        let Stop { pid, tid, process, matched, launch, .. } = stop;
-        writeln!(
-            f,
-            "Process {pid} ({}), thread {tid}, stopped at a launch of {}",
-            Safe(process),
-            launch.title()
-        )?;
-        writeln!(f, "  matched '{}': {}", Safe(&matched.pattern), matched.reason)?;
-        writeln!(f, "  {}  {}", launch.api, launch.shape())?;
-        let Some(caller) = &stop.caller else { return Ok(()) };
-        writeln!(f, "  called from {caller}")?;
-        match (caller.line, &stop.source_line) {
-            (Some(number), Some(line)) => writeln!(f, "  {number:>5}  {}", Safe(line)),
-            _ => Ok(()),
-        }
-    })
-}
-
-fn status_of(record: &Record) -> Option<String> {
-    Some(match record {
-        Record::RuntimeLoad(RuntimeLoad { pid, process, backend, path, .. }) => {
-            format!("process {pid} ({}) uses {backend}: {}", Safe(process), Safe(path))
-        }
-        Record::BackendRelease { backend, .. } => {
-            format!("nothing uses {backend} any more; its probes are removed")
-        }
-        Record::Detach { reason, .. } => {
-            format!("detached ({}); the process runs on", reason.replace('_', " "))
-        }
-        Record::Lost { cause, count, .. } => {
-            format!("{} {}", counted(*count, "launch", "launches"), cause.explanation())
-        }
-        Record::Warning { message, .. } => format!("warning: {message}"),
-        Record::Exit { pid, status: None | Some(0), .. } => format!("process {pid} has exited"),
-        Record::Exit { pid, status: Some(status), .. } => {
-            format!("process {pid} has exited with status {status}")
-        }
-        _ => return None,
-    })
 }
