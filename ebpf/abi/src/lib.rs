@@ -19,8 +19,10 @@ macro_rules! shared {
 
 mod call;
 mod control;
+mod ring;
 mod site;
 
 pub use call::*;
 pub use control::*;
+pub use ring::*;
 pub use site::*;

@@ -5,14 +5,12 @@ use acctrace_abi::{
     MAX_LIST, READ_WORD, RECORD, REGISTER_WORDS, RETURN_WORD, Site, UNKNOWN_MATCHES,
     UNREADABLE_STACK, WORDS,
 };
-use aya_ebpf::{
-    bindings::{BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP},
-    helpers::generated::bpf_loop,
-};
+use aya_ebpf::{bindings::BPF_RB_FORCE_WAKEUP, helpers::generated::bpf_loop};
 
 use crate::{
     handles, hold,
-    maps::{self, LAUNCH_HOLDS, LAUNCHES},
+    maps::{self, LAUNCH_HOLDS},
+    ring,
     task::{self, Task, read_words},
 };
 
@@ -92,23 +90,9 @@ fn one_launch(index: u64, launches: &mut Launches) {
     if should_hold && hold::hold(held.call.ticket(), *stack_pointer, announce) {
         return;
     }
-    if matches && config.flags & RECORD != 0 {
-        record(&held.call);
+    if matches && config.flags & RECORD != 0 && ring::record(&held.call).is_none() {
+        maps::count(Counter::RingFull, 1);
     }
-}
-
-#[inline(always)]
-fn record(call: &Call) {
-    let Some(mut entry) = LAUNCHES.reserve::<Call>(0) else {
-        return maps::count(Counter::RingFull, 1);
-    };
-    let (from, to) = ((&raw const *call).cast::<u64>(), entry.as_mut_ptr().cast::<u64>());
-    for word in 0..size_of::<Call>() / 8 {
-        // SAFETY: both point to a `Call`. Volatile keeps this from becoming a memcpy by bytes.
-        unsafe { to.add(word).write_volatile(from.add(word).read()) };
-    }
-    // The reader comes on a timer: waking it would cost more than the trap itself.
-    entry.submit(BPF_RB_NO_WAKEUP as u64);
 }
 
 #[inline(always)]

@@ -8,6 +8,7 @@ mod handles;
 mod hold;
 mod launch;
 mod maps;
+mod ring;
 mod task;
 
 use acctrace_abi::{Cookie, LAUNCH, Ticket};

@@ -1,7 +1,10 @@
 //! Every map. The tracer finds them by these names.
 
-use acctrace_abi::{self as abi, Config, Counter, HandleKey, Site, Ticket, Verdict};
+use acctrace_abi::{
+    self as abi, Config, Counter, HandleKey, RingPositions, RingSlot, Site, Ticket, Verdict,
+};
 use aya_ebpf::{
+    bindings::BPF_F_MMAPABLE,
     macros::map,
     maps::{Array, HashMap, LruHashMap, RingBuf},
 };
@@ -23,7 +26,10 @@ pub(crate) static VERDICTS: LruHashMap<HandleKey, Verdict> = LruHashMap::with_ma
 
 /// The tracer sets the size.
 #[map]
-pub(crate) static LAUNCHES: RingBuf = RingBuf::with_byte_size(4096, 0);
+pub(crate) static LAUNCHES: Array<RingSlot> = Array::with_max_entries(1, BPF_F_MMAPABLE);
+#[map]
+pub(crate) static POSITIONS: Array<RingPositions> = Array::with_max_entries(1, BPF_F_MMAPABLE);
+
 #[map]
 pub(crate) static LAUNCH_HOLDS: RingBuf = RingBuf::with_byte_size(1 << 20, 0);
 #[map]

@@ -20,9 +20,6 @@ use crate::{
     sites::Sites,
 };
 
-/// About 90,000 launches: several reader ticks for dozens of threads launching flat out.
-const RECORDING_RING_BYTES: u32 = 16 << 20;
-const IDLE_RING_BYTES: u32 = 4096;
 /// `PROC_PID_INIT_INO`.
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
@@ -65,8 +62,9 @@ impl Probes {
         mode: Mode,
         per_process: bool,
     ) -> Result<(Self, LaunchRing, LoaderRing, ProbeGate), TracerError> {
-        let ring_bytes = if mode == Mode::Break { IDLE_RING_BYTES } else { RECORDING_RING_BYTES };
-        let mut object = BpfObject::create(ring_bytes)?;
+        // Nothing is recorded in break mode, so the ring need not take its 21 MB.
+        let ring_slots = if mode == Mode::Break { 1 } else { abi::RING_SLOTS as u32 };
+        let mut object = BpfObject::create(ring_slots)?;
         let may_use_multi = std::env::var_os("ACCTRACE_NO_UPROBE_MULTI").is_none();
         let (link_kind, loader_program) = match object.load_program("loader_step", LinkKind::Multi)
         {
@@ -83,7 +81,7 @@ impl Probes {
             config.flags = mode.flags();
             (config.namespace_dev, config.namespace_ino) = namespace.unwrap_or_default();
         });
-        let launches = LaunchRing::take(&mut object, shared.clone())?;
+        let launches = LaunchRing::take(&mut object, ring_slots, shared.clone())?;
         let loader = LoaderRing::take(&mut object, shared.clone())?;
         let gate = ProbeGate::take(&mut object, shared.clone())?;
         let probes = Self { shared, link_kind, runtime_program, loader_program };

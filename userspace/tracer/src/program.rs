@@ -9,7 +9,10 @@ use std::{
 use aya::maps::{Map, MapData, MapError};
 use aya_obj::{Object, btf::BtfFeatures};
 
-use crate::{LinkKind, TracerError, sys};
+use crate::{
+    LinkKind, TracerError,
+    sys::{self, SharedWords},
+};
 
 const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/probes.bpf.o");
 const LOG_BYTES: usize = 4 << 20;
@@ -23,13 +26,13 @@ pub(crate) struct BpfObject {
 }
 
 impl BpfObject {
-    pub(crate) fn create(launch_ring_bytes: u32) -> Result<Self, TracerError> {
+    pub(crate) fn create(launch_ring_slots: u32) -> Result<Self, TracerError> {
         let mut object = Object::parse(OBJECT).map_err(TracerError::object)?;
         let mut definitions = std::mem::take(&mut object.maps);
         let mut maps = HashMap::new();
         for (name, definition) in &mut definitions {
             if name == "LAUNCHES" {
-                definition.set_max_entries(launch_ring_bytes);
+                definition.set_max_entries(launch_ring_slots);
             }
             let map = MapData::create(definition.clone(), name, None);
             maps.insert(name.clone(), map.map_err(TracerError::from_map)?);
@@ -55,6 +58,17 @@ impl BpfObject {
     ) -> Result<T, TracerError> {
         let data = self.maps.remove(name).ok_or_else(|| missing(name))?;
         Map::from_map_data(data).and_then(T::try_from).map_err(TracerError::from_map)
+    }
+
+    /// An array of `bytes` in all, as memory that is shared with the programs.
+    pub(crate) fn take_memory(
+        &mut self,
+        name: &str,
+        bytes: usize,
+    ) -> Result<SharedWords, TracerError> {
+        let data = self.maps.remove(name).ok_or_else(|| missing(name))?;
+        SharedWords::map(data.fd().as_fd(), bytes)
+            .map_err(TracerError::during("map the launch ring"))
     }
 
     pub(crate) fn load_program(&self, name: &str, kind: LinkKind) -> Result<OwnedFd, TracerError> {

@@ -1,19 +1,24 @@
 //! Readers of the launch ring and the loader ring.
 
 use std::{
+    mem::offset_of,
     os::fd::{AsFd, BorrowedFd},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::Ordering::{Acquire, Relaxed, Release},
+    },
 };
 
-use acctrace_abi::{Call, Counter, Ticket};
+use acctrace_abi::{Call, Counter, RING_SLOTS, RingPositions, RingSlot, Ticket};
 use acctrace_model::{launch::Launch, record::LossCause};
 use aya::maps::{Array, MapData, RingBuf};
-use zerocopy::FromBytes as _;
+use zerocopy::{FromBytes as _, transmute};
 
 use crate::{
     TracerError, decode,
     maps::{Shared, lock},
     program::BpfObject,
+    sys::SharedWords,
 };
 
 const LOSSES: [(Counter, LossCause); 4] = [
@@ -23,32 +28,56 @@ const LOSSES: [(Counter, LossCause); 4] = [
     (Counter::ListTooLong, LossCause::ListTooLong),
 ];
 
+const SLOT_WORDS: usize = size_of::<RingSlot>() / 8;
+const READ_POSITION_WORD: usize = offset_of!(RingPositions, read) / 8;
+
 pub struct LaunchRing {
-    ring: RingBuf<MapData>,
+    slots: SharedWords,
+    positions: SharedWords,
     counters: Array<MapData, u64>,
     reported: [u64; LOSSES.len()],
     shared: Arc<Shared>,
 }
 
 impl LaunchRing {
-    pub(crate) fn take(object: &mut BpfObject, shared: Arc<Shared>) -> Result<Self, TracerError> {
-        let (ring, counters) = (object.take_map("LAUNCHES")?, object.take_map("COUNTERS")?);
-        Ok(Self { ring, counters, reported: Default::default(), shared })
+    pub(crate) fn take(
+        object: &mut BpfObject,
+        slots: u32,
+        shared: Arc<Shared>,
+    ) -> Result<Self, TracerError> {
+        Ok(Self {
+            slots: object.take_memory("LAUNCHES", slots as usize * size_of::<RingSlot>())?,
+            positions: object.take_memory("POSITIONS", size_of::<RingPositions>())?,
+            counters: object.take_map("COUNTERS")?,
+            reported: Default::default(),
+            shared,
+        })
     }
 
     /// Hands over up to `limit` recorded launches, and returns how many.
     pub fn drain(&mut self, limit: usize, mut deliver: impl FnMut(Launch)) -> usize {
         let kernels = lock(&self.shared.kernels);
-        for drained in 0..limit {
-            let Some(item) = self.ring.next() else { return drained };
-            if let Ok(call) = Call::read_from_bytes(&item)
-                && let Some(site) = self.shared.sites.get(call.site)
+        let read = &self.positions.words()[READ_POSITION_WORD];
+        let mut drained = 0;
+        for call in (read.load(Relaxed)..).take(limit).map_while(|position| self.call_at(position))
+        {
+            drained += 1;
+            if let Some(site) = self.shared.sites.get(call.site)
                 && let Some(function) = site.launch()
             {
                 deliver(decode::launch(&call, site, function, kernels.get(call.name_id)));
             }
         }
-        limit
+        read.fetch_add(drained as u64, Release);
+        drained
+    }
+
+    /// `None` until a probe has finished writing that record.
+    fn call_at(&self, position: u64) -> Option<Call> {
+        let slots = self.slots.words().as_chunks::<SLOT_WORDS>().0;
+        let [sequence, call @ ..] = slots.get((position % RING_SLOTS) as usize)?;
+        (sequence.load(Acquire) == position + 1)
+            .then(|| transmute!(call.each_ref().map(|word| word.load(Relaxed))))
     }
 
     /// What the probes have lost or skipped since the last call.

@@ -5,6 +5,7 @@ use std::{
     ffi::CStr,
     io,
     os::fd::{AsRawFd as _, BorrowedFd, FromRawFd as _, OwnedFd},
+    sync::atomic::AtomicU64,
 };
 
 use aya_obj::{
@@ -21,6 +22,20 @@ pub(crate) struct Plain<T>(pub(crate) T);
 
 // SAFETY: the bounds say that every bit pattern is a `T` and that it has no padding.
 unsafe impl<T: FromBytes + IntoBytes + Immutable + Copy + 'static> aya::Pod for Plain<T> {}
+
+/// A BPF array, mapped. The programs write to it at any time, so it is seen only as atomics.
+pub(crate) struct SharedWords(memmap2::MmapRaw);
+
+impl SharedWords {
+    pub(crate) fn map(array: BorrowedFd<'_>, bytes: usize) -> io::Result<Self> {
+        memmap2::MmapOptions::new().len(bytes).map_raw(array.as_raw_fd()).map(Self)
+    }
+
+    pub(crate) fn words(&self) -> &[AtomicU64] {
+        // SAFETY: the mapping is page-aligned, has this length, and lives as long as `self`.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }
+    }
+}
 
 /// The clock of the probes' time stamps.
 pub fn monotonic_ns() -> u64 {
