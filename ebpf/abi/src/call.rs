@@ -12,6 +12,9 @@ pub const WORDS: usize = 17;
 /// `Call::unreadable` bit for the stack arguments; bits 0 and 1 are the indirect reads.
 pub const UNREADABLE_STACK: u16 = 1 << 2;
 
+/// Every name id fits in this many bits.
+pub const NAME_ID_BITS: u32 = 23;
+
 /// Processes share this many handle epochs. A collision only costs asking for a name again.
 pub const EPOCH_SLOTS: u32 = 4096;
 

@@ -69,11 +69,11 @@ fn one_launch(index: u64, launches: &mut Launches) {
 
     held.key = handles::key(held.call.pid, site, &held.call.words);
     let (matches, should_hold);
-    if let Some(verdict) = handles::verdict(&held.key) {
-        if verdict.matches == 0 {
+    if let Some((name_id, is_match)) = handles::verdict(&held.key, config) {
+        if !is_match {
             return;
         }
-        held.call.name_id = verdict.name_id;
+        held.call.name_id = name_id;
         (matches, should_hold) = (true, config.flags & HOLD_MATCH != 0);
         if should_hold && config.stopped_pid != 0 && config.stopped_pid != held.call.pid {
             maps::count(Counter::PassedDuringStop, 1);

@@ -23,6 +23,9 @@ static COUNTERS: Array<i64> = Array::with_max_entries(abi::COUNTERS, 0);
 pub(crate) static EPOCHS: Array<u32> = Array::with_max_entries(abi::EPOCH_SLOTS, 0);
 #[map]
 pub(crate) static VERDICTS: LruHashMap<HandleKey, Verdict> = LruHashMap::with_max_entries(65536, 0);
+#[map]
+pub(crate) static SHORTCUTS: Array<u64> = Array::with_max_entries(SHORTCUT_SLOTS, 0);
+pub(crate) const SHORTCUT_SLOTS: u32 = 4096;
 
 /// The tracer sets the size.
 #[map]

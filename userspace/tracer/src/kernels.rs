@@ -6,6 +6,7 @@ use acctrace_model::kernel::Kernel;
 
 const MAX_BYTES: usize = 64 << 20;
 const BYTES_PER_ENTRY: usize = 160;
+const _: () = assert!(MAX_BYTES / BYTES_PER_ENTRY < 1 << (acctrace_abi::NAME_ID_BITS - 1));
 
 /// The id of a launch that has no verdict.
 const NOT_ASKED: u32 = 0;
