@@ -155,9 +155,8 @@ impl Discovery {
                     changed.insert(pid);
                 }
                 LoadEvent::Forked { pid, parent } if self.followed.contains_key(&parent) => {
-                    if self.follow(pid)
-                        && (self.runtimes.is_user(parent) || changed.contains(&parent))
-                    {
+                    let inherits = self.runtimes.is_user(parent) || changed.contains(&parent);
+                    if self.follow(pid) && inherits {
                         changed.insert(pid);
                     }
                 }

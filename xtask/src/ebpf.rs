@@ -58,6 +58,13 @@ impl Toolchain {
                 .args(["--features", &format!("llvm-{LLVM}"), "--root"])
                 .arg(linker)
                 .env("LLVM_PREFIX", &toolchain.llvm)
+                .env(
+                    "RUSTFLAGS",
+                    format!(
+                        "-Clink-arg=-Wl,-rpath,{0} -L{0}",
+                        toolchain.llvm.join("lib").display()
+                    ),
+                )
                 .run()?;
         }
         Ok(toolchain)
@@ -102,10 +109,15 @@ impl Toolchain {
     }
 }
 
+/// From the distribution where it has that version, and from conda-forge otherwise.
 fn install_llvm(shell: &Shell) -> Result<PathBuf> {
+    let from_conda = dependencies_folder().join(format!("llvm-{LLVM}"));
     let packages = [&format!("llvm-{LLVM}-dev"), &format!("libpolly-{LLVM}-dev"), "libzstd-dev"];
-    install::apt(shell, &packages).with_context(|| format!("bpf-linker needs LLVM {LLVM}"))?;
-    Ok(format!("/usr/lib/llvm-{LLVM}").into())
+    if !from_conda.exists() && install::apt(shell, &packages).is_ok() {
+        return Ok(format!("/usr/lib/llvm-{LLVM}").into());
+    }
+    install::conda(shell, &from_conda, &[&format!("llvmdev={LLVM}"), "zlib", "libxml2-devel"])?;
+    Ok(from_conda)
 }
 
 /// With `check`, the committed object is only compared.

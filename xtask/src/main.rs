@@ -6,7 +6,10 @@ mod ebpf;
 mod install;
 mod tiers;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::Result;
 use clap::Parser;
@@ -35,10 +38,15 @@ enum Task {
     },
 }
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    let result = run(Task::parse()).inspect_err(|error| eprintln!("error: {error:#}"));
+    ExitCode::from(u8::from(result.is_err()))
+}
+
+fn run(task: Task) -> Result<()> {
     let shell = Shell::new()?;
     shell.change_dir(root());
-    match Task::parse() {
+    match task {
         Task::Demo => demo(&shell),
         Task::Test { tiers } => tiers::run(&shell, &tiers),
         Task::Lint => lint(&shell),

@@ -29,13 +29,13 @@ struct Wait {
 pub(crate) fn hold(ticket: Ticket, readable_address: u64, announce: impl FnOnce() -> bool) -> bool {
     let heartbeat = pulse(HEARTBEAT);
     let mut wait = Wait { ticket, readable_address, heartbeat, heartbeat_seen_ns: ticket.time_ns };
-    if heartbeat != pulse(SILENT_AT) && TICKETS.insert(&wait.ticket, 0, 0).is_ok() {
+    if heartbeat != pulse(SILENT_AT) && TICKETS.insert(wait.ticket, 0, 0).is_ok() {
         if announce() {
             // SAFETY: `round` takes a `Wait`, and `wait` outlives the loop.
             unsafe { bpf_loop(MAX_ROUNDS, round as *mut _, (&raw mut wait).cast(), 0) };
         }
         // Only one side can delete the ticket, so both agree on who won a close race.
-        if TICKETS.remove(&wait.ticket).is_err() {
+        if TICKETS.remove(wait.ticket).is_err() {
             return true;
         }
     }
@@ -46,7 +46,7 @@ pub(crate) fn hold(ticket: Ticket, readable_address: u64, announce: impl FnOnce(
 /// Returns 1 to end the wait.
 extern "C" fn round(_: u64, wait: &mut Wait) -> i64 {
     for _ in 0..CHECKS_PER_ROUND {
-        if TICKETS.get_ptr(&wait.ticket).is_none() {
+        if TICKETS.get_ptr(wait.ticket).is_none() {
             return 1;
         }
     }
