@@ -36,7 +36,8 @@ fn no_such_pid() {
 }
 
 #[test]
-fn a_bad_pattern_or_time() {
+fn a_bad_pattern_time_or_subcommand() {
+    assert_one_error(&acctrace(&["tarce"]).run(), "no subcommand 'tarce'", "did you mean 'trace'");
     assert_one_error(&batch("", &[]).run(), "the pattern is empty", "'*' for every launch");
     assert_one_error(&batch("re:(", &[]).run(), "unclosed group", "leave out 're:'");
     assert_one_error(&acctrace(&["trace", "--duration", "5"]).run(), "'5' is not a time", "500ms");

@@ -1,6 +1,6 @@
 //! The prompt and job control, in a real terminal.
 
-use acctrace_tests::{Service, Terminal, binary, wait_until};
+use acctrace_tests::{Service, Terminal, assert_contains, binary, wait_until};
 
 use crate::built;
 
@@ -46,6 +46,21 @@ fn the_terminal_is_restored_when_the_time_runs_out_at_the_prompt() {
     terminal.expect(PROMPT, 1);
     terminal.expect("same 0", 1);
     service.assert_unharmed();
+}
+
+#[test]
+fn the_prompt_still_shows_answers_that_go_to_a_file() {
+    let (workshop, steps) = built("steps");
+    let (terminal, file) = (Terminal::open(&workshop), workshop.path("stops.jsonl"));
+    terminal.enter(&break_line(&format!(
+        "-ex bt --json -o {} -- {} matmul",
+        file.display(),
+        steps.display()
+    )));
+    terminal.expect(PROMPT, 1);
+    terminal.expect("stopped at a launch of matmul", 1);
+    terminal.expect(" in main at ", 1);
+    assert_contains(&std::fs::read_to_string(file).unwrap(), r#"{"type":"result","command":"bt""#);
 }
 
 #[test]

@@ -59,6 +59,14 @@ fn text_has_one_line_for_each_chosen_launch() {
 }
 
 #[test]
+fn a_filter_that_matches_nothing_shows_the_nearest_name() {
+    let (_workshop, steps) = built("steps");
+    let run =
+        acctrace(&["trace", "--kernel", "sgem_nn"]).launching(&steps, &["relu", "sgemm_nn"]).run();
+    assert_contains(&run.stderr, "nearest: sgemm_nn\n");
+}
+
+#[test]
 fn no_stop_never_calls_the_runtime() {
     let (_workshop, steps) = built("steps");
     let mut tracer = acctrace(&["trace", "--json", "--no-stop"]);

@@ -3,7 +3,11 @@
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use acctrace_debugger::commands::{CommandError, parse_time_limit};
-use acctrace_model::pattern::Pattern;
+use acctrace_model::{
+    pattern::Pattern,
+    text::{Safe, nearest_word},
+};
+use clap::{CommandFactory as _, Parser as _};
 
 const EXAMPLES: &str = "\
 Patterns ignore case and match a part of a kernel's name, or its family: matmul, attention, \
@@ -30,6 +34,27 @@ pub(crate) struct Arguments {
     pub(crate) subcommand: Option<Subcommand>,
     #[command(flatten)]
     pub(crate) break_on_launch: Break,
+}
+
+impl Arguments {
+    /// Like `parse`, but it also takes gdb's `-ex` and `-batch`, and spots a mistyped subcommand.
+    pub(crate) fn from_command_line() -> Result<Self, clap::Error> {
+        let mut words: Vec<_> = std::env::args_os().collect();
+        for word in words.iter_mut().take_while(|word| *word != "--") {
+            if word == "-ex" || word == "-batch" {
+                *word = format!("-{}", word.display()).into();
+            }
+        }
+        let mut command = Self::command();
+        let first = words.get(1).map(|word| word.to_string_lossy()).unwrap_or_default();
+        let names = command.get_subcommands().map(clap::Command::get_name);
+        if let Some(nearest) = nearest_word(&first, names).filter(|nearest| **nearest != first) {
+            let message =
+                format!("there is no subcommand '{}'; did you mean '{nearest}'?", Safe(&first));
+            return Err(command.error(clap::error::ErrorKind::InvalidSubcommand, message));
+        }
+        Self::try_parse_from(words)
+    }
 }
 
 #[derive(clap::Subcommand)]

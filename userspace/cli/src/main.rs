@@ -6,6 +6,7 @@ mod break_on_launch;
 mod child;
 mod demo;
 mod doctor;
+mod no_match;
 mod printer;
 mod prompt;
 mod signals;
@@ -15,8 +16,6 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::Parser as _;
-
 use crate::{
     arguments::{Arguments, Subcommand},
     child::StartError,
@@ -25,7 +24,8 @@ use crate::{
 
 fn main() -> ExitCode {
     die_on_panic();
-    let Arguments { subcommand, break_on_launch } = Arguments::parse();
+    let Arguments { subcommand, break_on_launch } =
+        Arguments::from_command_line().unwrap_or_else(|error| error.exit());
     let result = match subcommand {
         None => break_on_launch::run(break_on_launch),
         Some(Subcommand::Trace(arguments)) => trace::run(arguments),

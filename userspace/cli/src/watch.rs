@@ -21,6 +21,7 @@ use crate::{
 
 /// Time for a command to die of a signal that was sent to its whole process group.
 const SHARED_SIGNAL_GRACE: Duration = Duration::from_millis(50);
+const QUIET_WAIT: Duration = Duration::from_secs(1);
 const CHILD_POLL_PERIOD: Duration = Duration::from_millis(10);
 
 pub(crate) struct Watch {
@@ -187,6 +188,7 @@ impl Watch {
         let after_grace = |by: Interruption| (Instant::now() + SHARED_SIGNAL_GRACE, by.signal);
         // After the terminal's Ctrl-C the command may be shutting down, and is given its time.
         let mut leave = self.interrupted.filter(|by| !by.from_terminal).map(after_grace);
+        let mut notice_at = Some(Instant::now() + QUIET_WAIT);
         loop {
             if let Some(status) = child.try_wait() {
                 let (time_ns, pid) = (monotonic_ns(), child.pid());
@@ -196,6 +198,9 @@ impl Watch {
             if let Some((_, signal)) = leave.filter(|(at, _)| Instant::now() >= *at) {
                 status!("the command runs on as process {}", child.pid());
                 return 128 + signal;
+            }
+            if notice_at.take_if(|at| Instant::now() >= *at).is_some() {
+                status!("no longer watching; waiting for the command to exit");
             }
             if let Ok(by) = self.interruptions.recv_timeout(CHILD_POLL_PERIOD)
                 && (self.interrupted.replace(by).is_some() || !by.from_terminal)

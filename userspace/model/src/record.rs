@@ -85,8 +85,10 @@ pub struct Stop {
     #[serde(flatten)]
     pub matched: Match,
     pub launch: Launch,
-    /// The frame that called the runtime.
+    /// The nearest frame outside the runtime that has a line, or else the nearest.
     pub caller: Option<Frame>,
+    /// The frame that called the runtime, where that is not `caller`.
+    pub via: Option<Frame>,
     pub source_line: Option<String>,
     pub max_stop_ms: Option<u64>,
 }

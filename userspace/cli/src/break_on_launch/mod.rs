@@ -1,6 +1,5 @@
 //! `acctrace --break-on-launch`: waits for a match, serves the stop, and waits again.
 
-mod no_match;
 mod stop;
 
 use std::{collections::VecDeque, time::Duration};
@@ -11,11 +10,16 @@ use acctrace_symbols::ModuleCache;
 use acctrace_tracer::{Mode, monotonic_ns};
 use crossbeam_channel::{select_biased, tick};
 
-use self::{no_match::NoMatch, stop::AfterStop};
-use crate::{arguments::Break, printer::status, prompt::Prompt, watch::Watch};
+use self::stop::AfterStop;
+use crate::{
+    arguments::Break,
+    no_match::{NoMatch, PROGRESS_PERIOD},
+    printer::status,
+    prompt::{self, Prompt},
+    watch::Watch,
+};
 
 const DEFAULT_MAX_STOP: Duration = Duration::from_secs(60);
-const PROGRESS_PERIOD: Duration = Duration::from_secs(1);
 
 struct Debugger {
     watch: Watch,
@@ -36,7 +40,7 @@ pub(crate) fn run(arguments: Break) -> anyhow::Result<u8> {
         max_stop.map_or(target.command.is_empty().then_some(DEFAULT_MAX_STOP), |limit| limit.0);
     let no_match = NoMatch::new(patterns.clone());
     let goal = format!("waiting for a launch of {}", no_match.wanted());
-    let watch = Watch::start(
+    let mut watch = Watch::start(
         &target,
         &script.output,
         Mode::Break,
@@ -44,6 +48,7 @@ pub(crate) fn run(arguments: Break) -> anyhow::Result<u8> {
         Purpose::Break { max_stop },
         &goal,
     )?;
+    watch.printer.echo = !script.batch && prompt::is_interactive() && watch.printer.is_file();
     let debugger = Debugger {
         watch,
         script: script.commands.into(),
@@ -74,12 +79,7 @@ impl Debugger {
             self.watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason });
         }
         if let Some(no_match) = &mut self.no_match {
-            for notice in self.watch.notices.try_iter() {
-                if let Notice::Seen(kernel) = notice {
-                    no_match.add(kernel);
-                }
-            }
-            no_match.conclude(&mut self.watch.printer, self.watch.saw_runtime);
+            no_match.conclude(&mut self.watch);
         } else if !self.script.is_empty() && self.watch.target_exited {
             status!("there was no further stop, so the remaining --ex commands did not run");
         }
@@ -104,7 +104,7 @@ impl Debugger {
                     _ => {}
                 },
                 recv(progress) -> _ => if let Some(no_match) = &mut self.no_match {
-                    no_match.report_progress(&mut watch.printer, watch.saw_runtime);
+                    no_match.report_progress(watch);
                 },
             }
         }

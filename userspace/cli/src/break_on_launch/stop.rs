@@ -4,7 +4,7 @@ use std::{ops::ControlFlow, time::Duration};
 
 use acctrace_debugger::{
     HostTarget, LaunchStop, Notice,
-    commands::{CommandError, Outcome, Output, Session},
+    commands::{Caller, CommandError, Outcome, Output, Session},
 };
 use acctrace_model::record::{Record, Stop};
 use acctrace_symbols::Process;
@@ -44,7 +44,7 @@ impl Debugger {
         };
         let mut session =
             Session::new(Box::new(target), launch.clone(), matched.clone(), self.max_stop);
-        let (caller, source_line) = session.caller().unzip();
+        let Caller { frame: caller, via, source_line } = session.caller();
         self.watch.print_pending();
         if self.watch.printer.json {
             self.watch.printer.record(&Record::Launch(launch.clone()));
@@ -57,7 +57,8 @@ impl Debugger {
             matched,
             launch,
             caller,
-            source_line: source_line.flatten(),
+            via,
+            source_line,
             max_stop_ms: milliseconds(self.max_stop),
         })));
         self.watch.printer.flush();
@@ -152,6 +153,7 @@ impl Debugger {
             self.command_failed = true;
             status!("error: {error}");
         }
+        printer.echo(&text);
         match printer.json {
             true => printer.json_line(&CommandResult {
                 command,

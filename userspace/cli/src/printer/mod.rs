@@ -38,6 +38,8 @@ pub(crate) struct Printer {
     file: File,
     destination: String,
     pub(crate) json: bool,
+    /// Someone at a prompt cannot see the output, so stops and answers go to standard error too.
+    pub(crate) echo: bool,
     /// Whole lines only, since a command may share the destination.
     buffer: Vec<u8>,
     launch_json: LaunchJson,
@@ -62,6 +64,7 @@ impl Printer {
             file,
             destination,
             json: output.json,
+            echo: false,
             buffer: Vec::new(),
             launch_json: LaunchJson::default(),
             start_ns,
@@ -93,9 +96,22 @@ impl Printer {
             Record::Stop(stop) => self.text(describe_stop(stop)),
             _ => {}
         }
+        if let Record::Stop(stop) = record {
+            self.echo(describe_stop(stop));
+        }
         if let Some(message) = status_of(record) {
             self.flush();
             status!("{message}");
+        }
+    }
+
+    pub(crate) fn is_file(&self) -> bool {
+        self.file.metadata().is_ok_and(|about| about.is_file())
+    }
+
+    pub(crate) fn echo(&self, lines: impl fmt::Display) {
+        if self.echo {
+            let _ = io::stderr().write_all(lines.to_string().as_bytes());
         }
     }
 
@@ -131,10 +147,8 @@ impl Printer {
     /// A reader that has left, or a terminal that was closed, is no error.
     pub(crate) fn finish(mut self) -> anyhow::Result<()> {
         self.flush();
-        let is_terminal_gone = |error: &io::Error| {
-            error.raw_os_error() == Some(libc::EIO)
-                && !self.file.metadata().is_ok_and(|about| about.is_file())
-        };
+        let is_terminal_gone =
+            |error: &io::Error| error.raw_os_error() == Some(libc::EIO) && !self.is_file();
         match &self.failure {
             Some(error)
                 if error.kind() != io::ErrorKind::BrokenPipe && !is_terminal_gone(error) =>

@@ -35,7 +35,10 @@ pub(super) fn describe_stop(stop: &Stop) -> impl fmt::Display {
         writeln!(f, "  matched '{}': {}", Safe(&matched.pattern), matched.reason)?;
         writeln!(f, "  {}  {}", launch.api, launch.shape())?;
         let Some(caller) = &stop.caller else { return Ok(()) };
-        writeln!(f, "  called from {caller}")?;
+        if let Some(via) = &stop.via {
+            writeln!(f, "  called from {via}")?;
+        }
+        writeln!(f, "  {} {caller}", if stop.via.is_some() { "under" } else { "called from" })?;
         match (caller.line, &stop.source_line) {
             (Some(number), Some(line)) => writeln!(f, "  {number:>5}  {}", Safe(line)),
             _ => Ok(()),
@@ -53,7 +56,7 @@ pub(super) fn status_of(record: &Record) -> Option<String> {
             format!("nothing uses {backend} any more; its probes are removed")
         }
         Record::Detach { reason, .. } => {
-            format!("detached ({}); the process runs on", reason.replace('_', " "))
+            format!("detached ({})", reason.replace('_', " "))
         }
         Record::Lost { cause, count, .. } => {
             format!("{} {}", counted(*count, "launch", "launches"), cause.explanation())

@@ -20,6 +20,7 @@ use nix::{
 
 use self::editor::LineEditor;
 pub(crate) use self::editor::{is_interactive, restore_terminal};
+use crate::printer::status;
 
 const MAX_LINE_BYTES: usize = 64 << 10;
 const CANCEL_TRIES: u32 = 20;
@@ -98,7 +99,10 @@ fn read_plain_line(cancelled: &PipeReader) -> Input {
         let in_background =
             nix::unistd::tcgetpgrp(&input).is_ok_and(|group| group != nix::unistd::getpgrp());
         let read = match in_background {
-            true => Ok(0),
+            true => {
+                status!("a background job cannot read commands; use --ex with --batch");
+                Ok(0)
+            }
             false => poll(&mut sources, PollTimeout::NONE).and_then(|_| match sources[0].any() {
                 Some(false) => nix::unistd::read(&input, &mut byte),
                 _ => Ok(0),

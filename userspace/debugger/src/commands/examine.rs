@@ -25,33 +25,37 @@ pub struct Row {
 }
 
 impl Examine {
-    pub(super) fn parse(arguments: &str) -> Option<Self> {
+    pub(super) fn parse(arguments: &str) -> Result<Self, CommandError> {
+        let refuse = |reason| Err(CommandError::Examine(reason));
         let (options, address) = match arguments.strip_prefix('/') {
-            Some(rest) => rest.split_once(' ')?,
+            Some(rest) => rest.split_once(' ').unwrap_or((rest, "")),
             None => ("", arguments),
         };
         let letters = options.trim_start_matches(|character: char| character.is_ascii_digit());
         let digits = &options[..options.len() - letters.len()];
-        let count = if digits.is_empty() { 1 } else { digits.parse().ok()? };
+        let Ok(count @ 1..=MAX_COUNT) = (if digits.is_empty() { Ok(1) } else { digits.parse() })
+        else {
+            return refuse("x takes a count from 1 to 65536");
+        };
         let (mut format, mut size) = ('x', None);
         for letter in letters.chars() {
             match "bhwg".find(letter) {
                 Some(power) => size = Some(1 << power),
                 None if "xduotcfs".contains(letter) => format = letter,
-                None => return None,
+                None => {
+                    return refuse("x knows the formats x d u o t c f s, and the sizes b h w g");
+                }
             }
         }
         let size = match (format, size) {
             ('c' | 's', _) => 1,
-            ('f', Some(1 | 2)) => return None,
+            ('f', Some(1 | 2)) => return refuse("format f needs size w or g"),
             (_, size) => size.unwrap_or(4),
         };
-        (!address.is_empty() && (1..=MAX_COUNT).contains(&count)).then(|| Self {
-            count,
-            format,
-            size,
-            address: address.into(),
-        })
+        match address {
+            "" => refuse("x needs an address, as in x/4xg $rsp"),
+            _ => Ok(Self { count, format, size, address: address.into() }),
+        }
     }
 
     /// `register` gives the value of a register by its name.
@@ -141,7 +145,7 @@ mod tests {
     #[test]
     fn bad_options_are_refused() {
         for arguments in ["", "/4x", "/0x 1", "/99999999x 1", "/z 1", "/fb 1"] {
-            assert_eq!(Examine::parse(arguments), None, "{arguments}");
+            assert!(Examine::parse(arguments).is_err(), "{arguments}");
         }
     }
 

@@ -10,14 +10,19 @@ use acctrace_model::{target::TargetError, text::Safe};
 pub use self::{
     output::Output,
     parse::{completions, parse_time_limit},
-    session::{Outcome, Session},
+    session::{Caller, Outcome, Session},
 };
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CommandError {
-    #[error("unknown command '{}'; 'help' lists the commands", Safe(.0))]
-    Unknown(String),
+    #[error("unknown command '{}'; {}", Safe(.line), match .nearest {
+        Some(nearest) => format!("did you mean '{nearest}'?"),
+        None => "'help' lists the commands".into(),
+    })]
+    Unknown { line: String, nearest: Option<&'static str> },
+    #[error("{0}")]
+    Examine(&'static str),
     #[error("usage: {0}")]
     Usage(&'static str),
     #[error("'{}' is not a number or a register; write 0x1000, $rsp or $rsp+16", Safe(.0))]

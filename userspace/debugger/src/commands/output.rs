@@ -30,7 +30,7 @@ pub enum Output {
         threads: Vec<ThreadRow>,
     },
     Thread {
-        thread: ThreadRow,
+        thread: Box<ThreadRow>,
     },
     Registers {
         registers: Vec<Register>,
@@ -51,6 +51,8 @@ pub struct ThreadRow {
     pub thread: Thread,
     pub current: bool,
     pub frame: Option<Frame>,
+    /// The nearest named frame in another module: most threads wait somewhere in libc.
+    pub caller: Option<Frame>,
 }
 
 #[derive(Debug, Serialize)]
@@ -91,10 +93,9 @@ impl fmt::Display for Output {
                 let limit = humantime::format_duration(Duration::from_millis(*limit));
                 writeln!(f, "The process runs on in {limit}.")
             }
-            Self::Help {} => COMMANDS.iter().try_for_each(|command| {
-                let usage = command.usage.split(',').next().unwrap_or_default();
-                writeln!(f, "{usage:<31} {}", command.summary)
-            }),
+            Self::Help {} => COMMANDS
+                .iter()
+                .try_for_each(|command| writeln!(f, "{:<31} {}", command.usage, command.summary)),
         }
     }
 }
@@ -130,7 +131,7 @@ fn write_backtrace(f: &mut fmt::Formatter<'_>, backtrace: &Backtrace) -> fmt::Re
     for (number, frame) in backtrace.frames.iter().enumerate() {
         writeln!(f, "#{number:<2} {:#018x} in {frame}", frame.address)?;
     }
-    backtrace.incomplete.iter().try_for_each(|reason| writeln!(f, "Backtrace ends: {reason}"))
+    backtrace.incomplete.iter().try_for_each(|reason| writeln!(f, "({reason})"))
 }
 
 fn write_thread(f: &mut fmt::Formatter<'_>, row: &ThreadRow) -> fmt::Result {
@@ -139,6 +140,9 @@ fn write_thread(f: &mut fmt::Formatter<'_>, row: &ThreadRow) -> fmt::Result {
     write!(f, "{mark} {:<4} {tid:<8} {:<16}", row.number, Safe(name))?;
     if let Some(frame) = &row.frame {
         write!(f, " {frame}")?;
+    }
+    if let Some(function) = row.caller.as_ref().and_then(|caller| caller.function.as_ref()) {
+        write!(f, ", under {}", Safe(function))?;
     }
     if let Some(reason) = running {
         write!(f, " [running: {reason}]")?;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use acctrace_model::text::nearest_word;
+
 use super::{CommandError, examine::Examine};
 
 #[derive(Debug, PartialEq)]
@@ -58,13 +60,13 @@ pub(super) const COMMANDS: &[Syntax] = &[
         build: |arguments| backtrace(arguments, false),
     },
     Syntax {
-        spellings: &["thread apply all bt", "thread apply all backtrace"],
+        spellings: &["thread apply all bt", "thread apply all backtrace", "t a a bt"],
         usage: "thread apply all bt [COUNT]",
         summary: "the stack of every thread",
         build: |arguments| backtrace(arguments, true),
     },
     Syntax {
-        spellings: &["info threads", "i threads", "info th", "i th"],
+        spellings: &["info threads", "i threads", "info thread", "info th", "i th"],
         usage: "info threads",
         summary: "the threads, and where each is",
         build: |arguments| alone(arguments, Command::InfoThreads),
@@ -73,7 +75,10 @@ pub(super) const COMMANDS: &[Syntax] = &[
         spellings: &["thread", "t"],
         usage: "thread [NUMBER or TID]",
         summary: "show or choose the current thread",
-        build: |arguments| Ok(optional(arguments).map(Command::Thread)),
+        build: |arguments| match arguments.starts_with("apply") {
+            true => Err(CommandError::Usage("thread apply all bt [COUNT]")),
+            false => Ok(optional(arguments).map(Command::Thread)),
+        },
     },
     Syntax {
         spellings: &["info registers", "i registers", "info reg", "info r", "i r"],
@@ -85,9 +90,9 @@ pub(super) const COMMANDS: &[Syntax] = &[
     },
     Syntax {
         spellings: &["x"],
-        usage: "x[/COUNT FORMAT SIZE] ADDRESS, as in x/4xg $rsp",
-        summary: "memory; formats x d u o t c f s, sizes b h w g",
-        build: |arguments| Ok(Examine::parse(arguments).map(Command::Examine)),
+        usage: "x[/COUNT FORMAT SIZE] ADDRESS",
+        summary: "memory, as in x/4xg $rsp; formats x d u o t c f s, sizes b h w g",
+        build: |arguments| Ok(Some(Command::Examine(Examine::parse(arguments)?))),
     },
     Syntax {
         spellings: &["continue", "c", "cont"],
@@ -132,7 +137,9 @@ pub(super) fn parse(line: &str) -> Result<Command, CommandError> {
             return (syntax.build)(rest.trim_start())?.ok_or(CommandError::Usage(syntax.usage));
         }
     }
-    Err(CommandError::Unknown(line))
+    let names = COMMANDS.iter().map(|syntax| syntax.spellings[0]);
+    let nearest = nearest_word(&line, names);
+    Err(CommandError::Unknown { line, nearest })
 }
 
 /// `0` is no limit.
@@ -173,7 +180,8 @@ mod tests {
     #[test]
     fn mistakes_name_the_cure() {
         for (line, message) in [
-            ("btx", "unknown command 'btx'; 'help' lists the commands"),
+            ("contnue", "unknown command 'contnue'; did you mean 'continue'?"),
+            ("frobnicate", "unknown command 'frobnicate'; 'help' lists the commands"),
             ("bt full", "usage: bt [COUNT]"),
             ("continue 2", "usage: continue"),
             ("hold 5", "'5' is not a time; write 500ms, 20s or 5m, or 0 for no limit"),

@@ -30,6 +30,15 @@ pub enum Outcome {
     Detach,
 }
 
+#[derive(Default)]
+pub struct Caller {
+    /// The nearest frame outside the runtime that has a line, or else the nearest.
+    pub frame: Option<Frame>,
+    /// The frame that called the runtime, where that is not `frame`.
+    pub via: Option<Frame>,
+    pub source_line: Option<String>,
+}
+
 pub struct Session {
     target: Box<dyn Target>,
     launch: Launch,
@@ -48,14 +57,23 @@ impl Session {
         Self { target, current: launch.tid, launch, matched, max_stop }
     }
 
-    /// The nearest frame outside the runtime that has a line, or else the nearest; and that line.
-    pub fn caller(&self) -> Option<(Frame, Option<String>)> {
-        let frames = self.target.backtrace(self.launch.tid, CALLER_FRAMES).ok()?.frames;
-        let runtime = &frames.first()?.module;
-        let mut outside = frames.iter().skip_while(|frame| frame.module == *runtime).peekable();
-        let nearest = *outside.peek()?;
-        let frame = outside.find(|frame| frame.line.is_some()).unwrap_or(nearest);
-        Some((frame.clone(), self.target.source_line(frame)))
+    /// Who made the launch.
+    pub fn caller(&self) -> Caller {
+        let frames = self.top_frames(self.launch.tid);
+        let mut outside = outside_first_module(&frames);
+        let Some(nearest) = outside.next() else { return Caller::default() };
+        let with_line =
+            nearest.line.is_none().then(|| outside.find(|frame| frame.line.is_some())).flatten();
+        let frame = with_line.unwrap_or(nearest);
+        Caller {
+            frame: Some(frame.clone()),
+            via: with_line.map(|_| nearest.clone()),
+            source_line: self.target.source_line(frame),
+        }
+    }
+
+    fn top_frames(&self, tid: u32) -> Vec<Frame> {
+        self.target.backtrace(tid, CALLER_FRAMES).unwrap_or_default().frames
     }
 
     pub fn execute(&mut self, line: &str) -> Result<Outcome, CommandError> {
@@ -74,7 +92,9 @@ impl Session {
             Command::InfoThreads => Output::Threads {
                 threads: self.numbered_threads().map(|each| self.row(each)).collect(),
             },
-            Command::Thread(wanted) => Output::Thread { thread: self.choose_thread(wanted)? },
+            Command::Thread(wanted) => {
+                Output::Thread { thread: self.choose_thread(wanted)?.into() }
+            }
             Command::InfoRegisters(names) if names.is_empty() => {
                 Output::Registers { registers: self.target.registers(self.current)? }
             }
@@ -110,8 +130,15 @@ impl Session {
     }
 
     fn row(&self, (number, thread): (usize, Thread)) -> ThreadRow {
-        let frame = self.target.backtrace(thread.tid, 1).ok().and_then(|mut top| top.frames.pop());
-        ThreadRow { number, current: thread.tid == self.current, thread, frame }
+        let frames = self.top_frames(thread.tid);
+        let caller = outside_first_module(&frames).find(|frame| frame.function.is_some()).cloned();
+        ThreadRow {
+            number,
+            current: thread.tid == self.current,
+            thread,
+            frame: frames.into_iter().next(),
+            caller,
+        }
     }
 
     /// A number from `info threads` wins over a tid of the same value.
@@ -135,4 +162,8 @@ impl Session {
         let found = self.target.registers(self.current)?.into_iter().find(|each| each.name == name);
         found.ok_or_else(|| CommandError::Register(written.into()))
     }
+}
+
+fn outside_first_module(frames: &[Frame]) -> impl Iterator<Item = &Frame> {
+    frames.iter().skip_while(|frame| frame.module == frames[0].module)
 }

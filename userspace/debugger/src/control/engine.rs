@@ -118,17 +118,15 @@ impl Engine {
         let Purpose::Break { max_stop } = self.purpose else {
             if verdict.matches {
                 (self.report)(Record::Launch(launch));
+            } else {
+                self.note_unmatched(launch.kernel);
             }
             return;
         };
         let is_caught = self.holdings.tracees.get(&tid).is_some_and(|tracee| tracee.is_stopped());
         match first_match(&self.patterns, &launch.kernel) {
             _ if self.holdings.detached => {}
-            None => {
-                if self.seen.len() < MAX_REMEMBERED && self.seen.insert(launch.kernel.clone()) {
-                    let _ = self.notify.send(Notice::Seen(launch.kernel));
-                }
-            }
+            None => self.note_unmatched(launch.kernel),
             Some(_) if self.stop.is_some() => {
                 (self.report)(Record::Lost {
                     time_ns,
@@ -145,6 +143,15 @@ impl Engine {
                     Verdict { kernel: launch.kernel, matches: false, expires: Some(RETRY_AFTER) };
                 self.holdings.gate.remember(&held, &ignore);
             }
+        }
+    }
+
+    fn note_unmatched(&mut self, kernel: Arc<Kernel>) {
+        if !self.holdings.detached
+            && self.seen.len() < MAX_REMEMBERED
+            && self.seen.insert(kernel.clone())
+        {
+            let _ = self.notify.send(Notice::Seen(kernel));
         }
     }
 

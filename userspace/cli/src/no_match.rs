@@ -1,7 +1,8 @@
 //! While nothing matches: what has been launched, and which names come closest.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use acctrace_debugger::Notice;
 use acctrace_model::{
     kernel::{Kernel, KernelName},
     pattern::Pattern,
@@ -10,8 +11,12 @@ use acctrace_model::{
 };
 use acctrace_tracer::monotonic_ns;
 
-use crate::printer::{Printer, status};
+use crate::{
+    printer::{Printer, status},
+    watch::Watch,
+};
 
+pub(crate) const PROGRESS_PERIOD: Duration = Duration::from_secs(1);
 const NAMES_SHOWN: usize = 12;
 const NEAREST_SHOWN: usize = 3;
 const REASONS_SHOWN: usize = 3;
@@ -19,7 +24,7 @@ const LEAST_RESEMBLANCE: f64 = 0.4;
 /// Progress ticks before a silence is explained.
 const SILENT_TICKS: u32 = 3;
 
-pub(super) struct NoMatch {
+pub(crate) struct NoMatch {
     patterns: Vec<Pattern>,
     named: Vec<KernelName>,
     /// Why some kernels have no name.
@@ -31,7 +36,7 @@ pub(super) struct NoMatch {
 }
 
 impl NoMatch {
-    pub(super) fn new(patterns: Vec<Pattern>) -> Self {
+    pub(crate) fn new(patterns: Vec<Pattern>) -> Self {
         Self {
             patterns,
             named: Vec::new(),
@@ -42,11 +47,11 @@ impl NoMatch {
         }
     }
 
-    pub(super) fn wanted(&self) -> String {
+    pub(crate) fn wanted(&self) -> String {
         self.patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ")
     }
 
-    pub(super) fn add(&mut self, kernel: Arc<Kernel>) {
+    pub(crate) fn add(&mut self, kernel: Arc<Kernel>) {
         match Arc::unwrap_or_clone(kernel) {
             Kernel::Named(name) if self.named.iter().any(|seen| seen.symbol == name.symbol) => {
                 return;
@@ -57,20 +62,28 @@ impl NoMatch {
         self.has_news = true;
     }
 
-    pub(super) fn report_progress(&mut self, printer: &mut Printer, saw_runtime: bool) {
+    /// To be called every `PROGRESS_PERIOD`.
+    pub(crate) fn report_progress(&mut self, watch: &mut Watch) {
         self.ticks += 1;
         if self.has_news && self.ticks >= self.next_report {
             self.next_report = self.ticks * 2;
-            self.report(printer, "has yet matched");
+            self.report(&mut watch.printer, "has yet matched");
         } else if self.ticks == SILENT_TICKS && self.is_empty() {
-            status!("still waiting: {}", explain_silence(saw_runtime));
+            status!("still waiting: {}", explain_silence(watch.saw_runtime));
         }
     }
 
-    pub(super) fn conclude(&mut self, printer: &mut Printer, saw_runtime: bool) {
+    pub(crate) fn conclude(&mut self, watch: &mut Watch) {
+        for notice in watch.notices.try_iter() {
+            if let Notice::Seen(kernel) = notice {
+                self.add(kernel);
+            }
+        }
         match self.is_empty() {
-            true => status!("nothing matched {}: {}", self.wanted(), explain_silence(saw_runtime)),
-            false => self.report(printer, "matched"),
+            true => {
+                status!("nothing matched {}: {}", self.wanted(), explain_silence(watch.saw_runtime))
+            }
+            false => self.report(&mut watch.printer, "matched"),
         }
     }
 
