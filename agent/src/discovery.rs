@@ -157,6 +157,9 @@ impl Discovery {
                 LoadEvent::Forked { pid, parent } if self.followed.contains_key(&parent) => {
                     let inherits = self.runtimes.is_user(parent) || changed.contains(&parent);
                     if self.follow(pid) && inherits {
+                        // Links for one process do not pass to its child.
+                        let pause = self.pause.as_ref().filter(|_| self.scope != Scope::Host);
+                        paused.extend(pause.map(|pause| pause(pid, pid)));
                         changed.insert(pid);
                     }
                 }

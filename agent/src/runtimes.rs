@@ -67,7 +67,7 @@ impl Runtimes {
 
     /// Brings the probes in line with what `pid` maps now. `held` says that it has not run since.
     pub(crate) fn refresh(&mut self, pid: u32, held: bool) -> Vec<AgentError> {
-        let process = Process(pid);
+        let process = Process(pid).live_thread();
         let mut mapped = HashSet::new();
         let mut errors = Vec::new();
         for mapping in process.mappings().unwrap_or_default() {
@@ -81,7 +81,7 @@ impl Runtimes {
                     let load = RuntimeLoad {
                         time_ns: monotonic_ns(),
                         pid,
-                        process: process.name(),
+                        process: Process(pid).name(),
                         backend: backend.name,
                         path,
                         entry_points: 0,
@@ -144,6 +144,8 @@ impl Runtimes {
         let mut backends = HashSet::new();
         for (_, probed) in unused {
             backends.insert(probed.backend.name);
+            // The same file may be probed anew before these are gone.
+            probed.attachment.silence();
             let _ = self.removals.send(probed.attachment);
         }
         for backend in backends {

@@ -2,6 +2,7 @@
 #include "runtime.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 
 static void *kernel;
 
@@ -18,7 +19,9 @@ __attribute__((noipa)) static void interrupted(void)
 int main(void)
 {
     kernel = make_kernel("matmul");
-    sigaltstack(&(stack_t){malloc(1 << 17), 0, 1 << 17}, NULL);
+    char *guard = mmap(NULL, 4096 + (1 << 17), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(guard + 4096, 1 << 17, PROT_READ | PROT_WRITE);
+    sigaltstack(&(stack_t){guard + 4096, 0, 1 << 17}, NULL);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
     interrupted();
     return 0;

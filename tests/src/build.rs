@@ -117,7 +117,7 @@ impl Workshop {
         compiler.args(["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE"]);
         compiler.args(["-Wall", "-Wno-deprecated-declarations", "-D__HIP_PLATFORM_AMD__"]);
         compiler
-            .args(["-Wl,--no-as-needed", "-o"])
+            .args(["-Wl,--no-as-needed,-z,now", "-o"])
             .arg(self.path(output))
             .arg(sources().join(source));
         compiler

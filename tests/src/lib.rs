@@ -36,7 +36,9 @@ pub fn acctrace(arguments: &[&str]) -> Command {
 }
 
 pub fn acctrace_at(binary: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(binary);
+    let mut command = Command::new("env");
+    // The tests may run under nohup, which acctrace would respect.
+    command.arg("--default-signal").arg(binary);
     // The tests may run under sudo, but their commands are root's.
     command.args(arguments).env_remove("SUDO_UID");
     command

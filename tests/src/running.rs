@@ -89,8 +89,13 @@ impl Running {
     /// The next line of standard output that has `part`.
     #[track_caller]
     pub fn expect(&mut self, part: &str) -> String {
-        let found = self.stdout.find(|line| line.contains(part));
-        found.unwrap_or_else(|_| self.fail(part))
+        self.expect_any(&[part])
+    }
+
+    #[track_caller]
+    pub fn expect_any(&mut self, parts: &[&str]) -> String {
+        let found = self.stdout.find(|line| parts.iter().any(|part| line.contains(part)));
+        found.unwrap_or_else(|_| self.fail(&parts.join(" or ")))
     }
 
     /// The next line of standard error that has `part`.
@@ -115,7 +120,9 @@ impl Running {
     #[track_caller]
     fn fail(&mut self, missing: &str) -> ! {
         let unread: Vec<_> = self.stderr.lines.try_iter().collect();
-        let (stdout, stderr) = (&self.stdout.text, &self.stderr.text);
+        let lines: Vec<_> = self.stdout.text.split_inclusive('\n').collect();
+        let (stdout, stderr) =
+            (lines[lines.len().saturating_sub(30)..].concat(), &self.stderr.text);
         panic!(
             "{missing:?} never came\n--- stdout\n{stdout}--- stderr\n{stderr}{}",
             unread.join("\n")

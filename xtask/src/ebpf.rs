@@ -125,7 +125,13 @@ pub(crate) fn rebuild(shell: &Shell, toolchain: &Toolchain, check: bool) -> Resu
     toolchain.cargo(shell, "build").run()?;
     let linked = target_folder().join("ebpf/bpfel-unknown-none/bpf/libacctrace_probes.so");
     let (objcopy, stripped) = (toolchain.llvm.join("bin/llvm-objcopy"), linked.with_extension("o"));
-    cmd!(shell, "{objcopy} --strip-debug {linked} {stripped}").run()?;
+    // Mangled names hold a hash of the build's paths, before the crate's name.
+    let nm = toolchain.llvm.join("bin/llvm-nm");
+    let symbols = cmd!(shell, "{nm} --format=just-symbols {linked}").quiet().read()?;
+    let renames = symbols.lines().filter_map(|symbol| {
+        Some(format!("--redefine-sym={symbol}={}", symbol.split_once("acctrace_probes")?.1))
+    });
+    cmd!(shell, "{objcopy} --strip-debug {renames...} {linked} {stripped}").quiet().run()?;
     let built = shell.read_binary_file(stripped)?;
     if shell.read_binary_file(COMMITTED).is_ok_and(|committed| committed == built) {
         println!("{COMMITTED} is up to date");

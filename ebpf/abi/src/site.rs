@@ -1,6 +1,11 @@
 //! How a probe learns which function it sits in.
 
 pub const MAX_SITES: u32 = 1 << SITE_BITS;
+/// Rows of the `AUDIENCES` map, which says for each attachment whose calls count: `NOBODY`,
+/// `EVERYBODY` or one pid. Removing probes takes a while; a store here silences them at once.
+pub const MAX_LINKS: u32 = 1 << LINK_BITS;
+pub const NOBODY: u32 = 0;
+pub const EVERYBODY: u32 = u32::MAX;
 /// The most launches taken from one multi-device call.
 pub const MAX_LIST: u32 = 64;
 /// A word index that means "none".
@@ -35,9 +40,10 @@ shared! {
     }
 }
 
-const SITE_BITS: u32 = 10;
-const DEPTH_BITS: u32 = 10;
-const PAGE_BITS: u32 = 22;
+const LINK_BITS: u32 = 14;
+const SITE_BITS: u32 = 8;
+const DEPTH_BITS: u32 = 6;
+const PAGE_BITS: u32 = 18;
 const PAGE_SHIFT: u32 = 12;
 
 /// The attach cookie: what differs from file to file about a site.
@@ -56,6 +62,16 @@ impl Cookie {
         let after = pages(probe, code.end.saturating_sub(1));
         let depth = stack_depth / 8;
         Self(((after << PAGE_BITS | before) << DEPTH_BITS | depth) << SITE_BITS | site as u64)
+    }
+
+    pub fn with_link(self, link: u32) -> Self {
+        Self(self.0 | (link as u64) << (u64::BITS - LINK_BITS))
+    }
+
+    /// The row of `AUDIENCES`.
+    #[inline(always)]
+    pub fn link(self) -> u32 {
+        self.field(u64::BITS - LINK_BITS, LINK_BITS) as u32
     }
 
     #[inline(always)]
@@ -90,8 +106,10 @@ mod tests {
 
     #[test]
     fn cookie_keeps_its_fields_and_the_bounds_of_the_code() {
-        let cookie = Cookie::new(1023, Cookie::MAX_STACK_DEPTH, 0x5123, 0x2000..0x9000);
-        assert_eq!((cookie.site(), cookie.stack_depth()), (1023, Cookie::MAX_STACK_DEPTH));
+        let cookie = Cookie::new(255, Cookie::MAX_STACK_DEPTH, 0x5123, 0x2000..0x9000)
+            .with_link(MAX_LINKS - 1);
+        assert_eq!(cookie.link(), MAX_LINKS - 1);
+        assert_eq!((cookie.site(), cookie.stack_depth()), (255, Cookie::MAX_STACK_DEPTH));
         let base = 0x7f00_0000_0000;
         let inside = |offset| cookie.same_library(base + 0x5123, base + offset);
         assert_eq!([0x1fff, 0x2000, 0x8fff, 0x9000].map(inside), [false, true, true, false]);

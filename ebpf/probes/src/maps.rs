@@ -15,6 +15,8 @@ pub(crate) static CONFIG: Array<Config> = Array::with_max_entries(1, 0);
 #[map]
 pub(crate) static SITES: Array<Site> = Array::with_max_entries(abi::MAX_SITES, 0);
 #[map]
+pub(crate) static AUDIENCES: Array<u32> = Array::with_max_entries(abi::MAX_LINKS, 0);
+#[map]
 pub(crate) static PULSE: Array<u64> = Array::with_max_entries(2, 0);
 #[map]
 static COUNTERS: Array<i64> = Array::with_max_entries(abi::COUNTERS, 0);

@@ -102,3 +102,24 @@ fn kernels_without_uprobe_multi_get_perf_events() {
     debugger.finish().with_status(0);
     service.assert_unharmed();
 }
+
+#[test]
+fn probes_that_await_removal_do_not_count_a_launch_again() {
+    let (_workshop, steps) = built("steps");
+    let run = acctrace(&["trace", "--json"]).launching(&steps, &["relu", ":exec"].repeat(20)).run();
+    assert_eq!(run.with_status(0).each("launch", "/kernel"), ["relu"; 20]);
+}
+
+#[test]
+fn a_process_whose_main_thread_has_exited_is_still_stopped() {
+    let (_workshop, steps) = built("steps");
+    let mut target = Service::start(&steps, &[":thread", ":wait", "matmul"]);
+    let status = format!("/proc/{}/status", target.pid());
+    wait_until("the main thread has exited", || {
+        fs::read_to_string(&status).unwrap().contains("zombie")
+    });
+    let mut debugger = batch("matmul", &[]).on(&target).start();
+    debugger.expect_record("ready");
+    target.finish().with_status(0);
+    assert_eq!(debugger.finish().each("stop", "/caller/function"), ["run"]);
+}

@@ -105,3 +105,36 @@ fn a_sandbox_is_called_into_only_if_it_allows_the_way_back() {
     let reasons = trace(libc::SYS_rt_sigreturn).each("launch", "/unnamed_reason");
     assert_contains(reasons[0].as_str().unwrap(), "seccomp filter forbids rt_sigreturn");
 }
+
+#[test]
+fn a_stack_whose_end_is_not_known_is_left_alone() {
+    let (_workshop, program) = built("on_a_fiber");
+    let trace =
+        |stack| acctrace(&["trace", "--json"]).launching(&program, &[stack]).run().with_status(0);
+    assert_eq!(trace("guarded").each("launch", "/kernel"), ["matmul"]);
+    assert_contains(
+        trace("heap").each("launch", "/unnamed_reason")[0].as_str().unwrap(),
+        "end is not known",
+    );
+}
+
+#[test]
+fn an_exec_during_a_call_does_not_get_the_old_registers() {
+    let (_workshop, steps) = built("steps");
+    let run = batch("matmul", &[]).launching(&steps, &[":race", "sleeps", "relu", "matmul"]).run();
+    assert_eq!(run.with_status(0).each("stop", "/launch/kernel"), ["matmul"]);
+}
+
+#[test]
+fn a_slow_call_in_one_process_does_not_prolong_the_stop_of_another() {
+    let (workshop, steps) = built("steps");
+    let mut debugger = acctrace(&["--break-on-launch", "matmul", "--max-stop", "1s"]);
+    let go = workshop.path("go");
+    debugger.env("STAND_IN_GO", &go).env("STAND_IN_LOG", "1");
+    let mut debugger = debugger.launching(&steps, &[":fork", "matmul", "waits", ":wait"]).start();
+    debugger.expect_status("asked for waits");
+    // The parent's line comes first only if its stop ends before the child's call does.
+    assert_eq!(debugger.expect_any(&["finished", "ready"]), "finished");
+    fs::write(go, "").unwrap();
+    debugger.finish().with_status(0);
+}

@@ -1,8 +1,10 @@
 //! Which launches stop.
 
+use std::process::Command;
+
 use acctrace_tests::{
     CommandExt as _, Runtime, Service, acctrace, assert_contains, assert_stops_service_at_matmul,
-    batch,
+    batch, binary,
 };
 
 use crate::built;
@@ -91,11 +93,20 @@ fn under_sudo_the_command_runs_as_the_invoking_user() {
 }
 
 #[test]
-fn the_command_inherits_no_signal_mask_or_descriptor_of_acctrace() {
-    let script = ["-c", "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n"];
-    let plain = std::process::Command::new("sh").args(script).run();
-    let traced = acctrace(&["trace"]).launching("sh".as_ref(), &script).run().with_status(0);
-    assert_eq!(traced.stdout, plain.stdout);
+fn the_command_inherits_what_it_would_without_acctrace() {
+    let script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n";
+    for ignored in ["USR1", "PIPE HUP"] {
+        let inherited = |wrapper: &str| {
+            let line = format!("trap '' {ignored}; exec {wrapper} sh -c \"{script}\"");
+            Command::new("sh")
+                .args(["-c", &line])
+                .env_remove("SUDO_UID")
+                .run()
+                .with_status(0)
+                .stdout
+        };
+        assert_eq!(inherited(&format!("{} trace --", binary().display())), inherited(""));
+    }
 }
 
 #[test]

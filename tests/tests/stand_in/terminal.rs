@@ -59,7 +59,7 @@ fn the_prompt_still_shows_answers_that_go_to_a_file() {
     )));
     terminal.expect(PROMPT, 1);
     terminal.expect("stopped at a launch of matmul", 1);
-    terminal.expect(" in main at ", 1);
+    terminal.expect(" in run at ", 1);
     assert_contains(&std::fs::read_to_string(file).unwrap(), r#"{"type":"result","command":"bt""#);
 }
 

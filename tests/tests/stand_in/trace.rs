@@ -92,7 +92,7 @@ fn each_threads_launches_come_once_and_in_order() {
 
 #[test]
 fn what_does_not_fit_is_counted() {
-    const LAUNCHES: usize = 100_000;
+    const LAUNCHES: usize = 130_000;
     let (_workshop, steps) = built("steps");
     let mut target =
         Service::start(&steps, &[":wait", "relu", &format!(":again={}", LAUNCHES - 1)]);

@@ -52,6 +52,7 @@ impl Child {
             }
             if wait.read_exact(&mut [0]).is_ok() {
                 let mut command = Command::new(program);
+                sys::pass_on_pipe_disposition(&mut command);
                 let error = become_invoking_user(&mut command)
                     .err()
                     .unwrap_or_else(|| command.args(arguments).exec());

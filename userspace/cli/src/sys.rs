@@ -1,7 +1,11 @@
 //! The unsafe calls of the command.
 #![allow(unsafe_code)]
 
-use std::os::fd::AsRawFd as _;
+use std::{
+    os::{fd::AsRawFd as _, unix::process::CommandExt as _},
+    process::Command,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use nix::{
     sys::signal::{SigHandler, Signal, signal},
@@ -48,5 +52,30 @@ pub(crate) fn point_at_null(descriptor: i32) {
     if let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") {
         // SAFETY: the number stays open, so its owner can go on using and closing it.
         unsafe { libc::dup2(null.as_raw_fd(), descriptor) };
+    }
+}
+
+static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Runs before Rust's start-up code, which ignores SIGPIPE without telling how it was.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_PIPE_DISPOSITION: extern "C" fn() = {
+    extern "C" fn note() {
+        PIPE_WAS_IGNORED.store(reset_signal(Signal::SIGPIPE), Relaxed);
+    }
+    note
+};
+
+/// Has `command` inherit SIGPIPE as acctrace did. Services often run with it ignored.
+pub(crate) fn pass_on_pipe_disposition(command: &mut Command) {
+    if PIPE_WAS_IGNORED.load(Relaxed) {
+        // SAFETY: the closure makes one system call.
+        unsafe {
+            command.pre_exec(|| {
+                ignore_signal(Signal::SIGPIPE);
+                Ok(())
+            });
+        }
     }
 }

@@ -92,6 +92,7 @@ impl Namer {
                     retry = Some(RETRY_AFTER * 30);
                     break;
                 }
+                Failure::Call(_, CallError::Lost(_)) => break,
                 _ => {}
             }
         }

@@ -90,6 +90,7 @@ impl Tracee {
 
     pub(crate) fn poll(&mut self) -> State {
         match sys::peek_status(self.tid) {
+            Ok(WaitStatus::Running) if self.was_replaced() => self.state = State::Gone,
             Ok(WaitStatus::Running) => self.state = State::Running,
             Ok(WaitStatus::Stopped(status)) if self.state == State::Running => self.on_stop(status),
             Ok(WaitStatus::Stopped(_)) => {}
@@ -103,6 +104,13 @@ impl Tracee {
             Err(_) => self.state = State::Gone,
         }
         self.state
+    }
+
+    /// An exec by another thread takes over the main thread's id. If the process is our child, the
+    /// id can still be waited for.
+    fn was_replaced(&self) -> bool {
+        self.tid == self.pid
+            && Process(self.tid).status().is_ok_and(|status| status.tracer().is_none())
     }
 
     fn is_our_child(&self) -> bool {
@@ -155,7 +163,6 @@ impl Tracee {
 
     /// False while the thread must still be polled: only a stopped one can be detached.
     pub(crate) fn try_detach(&mut self) -> bool {
-        self.state == State::Gone
-            || (self.is_stopped() && sys::detach(self.tid, self.signal_to_deliver()).is_ok())
+        self.is_stopped() && sys::detach(self.tid, self.signal_to_deliver()).is_ok()
     }
 }

@@ -10,6 +10,7 @@ use std::{
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mapping {
     pub range: Range<u64>,
+    pub readable: bool,
     pub writable: bool,
     pub executable: bool,
     pub offset: u64,
@@ -27,6 +28,7 @@ impl Mapping {
         let (permissions, offset, _device, inode) = (text()?, text()?, text()?, text()?);
         Some(Self {
             range: hex(start)?..hex(end)?,
+            readable: permissions.contains('r'),
             writable: permissions.contains('w'),
             executable: permissions.contains('x'),
             offset: hex(offset)?,

@@ -62,6 +62,21 @@ impl Process {
         numbered_entries(&self.entry("task"))
     }
 
+    /// A thread through which to see the process's memory: the main one, unless that has exited.
+    pub fn live_thread(self) -> Self {
+        let is_live = |thread: &Self| thread.status().is_ok_and(|status| !status.has_exited());
+        match is_live(&self) {
+            true => self,
+            false => self
+                .threads()
+                .unwrap_or_default()
+                .into_iter()
+                .map(Self)
+                .find(is_live)
+                .unwrap_or(self),
+        }
+    }
+
     /// The short name, or `?` once the process has gone.
     pub fn name(self) -> String {
         let name = fs::read(self.entry("comm")).unwrap_or_else(|_| b"?".into());

@@ -11,9 +11,10 @@ use std::{
     thread,
 };
 
+use acctrace_abi::Cookie;
 use perf_event::{Builder, events::Software};
 
-use crate::sys;
+use crate::{audience::Audience, sys};
 
 const UPROBE_EVENT_TYPE: &str = "/sys/bus/event_source/devices/uprobe/type";
 
@@ -36,7 +37,10 @@ impl LinkKind {
 }
 
 /// Probes in one file. Dropping this removes them, and waits for threads that are inside one.
-pub struct Attachment(Vec<OwnedFd>);
+pub struct Attachment {
+    links: Vec<OwnedFd>,
+    audience: Audience,
+}
 
 impl Attachment {
     pub(crate) fn new(
@@ -45,16 +49,21 @@ impl Attachment {
         path: &Path,
         places: &[(u64, u64)],
         pid: Option<u32>,
+        audience: Audience,
     ) -> io::Result<Self> {
-        let mut attachment = Self(Vec::new());
+        let places: Vec<_> = places
+            .iter()
+            .map(|&(at, cookie)| (at, Cookie(cookie).with_link(audience.row).0))
+            .collect();
+        let mut attachment = Self { links: Vec::new(), audience };
         let path = CString::new(path.as_os_str().as_bytes())?;
         if kind == LinkKind::Multi {
-            attachment.0.push(sys::link_multi(program, &path, places, pid.unwrap_or(0))?);
+            attachment.links.push(sys::link_multi(program, &path, &places, pid.unwrap_or(0))?);
             return Ok(attachment);
         }
         let event_type =
             fs::read_to_string(UPROBE_EVENT_TYPE)?.trim().parse().map_err(io::Error::other)?;
-        for &(offset, cookie) in places {
+        for (offset, cookie) in places {
             // perf-event2 cannot build its own `UProbe` event, so the fields are set here.
             let mut builder = Builder::new(Software::DUMMY);
             let attributes = builder.attrs_mut();
@@ -67,15 +76,22 @@ impl Attachment {
                 None => builder.any_pid().one_cpu(0),
             };
             let event = builder.enabled(true).build()?;
-            attachment.0.push(sys::link_perf_event(program, event.as_raw_fd(), cookie)?);
+            attachment.links.push(sys::link_perf_event(program, event.as_raw_fd(), cookie)?);
         }
         Ok(attachment)
+    }
+
+    /// Makes the probes do nothing from now on. Removing them takes much longer.
+    pub fn silence(&self) {
+        self.audience.dismiss();
     }
 
     /// Removes many at once, so that they share the kernel's grace periods.
     pub fn remove_all(attachments: impl IntoIterator<Item = Self>) {
         const THREADS: usize = 64;
-        let mut links: Vec<_> = attachments.into_iter().flat_map(|each| each.0).collect();
+        let mut attachments: Vec<_> = attachments.into_iter().inspect(Self::silence).collect();
+        let mut links: Vec<_> =
+            attachments.iter_mut().flat_map(|each| each.links.drain(..)).collect();
         let share = links.len().div_ceil(THREADS);
         thread::scope(|scope| {
             while !links.is_empty() {

@@ -1,6 +1,7 @@
 //! The kernel side, seen from user space: BPF programs, where their probes go, and what they say.
 
 mod attach;
+mod audience;
 mod decode;
 mod error;
 mod gate;

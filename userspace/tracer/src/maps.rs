@@ -5,10 +5,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use acctrace_abi::{Config, Ticket};
 use aya::maps::{Array, HashMap, MapData};
 
-use crate::{TracerError, kernels::Kernels, program::BpfObject, sites::Sites, sys::Plain};
+use crate::{
+    TracerError, audience::Audiences, kernels::Kernels, program::BpfObject, sites::Sites,
+    sys::Plain,
+};
 
 pub(crate) struct Shared {
     pub(crate) sites: Sites,
+    pub(crate) audiences: Mutex<Audiences>,
     pub(crate) kernels: Mutex<Kernels>,
     pub(crate) pulse: Mutex<Array<MapData, u64>>,
     pub(crate) epochs: Mutex<Array<MapData, u32>>,
@@ -24,6 +28,7 @@ impl Shared {
         }
         Ok(Self {
             sites,
+            audiences: Mutex::new(Audiences::new(object.take_map("AUDIENCES")?)),
             kernels: Mutex::default(),
             pulse: Mutex::new(object.take_map("PULSE")?),
             epochs: Mutex::new(object.take_map("EPOCHS")?),

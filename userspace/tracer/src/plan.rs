@@ -69,12 +69,14 @@ impl Plan {
         let hook = elf.exports("_dl_debug_state").first()?.address;
         let addresses = &elf.code_segment(hook)?.addresses;
         let code = placement::decode(elf.code(addresses)?, addresses.start);
-        // Probing the call is cheapest, but the kernel would not push it to a shadow stack.
+        // Probing a call is cheapest, but the kernel would not push it to a shadow stack.
         let cpu = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let skip = usize::from(cpu.contains("user_shstk"));
+        let has_shadow_stacks = cpu.contains("user_shstk");
+        // Newer loaders get there by a tail call.
         let places: Vec<_> = (0..code.len())
-            .filter(|&at| code[at].is_call_near() && code[at].near_branch_target() == hook)
-            .filter_map(|at| code[at + skip..].iter().find(|next| next.mnemonic() != Mnemonic::Nop))
+            .filter(|&at| code[at].near_branch_target() == hook)
+            .map(|at| at + usize::from(has_shadow_stacks && code[at].is_call_near()))
+            .filter_map(|at| code[at..].iter().find(|next| next.mnemonic() != Mnemonic::Nop))
             .filter_map(|instruction| Some((elf.code_offset(instruction.ip())?, 0)))
             .collect();
         (!places.is_empty()).then_some(Self { elf, places, entry_points: 0 })

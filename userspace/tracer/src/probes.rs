@@ -11,9 +11,11 @@ use std::{
 
 use acctrace_abi as abi;
 use acctrace_model::backend::Backend;
+use acctrace_symbols::Process;
 
 use crate::{
     Attachment, LaunchRing, LinkKind, LoaderRing, Plan, PlanError, ProbeGate, TracerError,
+    audience::Audience,
     maps::{Shared, lock},
     monotonic_ns,
     program::BpfObject,
@@ -102,7 +104,19 @@ impl Probes {
         let is_loader = plan.entry_points() == 0;
         let program = if is_loader { &self.loader_program } else { &self.runtime_program };
         let path = plan.elf.path().unwrap_or_default();
-        Attachment::new(self.link_kind, program.as_fd(), &path, &plan.places, pid)
+        // The kernel knows a process by its main thread's memory, and misses one without it.
+        let filter = pid.filter(|pid| Process(*pid).live_thread() == Process(*pid));
+        Audience::new(&self.shared, pid)
+            .and_then(|audience| {
+                Attachment::new(
+                    self.link_kind,
+                    program.as_fd(),
+                    &path,
+                    &plan.places,
+                    filter,
+                    audience,
+                )
+            })
             .map_err(TracerError::during("place uprobes"))
     }
 

@@ -5,19 +5,18 @@
 
 mod frame;
 mod seccomp;
+mod stack;
 mod trampoline;
 
-use std::{
-    fs::File,
-    os::unix::fs::FileExt as _,
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use acctrace_symbols::{AddressSpace, Process};
 use nix::sys::signal::Signal;
 
-use self::frame::{Frame, Saved};
+use self::{
+    frame::{Frame, Saved},
+    stack::Stack,
+};
 use crate::{
     sys,
     tracee::{State, Tracee},
@@ -25,8 +24,6 @@ use crate::{
 
 /// Long enough to wait out a driver lock. Breaking off a call that waits is the last resort.
 pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(2);
-/// Stack that must be left for the function itself.
-const CALLEE_STACK: u64 = 4096;
 
 /// Signals that code raises against itself. Blocking one would make the kernel reset its handler.
 const FAULTS: [i32; 7] = [
@@ -83,7 +80,7 @@ impl Caller<'_> {
         let saved = Saved::of(tid)?;
         let way_back = trampoline::install(tid, self.space, function)?;
         let frame = Frame::new(&saved, way_back, scratch_bytes);
-        self.write_stack(&frame)?;
+        let stack = Stack::write(self.tracee, self.space, &saved.registers, &frame)?;
 
         let mut registers = saved.registers;
         (registers.rip, registers.rsp, registers.rax) = (function, frame.start, 0);
@@ -98,7 +95,7 @@ impl Caller<'_> {
         // From here on the frame undoes everything, the mask included.
         sys::set_registers(tid, registers)?;
         sys::set_signal_mask(tid, !FAULTS.iter().fold(0, |mask, signal| mask | 1 << (signal - 1)))?;
-        let value = self.run(&saved, trampoline::after_system_call(way_back))?;
+        let value = self.run(&saved, &stack, trampoline::after_system_call(way_back))?;
         Ok(Returned { value, scratch: frame.scratch })
     }
 
@@ -121,31 +118,14 @@ impl Caller<'_> {
         ))
     }
 
-    fn write_stack(&self, frame: &Frame) -> Result<(), CallError> {
-        const NO_ROOM: CallError = CallError::Refused("the thread's stack has no room");
-        let stack = self.space.mapping_at(frame.start.wrapping_add(frame.bytes.len() as u64));
-        let fits = stack.is_some_and(|stack| {
-            let grows = stack.path == Path::new("[stack]");
-            stack.writable && (grows || stack.range.start + CALLEE_STACK <= frame.start)
-        });
-        // Unlike process_vm_writev, this file makes the main thread's stack grow.
-        let memory = File::options().write(true).open(Process(self.tracee.tid).entry("mem"));
-        match fits {
-            true => memory
-                .and_then(|file| file.write_all_at(&frame.bytes, frame.start))
-                .or(Err(NO_ROOM)),
-            false => Err(NO_ROOM),
-        }
-    }
-
     /// Returns with the thread stopped in its saved state, unless it has died or will not stop.
-    fn run(&mut self, saved: &Saved, sigreturn_at: u64) -> Result<u64, CallError> {
+    fn run(&mut self, saved: &Saved, stack: &Stack, sigreturn_at: u64) -> Result<u64, CallError> {
         let tid = self.tracee.tid;
         let deadline = Instant::now() + TIME_LIMIT;
         let (mut in_system_call, mut result) = (false, None);
         loop {
             self.tracee.run_to_system_call()?;
-            let state = self.next_stop(deadline)?;
+            let state = self.next_stop(stack, deadline)?;
             if state == State::AtSystemCall {
                 in_system_call = !in_system_call;
                 if let Some(value) = result {
@@ -159,7 +139,7 @@ impl Caller<'_> {
             {
                 saved.restore(tid)?;
                 self.tracee.suppress_signal()?;
-                self.next_stop(Instant::now())?;
+                self.next_stop(stack, Instant::now())?;
                 return Err(CallError::Fault(signal));
             }
             // Rewinding at a system call's entry would show seccomp a call that it does not know.
@@ -171,10 +151,12 @@ impl Caller<'_> {
     }
 
     /// Waits for a stop, and forces one at `deadline`.
-    fn next_stop(&mut self, deadline: Instant) -> Result<State, CallError> {
+    fn next_stop(&mut self, stack: &Stack, deadline: Instant) -> Result<State, CallError> {
         let (started, mut interrupted) = (Instant::now(), None);
         loop {
             match self.tracee.poll() {
+                // After an exec, a stop under this id is that of another program.
+                _ if !stack.exists() => return Err(nix::Error::ESRCH.into()),
                 State::Running => (self.idle)(started.elapsed()),
                 State::Gone => return Err(nix::Error::ESRCH.into()),
                 state => return Ok(state),

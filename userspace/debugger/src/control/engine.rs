@@ -17,7 +17,7 @@ use crossbeam_channel::Sender;
 
 use super::{
     LaunchStop, Notice, Purpose, Steer,
-    all_stop::stop_threads,
+    all_stop::AllStop,
     holdings::{Holdings, Pending},
 };
 use crate::{
@@ -34,7 +34,7 @@ const MAX_REMEMBERED: usize = 4096;
 struct ActiveStop {
     process: Arc<StoppedProcess>,
     deadline: Option<Instant>,
-    complete: bool,
+    threads: AllStop,
 }
 
 pub(super) struct Engine {
@@ -47,6 +47,7 @@ pub(super) struct Engine {
     stop: Option<ActiveStop>,
     seen: HashSet<Arc<Kernel>>,
     warned_about: HashSet<u32>,
+    quitting: bool,
 }
 
 impl Engine {
@@ -58,24 +59,27 @@ impl Engine {
         notify: Sender<Notice>,
     ) -> Self {
         let (namer, stop, seen, warned_about) = Default::default();
-        Self { holdings, patterns, purpose, report, notify, namer, stop, seen, warned_about }
+        Self {
+            holdings,
+            patterns,
+            purpose,
+            report,
+            notify,
+            namer,
+            stop,
+            seen,
+            warned_about,
+            quitting: false,
+        }
     }
 
     pub(super) fn run(mut self) {
         let mut last_work = Instant::now();
         loop {
-            while let Some(steer) = self.holdings.steering.pop_front() {
-                match steer {
-                    Steer::Resume => self.end_stop(),
-                    Steer::Limit(limit) => {
-                        self.stop.iter_mut().for_each(|stop| stop.deadline = after(limit))
-                    }
-                    Steer::Detach { done: _done } => self.detach(),
-                    Steer::Quit => return,
-                }
+            self.tend();
+            if self.quitting {
+                return;
             }
-            self.holdings.settle();
-            self.watch_stop();
             if let Some(pending) = self.next_ready() {
                 self.decide(pending);
                 last_work = Instant::now();
@@ -90,6 +94,22 @@ impl Engine {
                 last_work = Instant::now();
             }
         }
+    }
+
+    /// The duties that a slow name call must not delay.
+    fn tend(&mut self) {
+        while let Some(steer) = self.holdings.steering.pop_front() {
+            match steer {
+                Steer::Resume => self.end_stop(),
+                Steer::Limit(limit) => {
+                    self.stop.iter_mut().for_each(|stop| stop.deadline = after(limit))
+                }
+                Steer::Detach { done: _done } => self.detach(),
+                Steer::Quit => self.quitting = true,
+            }
+        }
+        self.holdings.settle();
+        self.watch_stop();
     }
 
     /// Launches of the stopped process keep their turn until it is resumed.
@@ -163,11 +183,15 @@ impl Engine {
             // Out of the table, the thread is safe from what is done for the others meanwhile.
             let mut tracee = self.holdings.tracees.remove(&tid);
             let thread = caught.and_then(|()| tracee.as_mut().ok_or(AttachError::NoProcess(tid)));
-            let named = self.namer.name(held, thread, &mut |waited| {
+            let mut namer = std::mem::take(&mut self.namer);
+            let named = namer.name(held, thread, &mut |waited| {
                 self.holdings.nap(waited);
-                self.holdings.settle();
+                self.tend();
             });
-            self.holdings.tracees.extend(tracee.map(|tracee| (tid, tracee)));
+            self.namer = namer;
+            if let Some(tracee) = tracee {
+                self.holdings.tracees.entry(tid).or_insert(tracee);
+            }
             named
         };
         let matches = self.patterns.is_empty() || first_match(&self.patterns, &kernel).is_some();
@@ -180,8 +204,9 @@ impl Engine {
         let deadline = after(max_stop);
         let process = Arc::new(StoppedProcess::new(launch.pid, launch.tid));
         self.set_stopped_pid(Some(launch.pid));
-        let complete = stop_threads(&mut self.holdings, &process, true);
-        self.stop = Some(ActiveStop { process: process.clone(), deadline, complete });
+        let mut threads = AllStop::default();
+        threads.advance(&mut self.holdings, &process);
+        self.stop = Some(ActiveStop { process: process.clone(), deadline, threads });
         let _ =
             self.notify.send(Notice::Stopped(Box::new(LaunchStop { launch, matched, process })));
     }
@@ -194,8 +219,8 @@ impl Engine {
         } else if stop.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             self.detach();
             let _ = self.notify.send(Notice::Expired);
-        } else if !stop.complete {
-            stop.complete = stop_threads(&mut self.holdings, &stop.process, false);
+        } else {
+            stop.threads.advance(&mut self.holdings, &stop.process);
         }
     }
 

@@ -95,6 +95,10 @@ impl Holdings {
     }
 
     pub(super) fn seize(&mut self, pid: u32, tid: u32) -> Result<(), AttachError> {
+        if self.tracees.get_mut(&tid).is_some_and(|tracee| tracee.poll() == State::Gone) {
+            self.tracees.remove(&tid);
+            lose_launches_of(tid, &mut self.pending);
+        }
         match self.tracees.entry(tid) {
             _ if self.detached => return Err(AttachError::NoProcess(tid)),
             Entry::Vacant(entry) => drop(entry.insert(Tracee::seize(pid, tid)?)),
@@ -130,8 +134,11 @@ impl Holdings {
             let has_reason = *stopped_pid == Some(tracee.pid)
                 || paused.contains(tid)
                 || pending.iter().any(|pending| pending.held.launch.tid == *tid);
-            let stays = tracee.poll() != State::Gone && has_reason && !*detached;
-            stays || !tracee.try_detach()
+            if tracee.poll() == State::Gone {
+                lose_launches_of(*tid, pending);
+                return false;
+            }
+            (has_reason && !*detached) || !tracee.try_detach()
         });
     }
 
@@ -147,5 +154,12 @@ impl Holdings {
         if let Some(action) = self.when_idle.take_if(|_| self.tracees.is_empty()) {
             action();
         }
+    }
+}
+
+/// The id of a thread that has gone may pass to another, which never made those launches.
+fn lose_launches_of(tid: u32, pending: &mut VecDeque<Pending>) {
+    for lost in pending.iter_mut().filter(|pending| pending.held.launch.tid == tid) {
+        lost.caught = Err(AttachError::NoProcess(tid));
     }
 }

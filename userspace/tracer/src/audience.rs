@@ -1,0 +1,50 @@
+//! Whose calls an attachment's probes take notice of.
+
+use std::{io, sync::Arc};
+
+use acctrace_abi::{EVERYBODY, MAX_LINKS, NOBODY};
+use aya::maps::{Array, MapData};
+
+use crate::maps::{Shared, lock};
+
+pub(crate) struct Audiences {
+    map: Array<MapData, u32>,
+    free: Vec<u32>,
+}
+
+impl Audiences {
+    pub(crate) fn new(map: Array<MapData, u32>) -> Self {
+        Self { map, free: (0..MAX_LINKS).rev().collect() }
+    }
+}
+
+/// A row of the map. It is free again when dropped, so it must outlive the links that name it.
+pub(crate) struct Audience {
+    pub(crate) row: u32,
+    shared: Arc<Shared>,
+}
+
+impl Audience {
+    pub(crate) fn new(shared: &Arc<Shared>, pid: Option<u32>) -> io::Result<Self> {
+        let row = lock(&shared.audiences).free.pop();
+        let row =
+            row.ok_or_else(|| io::Error::other(format!("{MAX_LINKS} files are probed already")))?;
+        let audience = Self { row, shared: shared.clone() };
+        audience.set(pid.unwrap_or(EVERYBODY));
+        Ok(audience)
+    }
+
+    pub(crate) fn dismiss(&self) {
+        self.set(NOBODY);
+    }
+
+    fn set(&self, value: u32) {
+        let _ = lock(&self.shared.audiences).map.set(self.row, value, 0);
+    }
+}
+
+impl Drop for Audience {
+    fn drop(&mut self) {
+        lock(&self.shared.audiences).free.push(self.row);
+    }
+}
