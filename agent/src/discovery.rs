@@ -1,6 +1,7 @@
 //! Follows processes as they load runtimes, fork, execute and exit.
 
 use std::{
+    any::Any,
     collections::{HashMap, HashSet},
     os::fd::{AsFd, OwnedFd},
     sync::Arc,
@@ -36,6 +37,7 @@ pub(crate) struct Discovery {
     epoll: Epoll,
     /// The users of a runtime and the members of the tree, each with its pidfd.
     followed: HashMap<u32, OwnedFd>,
+    without_main_thread: HashSet<u32>,
 }
 
 impl Discovery {
@@ -54,7 +56,7 @@ impl Discovery {
         for descriptor in watcher.descriptors().chain([loader_ring.as_fd()]) {
             listen(&epoll, descriptor, WAKE)?;
         }
-        let (loader_probes, followed) = Default::default();
+        let (loader_probes, followed, without_main_thread) = Default::default();
         let mut discovery = Self {
             scope,
             probes,
@@ -66,6 +68,7 @@ impl Discovery {
             pause,
             epoll,
             followed,
+            without_main_thread,
         };
         if let Scope::Tree(root) = scope
             && !discovery.follow(root)
@@ -136,42 +139,63 @@ impl Discovery {
     fn on_loads(
         &mut self,
         loads: Vec<LoadEvent>,
-        loader_was_probed: bool,
+        mut loader_was_probed: bool,
     ) -> Result<(), AgentError> {
-        let mut changed = HashSet::new();
-        let mut held = HashSet::new();
+        // The processes to look at again, each with whether it is held in its loader.
+        let mut changed = HashMap::new();
         let mut paused = Vec::new();
+        let per_process = self.scope != Scope::Host;
         for load in loads {
             match load {
                 LoadEvent::Mapped { pid, tid } if self.is_in_scope(pid) => {
                     let is_root = self.scope == Scope::Tree(pid);
-                    if is_root && loader_was_probed && self.loader_probes.cover(Process(pid)) {
-                        held.insert(pid);
-                    } else if let Some(pause) = &self.pause {
-                        paused.push(pause(pid, tid));
-                    }
+                    let held =
+                        is_root && loader_was_probed && self.loader_probes.cover(Process(pid));
+                    paused.extend(self.pause_if(!held, pid, tid));
                     // A runtime that is loaded again hands out its old handles anew.
                     self.probes.forget_handles(pid);
-                    changed.insert(pid);
+                    changed.insert(pid, held);
                 }
                 LoadEvent::Forked { pid, parent } if self.followed.contains_key(&parent) => {
-                    let inherits = self.runtimes.is_user(parent) || changed.contains(&parent);
+                    let inherits = self.runtimes.is_user(parent) || changed.contains_key(&parent);
                     if self.follow(pid) && inherits {
                         // Links for one process do not pass to its child.
-                        let pause = self.pause.as_ref().filter(|_| self.scope != Scope::Host);
-                        paused.extend(pause.map(|pause| pause(pid, pid)));
-                        changed.insert(pid);
+                        paused.extend(self.pause_if(per_process, pid, pid));
+                        changed.insert(pid, false);
                     }
+                }
+                LoadEvent::MainThreadExited { pid }
+                    if per_process && self.followed.contains_key(&pid) =>
+                {
+                    self.without_main_thread.insert(pid);
+                }
+                // Another thread has taken the process over, and its links died with the old one.
+                LoadEvent::Executed { pid } if self.without_main_thread.remove(&pid) => {
+                    paused.extend(self.pause_if(true, pid, pid));
+                    self.runtimes.remove_user(pid);
+                    self.probes.forget_handles(pid);
+                    if self.scope == Scope::Tree(pid) {
+                        loader_was_probed = false;
+                        let fresh =
+                            LoaderProbes::attach(&self.probes, Process(pid)).unwrap_or_default();
+                        let dead = std::mem::replace(&mut self.loader_probes, fresh);
+                        dead.attachments.into_iter().for_each(|each| self.runtimes.retire(each));
+                    }
+                    changed.insert(pid, false);
                 }
                 LoadEvent::Executed { pid } if self.runtimes.is_user(pid) => {
                     self.probes.forget_handles(pid);
-                    changed.insert(pid);
+                    changed.insert(pid, false);
                 }
                 LoadEvent::Overflow => self.scan()?,
                 _ => {}
             }
         }
-        changed.into_iter().try_for_each(|pid| self.refresh(pid, held.contains(&pid)))
+        changed.into_iter().try_for_each(|(pid, held)| self.refresh(pid, held))
+    }
+
+    fn pause_if(&self, wanted: bool, pid: u32, tid: u32) -> Option<Box<dyn Any>> {
+        self.pause.as_ref().filter(|_| wanted).map(|pause| pause(pid, tid))
     }
 
     fn scan(&mut self) -> Result<(), AgentError> {
@@ -218,6 +242,7 @@ impl Discovery {
     fn on_exit(&mut self, pid: u32) {
         let was_user = self.runtimes.is_user(pid);
         self.followed.remove(&pid);
+        self.without_main_thread.remove(&pid);
         if was_user {
             self.probes.forget_handles(pid);
         }

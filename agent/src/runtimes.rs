@@ -142,17 +142,21 @@ impl Runtimes {
             !mapped.contains(id) && probed.users.remove(&pid) && probed.users.is_empty()
         });
         let mut backends = HashSet::new();
-        for (_, probed) in unused {
+        for (_, probed) in unused.collect::<Vec<_>>() {
             backends.insert(probed.backend.name);
-            // The same file may be probed anew before these are gone.
-            probed.attachment.silence();
-            let _ = self.removals.send(probed.attachment);
+            self.retire(probed.attachment);
         }
         for backend in backends {
             if self.probed.values().all(|probed| probed.backend.name != backend) {
                 self.events.push(Record::BackendRelease { time_ns: monotonic_ns(), backend });
             }
         }
+    }
+
+    pub(crate) fn retire(&self, attachment: Attachment) {
+        // The same file may be probed anew before these are gone.
+        attachment.silence();
+        let _ = self.removals.send(attachment);
     }
 
     pub(crate) fn into_attachments(self) -> impl Iterator<Item = Attachment> {

@@ -121,8 +121,11 @@ fn a_stack_whose_end_is_not_known_is_left_alone() {
 #[test]
 fn an_exec_during_a_call_does_not_get_the_old_registers() {
     let (_workshop, steps) = built("steps");
-    let run = batch("matmul", &[]).launching(&steps, &[":race", "sleeps", "relu", "matmul"]).run();
-    assert_eq!(run.with_status(0).each("stop", "/launch/kernel"), ["matmul"]);
+    let mut debugger = batch("matmul", &[]);
+    let mut debugger = debugger.launching(&steps, &[":race", "sleeps", ":wait", "matmul"]).start();
+    debugger.expect_record("runtime_load");
+    debugger.expect_record("runtime_load");
+    assert_eq!(debugger.finish().with_status(0).each("stop", "/launch/kernel"), ["matmul"]);
 }
 
 #[test]

@@ -28,6 +28,10 @@ pub enum LoadEvent {
     Executed {
         pid: u32,
     },
+    /// The process may live on in its other threads.
+    MainThreadExited {
+        pid: u32,
+    },
     /// Events were dropped; only `/proc` can tell what happened.
     Overflow,
 }
@@ -60,7 +64,7 @@ impl LoadWatcher {
         self.0.iter().map(crate::sys::descriptor_of)
     }
 
-    /// The events so far, in order for each processor but not across them.
+    /// The events so far. Processors report apart, so these are put in the order of a life.
     pub fn drain(&mut self, wanted: impl Fn(&Path) -> bool) -> Vec<LoadEvent> {
         let mut events = Vec::new();
         for sampler in &mut self.0 {
@@ -78,11 +82,20 @@ impl LoadWatcher {
                     Ok(Record::Comm(comm)) if record.misc() & COMM_IS_EXEC != 0 => {
                         Some(LoadEvent::Executed { pid: comm.pid })
                     }
+                    Ok(Record::Exit(exit)) if exit.pid == exit.tid => {
+                        Some(LoadEvent::MainThreadExited { pid: exit.pid })
+                    }
                     Ok(Record::Lost(_)) | Err(_) => Some(LoadEvent::Overflow),
                     Ok(_) => None,
                 });
             }
         }
+        events.sort_by_key(|event| match event {
+            LoadEvent::Forked { .. } => 0,
+            LoadEvent::MainThreadExited { .. } => 1,
+            LoadEvent::Executed { .. } => 2,
+            LoadEvent::Mapped { .. } | LoadEvent::Overflow => 3,
+        });
         events
     }
 }
