@@ -7,7 +7,9 @@ use std::{
 };
 
 use acctrace_model::backend::Backend;
-use acctrace_tracer::{Attachment, LoaderRing, Probes, TracerError, raise_thread_priority};
+use acctrace_tracer::{
+    Attachment, LoaderRing, Probes, TracerError, raise_thread_priority, raise_thread_share,
+};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
@@ -46,11 +48,11 @@ impl Agent {
     ) -> Result<Self, AgentError> {
         let probes = Arc::new(probes);
         let (_running, ended) = crossbeam_channel::bounded(0);
-        every(HEARTBEAT_PERIOD, "heartbeat", ended.clone(), {
+        every(HEARTBEAT_PERIOD, "heartbeat", raise_thread_priority, ended.clone(), {
             let probes = probes.clone();
             move || probes.heartbeat()
         })?;
-        every(DRAIN_PERIOD, "drain", ended, {
+        every(DRAIN_PERIOD, "drain", raise_thread_share, ended, {
             let (events, mut reported) = (events.clone(), Instant::now());
             move || {
                 events.flush();
@@ -103,11 +105,12 @@ fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<
 fn every(
     period: Duration,
     name: &str,
+    prepare_thread: fn(),
     ended: Receiver<()>,
     mut work: impl FnMut() + Send + 'static,
 ) -> Result<JoinHandle<()>, TracerError> {
     spawn(name, move || {
-        raise_thread_priority();
+        prepare_thread();
         while ended.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
             work();
         }

@@ -9,7 +9,6 @@ use acctrace_model::backend::{
 
 /// The launch functions take a `CUkernel` wherever they say `CUfunction`.
 static FUNCTION: HandleType = HandleType {
-    name: "CUfunction",
     naming: &[
         NamingMethod::OutPointer("cuFuncGetName"),
         NamingMethod::OutPointer("cuKernelGetName"),
@@ -17,7 +16,6 @@ static FUNCTION: HandleType = HandleType {
 };
 
 static GRAPH: HandleType = HandleType {
-    name: "CUgraphExec",
     naming: &[NamingMethod::Impossible("a graph replay does not say which kernels it runs")],
 };
 

@@ -5,12 +5,10 @@ use acctrace_model::backend::{
     Shape,
 };
 
-static FUNCTION: HandleType =
-    HandleType { name: "hipFunction_t", naming: &[NamingMethod::Returned("hipKernelNameRef")] };
+static FUNCTION: HandleType = HandleType { naming: &[NamingMethod::Returned("hipKernelNameRef")] };
 
 /// The address that the compiler gave a `__global__` function in the host program.
 static HOST_STUB: HandleType = HandleType {
-    name: "HIP host stub",
     naming: &[
         NamingMethod::HostSymbol { stub_prefix: Some("__device_stub__") },
         NamingMethod::Returned("hipKernelNameRefByPtr"),
@@ -18,7 +16,6 @@ static HOST_STUB: HandleType = HandleType {
 };
 
 static GRAPH: HandleType = HandleType {
-    name: "hipGraphExec_t",
     naming: &[NamingMethod::Impossible("a graph replay does not say which kernels it runs")],
 };
 

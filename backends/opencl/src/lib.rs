@@ -10,7 +10,6 @@ use acctrace_model::backend::{
 const CL_KERNEL_FUNCTION_NAME: u64 = 0x1190;
 
 static KERNEL: HandleType = HandleType {
-    name: "cl_kernel",
     naming: &[NamingMethod::InfoQuery {
         function: "clGetKernelInfo",
         query: CL_KERNEL_FUNCTION_NAME,
@@ -18,7 +17,7 @@ static KERNEL: HandleType = HandleType {
 };
 
 static NATIVE_FUNCTION: HandleType =
-    HandleType { name: "native kernel", naming: &[NamingMethod::HostSymbol { stub_prefix: None }] };
+    HandleType { naming: &[NamingMethod::HostSymbol { stub_prefix: None }] };
 
 const ONE: [Field; 3] = [Field::Constant(1); 3];
 

@@ -22,6 +22,8 @@ pub(crate) fn run(arguments: Trace) -> anyhow::Result<u8> {
     let progress = tick(PROGRESS_PERIOD);
     let mut watch =
         Watch::start(&target, &output, mode, patterns, Purpose::Trace, "tracing launches")?;
+    // Where a target keeps every processor busy, an equal share would not keep up with it.
+    acctrace_tracer::raise_thread_share();
     let deadline =
         duration.and_then(|limit| Instant::now().checked_add(limit.0?)).map_or_else(never, at);
     while !watch.must_end() && !watch.target_exited {

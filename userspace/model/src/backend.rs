@@ -131,9 +131,9 @@ impl Shape {
     }
 }
 
+/// Declare each as a `static`: its address tells it from other types.
 #[derive(Debug)]
 pub struct HandleType {
-    pub name: &'static str,
     /// Ways to name such a handle, tried in order.
     pub naming: &'static [NamingMethod],
 }

@@ -23,4 +23,4 @@ pub use loads::{LoadEvent, LoadWatcher};
 pub use plan::Plan;
 pub use probes::{Mode, Probes, is_in_initial_pid_namespace};
 pub use rings::{LaunchRing, LoaderRing, LoaderWait};
-pub use sys::{monotonic_ns, open_pidfd, raise_thread_priority};
+pub use sys::{monotonic_ns, open_pidfd, raise_thread_priority, raise_thread_share};

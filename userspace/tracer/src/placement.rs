@@ -35,26 +35,30 @@ pub(crate) fn place(function: &Function<'_>) -> Option<Placement> {
         return None;
     }
     let entry = Placement { address: function.address, stack_depth: 0 };
-    Some(first_emulated(&body).filter(|at| reached_once(&body, at.address)).unwrap_or(entry))
+    let emulated = || prologue(&body).filter(|(instruction, _)| is_emulated(instruction));
+    // Emulating a push takes a write to the thread's stack, so a branch is cheaper still.
+    let cheapest = emulated().find(|(instruction, _)| instruction.code() != Code::Push_r64);
+    let mut choices = cheapest.into_iter().chain(emulated().next());
+    let choice = choices.find(|(instruction, _)| reached_once(&body, instruction.ip()));
+    Some(choice.map_or(entry, |(instruction, stack_depth)| Placement {
+        address: instruction.ip(),
+        stack_depth,
+    }))
 }
 
 pub(crate) fn decode(code: &[u8], address: u64) -> Vec<Instruction> {
     Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter().collect()
 }
 
-fn first_emulated(body: &[Instruction]) -> Option<Placement> {
-    let mut stack_depth = 0u64;
-    for instruction in body {
-        if is_emulated(instruction) {
-            return Some(Placement { address: instruction.ip(), stack_depth });
-        }
-        let growth = stack_growth(instruction).or(is_harmless(instruction).then_some(0))?;
-        stack_depth = stack_depth.checked_add(growth)?;
-        if !stack_depth.is_multiple_of(8) || stack_depth > Cookie::MAX_STACK_DEPTH {
-            return None;
-        }
-    }
-    None
+/// The instructions that a call reaches with its arguments untouched, each with the stack's depth.
+fn prologue(body: &[Instruction]) -> impl Iterator<Item = (&Instruction, u64)> {
+    body.iter().scan(Some(0u64), |next_depth, instruction| {
+        let depth = (*next_depth)?;
+        *next_depth = (stack_growth(instruction).or_else(|| is_harmless(instruction).then_some(0)))
+            .and_then(|growth| depth.checked_add(growth))
+            .filter(|depth| depth.is_multiple_of(8) && *depth <= Cookie::MAX_STACK_DEPTH);
+        Some((instruction, depth))
+    })
 }
 
 /// The kernel also emulates `call`, but not its push to a shadow stack.
@@ -72,8 +76,15 @@ fn is_emulated(instruction: &Instruction) -> bool {
 }
 
 fn stack_growth(instruction: &Instruction) -> Option<u64> {
-    let subtracts = matches!(instruction.code(), Code::Sub_rm64_imm8 | Code::Sub_rm64_imm32);
-    (subtracts && instruction.op0_register() == Register::RSP).then(|| instruction.immediate(1))
+    match instruction.code() {
+        Code::Push_r64 => Some(8),
+        Code::Sub_rm64_imm8 | Code::Sub_rm64_imm32
+            if instruction.op0_register() == Register::RSP =>
+        {
+            Some(instruction.immediate(1))
+        }
+        _ => None,
+    }
 }
 
 /// Falls through, and writes no argument, no memory and not the stack pointer.
@@ -121,6 +132,8 @@ mod tests {
         for (what, code, expected) in [
             ("push at the entry", "55 5d c3", (0, 0)),
             ("endbr64; push", "f3 0f 1e fa 41 54 41 5c c3", (4, 0)),
+            ("push; mov rbp, rsp; test; je", "55 48 89 e5 48 85 ff 74 00 5d c3", (7, 8)),
+            ("endbr64; push; a loop", "f3 0f 1e fa 55 ff c0 75 fc 5d c3", (4, 0)),
             ("test; je", "48 85 ff 74 00 c3", (3, 0)),
             ("sub rsp; test; jne", "48 83 ec 18 48 85 ff 75 00 c3", (7, 0x18)),
             ("load; test; jne; tail call", "48 8b 07 48 85 c0 75 00 ff 60 10", (6, 0)),

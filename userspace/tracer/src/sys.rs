@@ -59,11 +59,16 @@ pub fn raise_thread_priority() {
     let lowest_real_time = libc::sched_param { sched_priority: 1 };
     let policy = libc::SCHED_FIFO | libc::SCHED_RESET_ON_FORK;
     // SAFETY: the parameter outlives the call, and id 0 is the calling thread.
-    unsafe {
-        if libc::sched_setscheduler(0, policy, &lowest_real_time) != 0 {
-            libc::setpriority(libc::PRIO_PROCESS, 0, -20);
-        }
+    if unsafe { libc::sched_setscheduler(0, policy, &lowest_real_time) } != 0 {
+        raise_thread_share();
     }
+}
+
+/// Gives the calling thread the largest ordinary share. Unlike a real-time thread, it wakes on an
+/// idle processor rather than pushing a target's thread aside.
+pub fn raise_thread_share() {
+    // SAFETY: the call takes no pointers, and id 0 is the calling thread.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, -20) };
 }
 
 /// # Safety
