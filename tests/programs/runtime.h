@@ -47,7 +47,7 @@ HELPER int read_line(void)
 HELPER void *make_kernel(const char *name)
 {
 #ifdef NO_DEVICE
-    return calloc(1, 4096);
+    return strcmp(name, "unmapped") == 0 ? (void *)0x1234 : calloc(1, 4096);
 #else
     CUfunction function;
     CHECK(cuModuleGetFunction(&function, NULL, name) == 0);

@@ -35,3 +35,16 @@ fn a_name_that_the_driver_refuses_is_explained() {
     let run = batch("matmul", &[]).launching(&steps, &["matmul"]).run().with_status(0);
     assert_contains(&run.stderr, "which only '*' matches: cuFuncGetName returned error 3");
 }
+
+/// Without a device the launch ignores its handle, but the name call follows it.
+#[test]
+fn a_handle_that_points_nowhere_does_no_harm() {
+    for driver in NVIDIA_DRIVERS {
+        let workshop = Workshop::default();
+        let steps = workshop.program("steps", Runtime::Nvidia(driver));
+        let run = batch("*", &["c", "c"]).launching(&steps, &["unmapped", "other", ":again"]).run();
+        let reasons = run.with_status(0).each("stop", "/launch/unnamed_reason");
+        assert_eq!(reasons.len(), 3);
+        assert_contains(reasons[0].as_str().unwrap(), "crashed with SIGSEGV, which was undone");
+    }
+}
