@@ -97,7 +97,7 @@ impl Runtimes {
             errors.extend(result.err());
         }
         self.keep_only(pid, &mapped);
-        if process.status().map_or(true, |status| status.has_exited()) {
+        if !errors.is_empty() && !process.is_live() {
             errors.retain(|error| matches!(error, AgentError::Library { .. }));
         }
         errors

@@ -77,7 +77,7 @@ impl Tracee {
                 let _ = sys::interrupt(tid);
                 Ok(Self { pid, tid, state: State::Running })
             }
-            Err(Errno::EPERM) if Process(tid).status().is_ok_and(|status| !status.has_exited()) => {
+            Err(Errno::EPERM) if Process(tid).is_live() => {
                 Err(holder_of(pid, tid).unwrap_or(AttachError::NotPermitted(pid)))
             }
             Err(_) => Err(AttachError::NoProcess(tid)),

@@ -62,19 +62,18 @@ impl Process {
         numbered_entries(&self.entry("task"))
     }
 
+    /// Whether this very thread exists and has not exited.
+    pub fn is_live(self) -> bool {
+        self.status().is_ok_and(|status| !status.has_exited())
+    }
+
     /// A thread through which to see the process's memory: the main one, unless that has exited.
     pub fn live_thread(self) -> Self {
-        let is_live = |thread: &Self| thread.status().is_ok_and(|status| !status.has_exited());
-        match is_live(&self) {
-            true => self,
-            false => self
-                .threads()
-                .unwrap_or_default()
-                .into_iter()
-                .map(Self)
-                .find(is_live)
-                .unwrap_or(self),
+        if self.is_live() {
+            return self;
         }
+        let mut threads = self.threads().unwrap_or_default().into_iter().map(Self);
+        threads.find(|thread| thread.is_live()).unwrap_or(self)
     }
 
     /// The short name, or `?` once the process has gone.

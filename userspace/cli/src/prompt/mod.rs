@@ -92,22 +92,18 @@ impl Drop for Prompt {
 
 fn read_plain_line(cancelled: &PipeReader) -> Input {
     let (input, mut line, mut byte) = (io::stdin(), Vec::new(), [0]);
+    // A terminal that belongs to another job would never become readable for this one.
+    if nix::unistd::tcgetpgrp(&input).is_ok_and(|group| group != nix::unistd::getpgrp()) {
+        status!("a background job cannot read commands; use --ex with --batch");
+        return Input::End;
+    }
     while byte != *b"\n" && line.len() < MAX_LINE_BYTES {
         let mut sources =
             [cancelled.as_fd(), input.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        // A terminal that belongs to another job would never become readable for this one.
-        let in_background =
-            nix::unistd::tcgetpgrp(&input).is_ok_and(|group| group != nix::unistd::getpgrp());
-        let read = match in_background {
-            true => {
-                status!("a background job cannot read commands; use --ex with --batch");
-                Ok(0)
-            }
-            false => poll(&mut sources, PollTimeout::NONE).and_then(|_| match sources[0].any() {
-                Some(false) => nix::unistd::read(&input, &mut byte),
-                _ => Ok(0),
-            }),
-        };
+        let read = poll(&mut sources, PollTimeout::NONE).and_then(|_| match sources[0].any() {
+            Some(false) => nix::unistd::read(&input, &mut byte),
+            _ => Ok(0),
+        });
         match read {
             Ok(1) => line.extend(byte),
             Err(Errno::EINTR | Errno::EAGAIN) => {}
