@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Serialize, Serializer, ser::SerializeStruct as _};
 
-use crate::{kernel::Kernel, text::Safe};
+use crate::{graph::Graph, kernel::Kernel, origin::Origin, stack::Stack, text::Safe};
 
 pub type Dimensions = [u64; 3];
 
@@ -26,6 +26,12 @@ pub struct Launch {
     pub work_items: Option<Dimensions>,
     pub shared_bytes: Option<u64>,
     pub stream: Option<u64>,
+    /// It went into a graph, and did not run.
+    pub captured: bool,
+    /// Set for a replay.
+    pub graph: Option<Arc<Graph>>,
+    pub stack: Option<Arc<Stack>>,
+    pub origin: Option<Arc<Origin>>,
 }
 
 impl Launch {
@@ -44,6 +50,10 @@ impl Launch {
             work_items: None,
             shared_bytes: None,
             stream: None,
+            captured: false,
+            graph: None,
+            stack: None,
+            origin: None,
         }
     }
 
@@ -101,6 +111,22 @@ impl Serialize for Launch {
         }
         record.serialize_field("shared_bytes", &self.shared_bytes)?;
         record.serialize_field("stream", &self.stream)?;
+        if self.captured {
+            record.serialize_field("captured", &true)?;
+        }
+        if let Some(graph) = &self.graph {
+            record.serialize_field("kernels", &graph.kernels)?;
+            record.serialize_field("kernels_incomplete", &graph.incomplete)?;
+        }
+        if let Some(stack) = &self.stack {
+            record.serialize_field("stack", &stack.id)?;
+        }
+        if let Some(Origin { container, pod, pod_uid, rank }) = self.origin.as_deref() {
+            for (field, text) in [("container", container), ("pod", pod), ("pod_uid", pod_uid)] {
+                text.iter().try_for_each(|text| record.serialize_field(field, text))?;
+            }
+            rank.iter().try_for_each(|rank| record.serialize_field("rank", rank))?;
+        }
         record.end()
     }
 }

@@ -1,8 +1,10 @@
 //! The records of `--json` output. docs/json.md describes each field.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
-use crate::{launch::Launch, pattern::Match, target::Frame};
+use crate::{launch::Launch, operation::Operation, pattern::Match, stack::Stack, target::Frame};
 
 /// Rises only when a reader of the older version would misread a record.
 pub const FORMAT_VERSION: u32 = 1;
@@ -23,6 +25,7 @@ pub enum Record {
         backend: &'static str,
     },
     Launch(Launch),
+    Stack(Arc<Stack>),
     /// What has been launched while nothing matched.
     NoMatch {
         time_ns: u64,
@@ -50,6 +53,9 @@ pub enum Record {
         pid: u32,
         status: Option<i32>,
     },
+    /// Its kind gives the record its type.
+    #[serde(untagged)]
+    Operation(Operation),
 }
 
 #[derive(Debug, Clone, Serialize)]

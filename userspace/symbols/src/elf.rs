@@ -88,6 +88,10 @@ impl Elf {
         ElfFile64::parse(&**self.data).ok()
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.data
+    }
+
     /// A path that leads to this very file for as long as it is open.
     pub fn path(&self) -> Option<PathBuf> {
         self.file.as_ref().map(path_to_open)
@@ -158,7 +162,7 @@ impl Elf {
     }
 
     /// A section's address and contents.
-    pub(crate) fn section(&self, name: &str) -> Option<(u64, Cow<'_, [u8]>)> {
+    pub fn section(&self, name: &str) -> Option<(u64, Cow<'_, [u8]>)> {
         let parsed = self.parsed()?;
         let section = parsed.section_by_name(name)?;
         Some((section.address(), section.uncompressed_data().ok()?))
