@@ -14,6 +14,7 @@ pub mod launch;
 pub mod name;
 pub mod operation;
 pub mod origin;
+pub mod parameter;
 pub mod pattern;
 pub mod record;
 pub mod stack;
