@@ -10,9 +10,7 @@ use std::{
 };
 
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
-use acctrace_symbols::{
-    AddressSpace, FrameRegisters, ModuleCache, Place, Process, UnwindError, unwind,
-};
+use acctrace_symbols::{AddressSpace, FrameRegisters, ModuleCache, Process, UnwindError, unwind};
 use libc::user_regs_struct;
 
 use crate::{blocked::BlockedCall, memory::Memory};
@@ -90,23 +88,6 @@ impl HostTarget {
     fn memory(&self) -> Memory {
         Memory(self.process.launching_thread)
     }
-
-    fn frames_at(&self, address: u64, lookup_address: u64) -> impl Iterator<Item = Frame> {
-        let places = (self.space.module_at(lookup_address))
-            .map_or_else(|| vec![Place::default()], |module| module.places(lookup_address));
-        let module = (self.space.mapping_at(lookup_address))
-            .map(|mapping| mapping.path.to_string_lossy().into_owned())
-            .filter(|path| !path.is_empty());
-        let outermost = places.len() - 1;
-        places.into_iter().enumerate().map(move |(depth, Place { function, file, line })| Frame {
-            address,
-            function,
-            file,
-            line,
-            module: module.clone(),
-            inlined: depth < outermost,
-        })
-    }
 }
 
 impl Target for HostTarget {
@@ -154,10 +135,8 @@ impl Target for HostTarget {
         let stack =
             unwind(&self.space, &|address| self.memory().word(address).ok(), registers, limit);
         let (stack, mut incomplete) = self.process.if_still_stopped(stack)?;
-        let mut frames: Vec<_> = stack
-            .iter()
-            .flat_map(|frame| self.frames_at(frame.address, frame.lookup_address))
-            .collect();
+        let mut frames: Vec<_> =
+            stack.iter().flat_map(|frame| self.space.frames_at(*frame)).collect();
         if frames.len() > limit {
             frames.truncate(limit);
             incomplete = Some(UnwindError::Limit);

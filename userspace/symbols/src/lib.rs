@@ -3,6 +3,7 @@
 mod demangle;
 mod elf;
 mod maps;
+mod module;
 mod process;
 mod space;
 mod sys;
@@ -11,6 +12,7 @@ mod unwind;
 pub use demangle::demangle;
 pub use elf::{Elf, ElfError, Function, Segment};
 pub use maps::Mapping;
+pub use module::{Module, ModuleCache, Place};
 pub use process::{FileId, Process, Status};
-pub use space::{AddressSpace, Module, ModuleCache, Place};
+pub use space::AddressSpace;
 pub use unwind::{FrameRegisters, StackFrame, UnwindError, unwind};

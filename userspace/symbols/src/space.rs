@@ -1,102 +1,34 @@
 //! From an address in a process to its file, function and line.
 
 use std::{
-    cell::{OnceCell, RefCell},
-    collections::HashMap,
     fs::File,
     io,
     os::unix::fs::FileExt as _,
     path::Path,
-    rc::Rc,
+    sync::{Arc, OnceLock},
 };
 
-use crate::{Elf, FileId, Mapping, Process, demangle};
+use acctrace_model::target::Frame;
 
-const MAX_CACHED_FILES: usize = 128;
+use crate::{Elf, Mapping, Module, ModuleCache, Place, Process, StackFrame, module::Image};
+
 const PAGE: u64 = 4096;
 
-struct Image {
-    elf: Elf,
-    dwarf: OnceCell<Option<addr2line::Loader>>,
-}
-
-/// Parsed files, shared by the processes and stops that map them. Clones share the contents.
-#[derive(Clone, Default)]
-pub struct ModuleCache(Rc<RefCell<HashMap<FileId, Rc<Image>>>>);
-
-impl ModuleCache {
-    fn image(&self, file: File) -> Option<Rc<Image>> {
-        // An entry keeps its file open, so its inode number cannot pass to another file.
-        let id = FileId::of(&file).ok()?;
-        let mut images = self.0.borrow_mut();
-        if !images.contains_key(&id) {
-            if images.len() >= MAX_CACHED_FILES {
-                images.clear();
-            }
-            images
-                .insert(id, Rc::new(Image { elf: Elf::open(file).ok()?, dwarf: OnceCell::new() }));
-        }
-        images.get(&id).cloned()
-    }
-}
-
-/// A file as one process has loaded it.
-pub struct Module {
-    image: Rc<Image>,
-    /// What the loader added to the file's addresses.
-    pub bias: u64,
-}
-
-/// A function at an address, with the line reached in it.
-#[derive(Debug, Clone, Default)]
-pub struct Place {
-    pub function: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-}
-
-impl Module {
-    pub fn elf(&self) -> &Elf {
-        &self.image.elf
-    }
-
-    /// The functions at a process's `address`: inlined ones first, and at least one.
-    pub fn places(&self, address: u64) -> Vec<Place> {
-        let address = address.wrapping_sub(self.bias);
-        let dwarf =
-            self.image.dwarf.get_or_init(|| addr2line::Loader::new(self.elf().path()?).ok());
-        let mut places = Vec::new();
-        if let Some(mut frames) = dwarf.as_ref().and_then(|dwarf| dwarf.find_frames(address).ok()) {
-            while let Ok(Some(frame)) = frames.next() {
-                let location = frame.location.as_ref();
-                places.push(Place {
-                    function: frame
-                        .function
-                        .and_then(|name| Some(demangle(&name.raw_name().ok()?))),
-                    file: location.and_then(|location| location.file.map(str::to_owned)),
-                    line: location.and_then(|location| location.line),
-                });
-            }
-        }
-        let mut outermost = places.pop().unwrap_or_default();
-        if outermost.function.is_none() {
-            outermost.function = self.elf().symbol_at(address).map(|(name, _)| demangle(&name));
-        }
-        places.push(outermost);
-        places
-    }
-}
-
-/// The mappings of a process at one moment.
+/// The mappings of a process at one moment. A module that was once opened stays available, even
+/// after the process has exited, unless too many files were open at the time.
 pub struct AddressSpace {
     process: Process,
     mappings: Vec<Mapping>,
+    /// One for each mapping; those of code are used.
+    opened: Vec<OnceLock<Module>>,
     cache: ModuleCache,
 }
 
 impl AddressSpace {
     pub fn read(process: Process, cache: &ModuleCache) -> io::Result<Self> {
-        Ok(Self { process, mappings: process.mappings()?, cache: cache.clone() })
+        let mappings = process.mappings()?;
+        let opened = vec![OnceLock::new(); mappings.len()];
+        Ok(Self { process, mappings, opened, cache: cache.clone() })
     }
 
     pub fn mappings(&self) -> &[Mapping] {
@@ -104,18 +36,64 @@ impl AddressSpace {
     }
 
     pub fn mapping_at(&self, address: u64) -> Option<&Mapping> {
-        let index = self.mappings.partition_point(|mapping| mapping.range.end <= address);
-        self.mappings.get(index).filter(|mapping| mapping.range.contains(&address))
+        self.index_at(address).map(|index| &self.mappings[index])
     }
 
     /// The module whose code or data holds `address`.
     pub fn module_at(&self, address: u64) -> Option<Module> {
-        let found = self.mapping_at(address)?;
+        let index = self.index_at(address)?;
+        let found = &self.mappings[index];
+        if found.executable {
+            return self.module_of_code(index);
+        }
         // Data can share a page of the file with another segment; code tells the bias for sure.
-        let code = (self.mappings.iter())
-            .filter(|mapping| mapping.executable)
-            .filter(|mapping| mapping.inode == found.inode && mapping.path == found.path)
-            .min_by_key(|mapping| mapping.range.start.abs_diff(found.range.start))?;
+        let (code, _) = (self.code_mappings())
+            .filter(|(_, mapping)| mapping.inode == found.inode && mapping.path == found.path)
+            .min_by_key(|(_, mapping)| mapping.range.start.abs_diff(found.range.start))?;
+        self.module_of_code(code)
+    }
+
+    /// Opens every module now, for look-ups that may come after the process has exited.
+    pub fn open_all_code(&self) {
+        for (index, _) in self.code_mappings() {
+            self.module_of_code(index);
+        }
+    }
+
+    /// The functions that a frame is in: inlined ones first, and at least one.
+    pub fn frames_at(&self, frame: StackFrame) -> Vec<Frame> {
+        let StackFrame { address, lookup_address } = frame;
+        let places = (self.module_at(lookup_address))
+            .map_or_else(|| vec![Place::default()], |module| module.places(lookup_address));
+        let module = (self.mapping_at(lookup_address))
+            .map(|mapping| mapping.path.to_string_lossy().into_owned())
+            .filter(|path| !path.is_empty());
+        let outermost = places.len() - 1;
+        let frame = |(depth, Place { function, file, line })| Frame {
+            address,
+            function,
+            file,
+            line,
+            module: module.clone(),
+            inlined: depth < outermost,
+        };
+        places.into_iter().enumerate().map(frame).collect()
+    }
+
+    fn index_at(&self, address: u64) -> Option<usize> {
+        let index = self.mappings.partition_point(|mapping| mapping.range.end <= address);
+        self.mappings.get(index)?.range.contains(&address).then_some(index)
+    }
+
+    fn code_mappings(&self) -> impl Iterator<Item = (usize, &Mapping)> {
+        self.mappings.iter().enumerate().filter(|(_, mapping)| mapping.executable)
+    }
+
+    fn module_of_code(&self, index: usize) -> Option<Module> {
+        if let Some(module) = self.opened[index].get() {
+            return Some(module.clone());
+        }
+        let code = &self.mappings[index];
         let image = match code.inode {
             0 => self.kernel_image(code)?,
             _ => self.cache.image(self.process.open_mapped(code).ok()?)?,
@@ -124,16 +102,20 @@ impl AddressSpace {
             .rfind(|segment| segment.executable && segment.offset / PAGE * PAGE <= code.offset)?;
         let linked_at =
             segment.addresses.start.wrapping_sub(segment.offset).wrapping_add(code.offset);
-        Some(Module { bias: code.range.start.wrapping_sub(linked_at), image })
+        let module = Module { bias: code.range.start.wrapping_sub(linked_at), image };
+        if module.image.may_be_kept {
+            self.opened[index].get_or_init(|| module.clone());
+        }
+        Some(module)
     }
 
-    fn kernel_image(&self, mapping: &Mapping) -> Option<Rc<Image>> {
+    fn kernel_image(&self, mapping: &Mapping) -> Option<Arc<Image>> {
         if mapping.path != Path::new("[vdso]") {
             return None;
         }
         let mut bytes = vec![0; (mapping.range.end - mapping.range.start) as usize];
         let memory = File::open(self.process.entry("mem")).ok()?;
         memory.read_exact_at(&mut bytes, mapping.range.start).ok()?;
-        Some(Rc::new(Image { elf: Elf::from_bytes(bytes).ok()?, dwarf: OnceCell::new() }))
+        Some(Image::new(Elf::from_bytes(bytes).ok()?))
     }
 }

@@ -32,7 +32,7 @@ impl FrameRegisters {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct StackFrame {
     pub address: u64,
     /// An address within the frame's current instruction. A return address is already past it.

@@ -1,0 +1,131 @@
+//! Parsed files, shared by all who look at them, and the functions and lines in them.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    fs::File,
+    sync::{
+        Arc, Mutex, OnceLock, PoisonError, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use nix::sys::resource::{Resource, getrlimit};
+
+use crate::{Elf, FileId, demangle};
+
+const MAX_RECENT_FILES: usize = 128;
+const MAX_KEPT_FILES: u64 = 4096;
+
+/// Over all caches, since they draw on one allowance of descriptors.
+static OPEN_IMAGES: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) struct Image {
+    pub(crate) elf: Elf,
+    dwarf: OnceLock<Option<Mutex<addr2line::Loader>>>,
+    /// Whether address spaces may hold on to it: not when too many files were open already.
+    pub(crate) may_be_kept: bool,
+}
+
+impl Image {
+    pub(crate) fn new(elf: Elf) -> Arc<Self> {
+        if elf.path().is_none() {
+            return Arc::new(Self { elf, dwarf: OnceLock::new(), may_be_kept: true });
+        }
+        let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft);
+        let open = OPEN_IMAGES.fetch_add(1, Ordering::Relaxed);
+        let may_be_kept = open < MAX_KEPT_FILES.min(descriptors / 2);
+        Arc::new(Self { elf, dwarf: OnceLock::new(), may_be_kept })
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        if self.elf.path().is_some() {
+            OPEN_IMAGES.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Images {
+    /// A live image keeps its file open, so its inode number cannot pass to another file.
+    live: HashMap<FileId, Weak<Image>>,
+    /// Keeps the latest alive for the next process that maps them.
+    recent: VecDeque<Arc<Image>>,
+}
+
+/// Parsed files, shared by the processes and stops that map them. Clones share the contents.
+#[derive(Clone, Default)]
+pub struct ModuleCache(Arc<Mutex<Images>>);
+
+impl ModuleCache {
+    pub(crate) fn image(&self, file: File) -> Option<Arc<Image>> {
+        let id = FileId::of(&file).ok()?;
+        let images = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(image) = images().live.get(&id).and_then(Weak::upgrade) {
+            return Some(image);
+        }
+        // Without the lock: a slow disk must not hold up another thread's look-ups.
+        let image = Image::new(Elf::open(file).ok()?);
+        let mut images = images();
+        if images.recent.len() >= MAX_RECENT_FILES {
+            images.recent.pop_front();
+            images.live.retain(|_, image| image.strong_count() > 0);
+        }
+        images.live.insert(id, Arc::downgrade(&image));
+        images.recent.push_back(image.clone());
+        Some(image)
+    }
+}
+
+/// A file as one process has loaded it.
+#[derive(Clone)]
+pub struct Module {
+    pub(crate) image: Arc<Image>,
+    /// What the loader added to the file's addresses.
+    pub bias: u64,
+}
+
+/// A function at an address, with the line reached in it.
+#[derive(Debug, Clone, Default)]
+pub struct Place {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl Module {
+    pub fn elf(&self) -> &Elf {
+        &self.image.elf
+    }
+
+    /// The functions at a process's `address`: inlined ones first, and at least one.
+    pub fn places(&self, address: u64) -> Vec<Place> {
+        let address = address.wrapping_sub(self.bias);
+        let dwarf = self
+            .image
+            .dwarf
+            .get_or_init(|| addr2line::Loader::new(self.elf().path()?).ok().map(Mutex::new));
+        let dwarf =
+            dwarf.as_ref().map(|dwarf| dwarf.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut places = Vec::new();
+        if let Some(mut frames) = dwarf.as_ref().and_then(|dwarf| dwarf.find_frames(address).ok()) {
+            while let Ok(Some(frame)) = frames.next() {
+                let location = frame.location.as_ref();
+                places.push(Place {
+                    function: frame
+                        .function
+                        .and_then(|name| Some(demangle(&name.raw_name().ok()?))),
+                    file: location.and_then(|location| location.file.map(str::to_owned)),
+                    line: location.and_then(|location| location.line),
+                });
+            }
+        }
+        let mut outermost = places.pop().unwrap_or_default();
+        if outermost.function.is_none() {
+            outermost.function = self.elf().symbol_at(address).map(|(name, _)| demangle(&name));
+        }
+        places.push(outermost);
+        places
+    }
+}
