@@ -1,11 +1,13 @@
 //! NVIDIA's driver API. Every CUDA library launches through it, however that library is linked.
 
 pub mod demo;
+mod image;
 
 use acctrace_model::backend::{
     Backend, Field, HandleType, LaunchFunction, LifeCycle, LifeCycleFunction, NamingMethod, Read,
     Shape,
 };
+pub use image::IMAGES;
 
 /// The launch functions take a `CUkernel` wherever they say `CUfunction`.
 static FUNCTION: HandleType = HandleType {

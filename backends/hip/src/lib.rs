@@ -1,9 +1,12 @@
 //! AMD's HIP runtime.
 
+mod image;
+
 use acctrace_model::backend::{
     Backend, Field, HandleType, LaunchFunction, LifeCycle, LifeCycleFunction, NamingMethod, Read,
     Shape,
 };
+pub use image::IMAGES;
 
 static FUNCTION: HandleType = HandleType { naming: &[NamingMethod::Returned("hipKernelNameRef")] };
 
