@@ -50,7 +50,7 @@ __global__ void scalars(bool flag, double wide, signed char tiny, unsigned short
 
 enum class Mode : short { Off = -1, On = 1 };
 struct Empty {};
-struct alignas(32) Aligned {
+struct alignas(16) Aligned {
     char byte;
 };
 typedef float Real;

@@ -1,6 +1,7 @@
 //! The harness of the end-to-end tests and the benchmarks.
 
 mod build;
+pub mod device_code;
 mod records;
 mod running;
 mod service;

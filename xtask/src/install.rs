@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use acctrace_tests::{NVIDIA_DRIVERS, dependencies_folder, nvidia_folder};
+use acctrace_tests::{NVIDIA_DRIVERS, dependencies_folder, device_code, nvidia_folder};
 use anyhow::{Context as _, Result, ensure};
 use xshell::{Shell, cmd};
 
@@ -92,4 +92,12 @@ pub(crate) fn nvidia_drivers(shell: &Shell) -> Result<()> {
         let packages = [&format!("cuda-compat-impl={driver}"), "cuda-cudart-dev_linux-64=13"];
         conda(shell, &nvidia_folder(driver), &packages)
     })
+}
+
+/// nvcc and hipcc, and the tools that say what they wrote.
+pub(crate) fn device_compilers(shell: &Shell) -> Result<()> {
+    let llvm = ["clang", "clang-tools", "llvm"].map(|name| format!("{name}-{}", device_code::LLVM));
+    apt(shell, &["g++", "hipcc", &llvm[0], &llvm[1], &llvm[2]])?;
+    let cuda = ["nvcc-impl", "cuobjdump"].map(|name| format!("cuda-{name}={}", device_code::NVCC));
+    conda(shell, &device_code::nvcc_folder(), &[&cuda[0], &cuda[1]])
 }

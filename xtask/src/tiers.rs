@@ -12,12 +12,19 @@ struct Tier {
     run: fn(&Shell, &str) -> Result<()>,
 }
 
-const TIERS: [Tier; 7] = [
+const TIERS: [Tier; 8] = [
     Tier { name: "unit", prepare: |_| Ok(()), run: unit },
     Tier {
         name: "bpf_object",
         prepare: |shell| ebpf::Toolchain::install(shell).map(drop),
         run: |shell, _| ebpf::rebuild(shell, &ebpf::Toolchain::install(shell)?, true),
+    },
+    Tier {
+        name: "device_code",
+        prepare: install::device_compilers,
+        run: |shell, tier| {
+            Ok(cmd!(shell, "cargo test --locked --package acctrace-tests --test {tier}").run()?)
+        },
     },
     Tier {
         name: "stand_in",
