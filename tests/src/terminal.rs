@@ -35,6 +35,15 @@ impl Terminal {
         self.press(&[line, "Enter"]);
     }
 
+    pub fn resize(&self, columns: u16, lines: u16) {
+        self.tmux(&["resize-window", "-x", &columns.to_string(), "-y", &lines.to_string()]);
+    }
+
+    /// The screen with the escape sequences of its colours.
+    pub fn styled_screen(&self) -> String {
+        self.tmux(&["capture-pane", "-p", "-e"])
+    }
+
     pub fn screen(&self) -> String {
         self.tmux(&["capture-pane", "-p", "-J"])
     }

@@ -7,6 +7,7 @@ mod naming;
 mod safety;
 mod stops;
 mod terminal;
+mod top;
 mod trace;
 
 use std::path::PathBuf;

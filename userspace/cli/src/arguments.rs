@@ -61,6 +61,8 @@ impl Arguments {
 pub(crate) enum Subcommand {
     /// Print every kernel launch
     Trace(Trace),
+    /// Show live which kernels are launched, and how often
+    Top(crate::top::Top),
     /// Show what this host can do, and how to mend what it lacks
     Doctor {
         /// Write JSON Lines
@@ -146,6 +148,6 @@ pub(crate) struct Output {
 #[derive(Clone, Copy)]
 pub(crate) struct TimeLimit(pub(crate) Option<Duration>);
 
-fn time_limit(text: &str) -> Result<TimeLimit, CommandError> {
+pub(crate) fn time_limit(text: &str) -> Result<TimeLimit, CommandError> {
     parse_time_limit(text).map(TimeLimit)
 }

@@ -11,6 +11,7 @@ mod printer;
 mod prompt;
 mod signals;
 mod sys;
+mod top;
 mod trace;
 mod watch;
 
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
     let result = match subcommand {
         None => break_on_launch::run(break_on_launch),
         Some(Subcommand::Trace(arguments)) => trace::run(arguments),
+        Some(Subcommand::Top(arguments)) => top::run(arguments),
         Some(Subcommand::Doctor { json }) => doctor::run(json),
         Some(Subcommand::Demo(script)) => demo::run(script),
         Some(Subcommand::DemoWorkload { backend, name_device }) => {
@@ -46,6 +48,7 @@ fn die_on_panic() {
     let print_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         prompt::restore_terminal();
+        top::restore_screen();
         print_panic(panic);
         status!("this is a bug in acctrace; the target runs on");
         std::process::abort();

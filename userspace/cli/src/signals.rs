@@ -9,7 +9,7 @@ use nix::sys::{
     signalfd::{SfdFlags, SignalFd},
 };
 
-use crate::{prompt, sys};
+use crate::{prompt, sys, top};
 
 /// A request to end.
 #[derive(Debug, Clone, Copy)]
@@ -42,8 +42,12 @@ impl BlockedSignals {
         thread::Builder::new().name("signals".into()).spawn(move || {
             while let Ok(Some(info)) = self.0.read_signal() {
                 if info.ssi_signo == Signal::SIGTSTP as u32 {
+                    let screen = top::lend_screen();
                     // Suspending at a stop would also suspend its time limit.
-                    remote.when_idle(|| raise(Signal::SIGSTOP).unwrap_or(()));
+                    remote.when_idle(move || {
+                        let _ = raise(Signal::SIGSTOP);
+                        drop(screen);
+                    });
                     continue;
                 }
                 let from_terminal = info.ssi_code == libc::SI_KERNEL;
@@ -64,6 +68,7 @@ fn die_unless_read(interruptions: &crossbeam_channel::Sender<Interruption>) {
     thread::sleep(std::time::Duration::from_millis(500));
     if interruptions.is_full() {
         prompt::restore_terminal();
+        top::restore_screen();
         let _ = raise(Signal::SIGKILL);
     }
 }

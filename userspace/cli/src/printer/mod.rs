@@ -40,6 +40,8 @@ pub(crate) struct Printer {
     pub(crate) json: bool,
     /// Someone at a prompt cannot see the output, so stops and answers go to standard error too.
     pub(crate) echo: bool,
+    /// Other records give neither data nor status.
+    pub(crate) wanted: fn(&Record) -> bool,
     /// Whole lines only, since a command may share the destination.
     buffer: Vec<u8>,
     launch_json: LaunchJson,
@@ -65,6 +67,7 @@ impl Printer {
             destination,
             json: output.json,
             echo: false,
+            wanted: |_| true,
             buffer: Vec::new(),
             launch_json: LaunchJson::default(),
             start_ns,
@@ -87,6 +90,7 @@ impl Printer {
 
     pub(crate) fn record(&mut self, record: &Record) {
         match record {
+            _ if !(self.wanted)(record) => return,
             Record::Launch(launch) if self.json => {
                 self.launch_json.write(launch, &mut self.buffer);
                 self.text("\n");
