@@ -10,7 +10,7 @@ use super::{
 
 pub(super) const GAP: usize = 2;
 const WIDEST_DETAIL: usize = 24;
-/// Other columns go before the name gets less than this, or than a third of the width.
+/// Other columns go before the name gets less than this, or than two fifths of the width.
 const NARROWEST_NAME: usize = 12;
 
 pub(super) enum Content<Row> {
@@ -130,7 +130,7 @@ pub(super) fn fitted<Row>(
             Content::Number(text) => widest(text).max(title),
             Content::Detail(text) => widest(text).clamp(title, WIDEST_DETAIL),
             Content::Trend(_) => (width / 8).clamp(8, HISTORY),
-            Content::Name(text) => widest(text).clamp(title, NARROWEST_NAME.max(width / 3)),
+            Content::Name(text) => widest(text).clamp(title, NARROWEST_NAME.max(width * 2 / 5)),
         };
     }
     let needed = |columns: &[Column<Row>]| -> usize {
