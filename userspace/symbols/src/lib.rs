@@ -3,6 +3,7 @@
 mod demangle;
 mod elf;
 mod maps;
+mod origin;
 mod process;
 mod space;
 mod sys;

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io,
+    io::{self, Read as _},
     os::unix::fs::MetadataExt as _,
     path::{Path, PathBuf},
 };
@@ -56,6 +56,13 @@ impl Process {
 
     pub fn entry(self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.0).into()
+    }
+
+    /// The start of an entry whose size the process chooses.
+    pub(crate) fn read_up_to(self, name: &str, limit: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(4096);
+        File::open(self.entry(name))?.take(limit).read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 
     pub fn threads(self) -> io::Result<Vec<u32>> {
