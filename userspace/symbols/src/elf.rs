@@ -11,7 +11,8 @@ use std::{
 };
 
 use object::{
-    Architecture, Endianness, Object as _, ObjectSection as _, ObjectSymbol as _, SymbolKind, elf,
+    Architecture, Endianness, LittleEndian, Object as _, ObjectSection as _, ObjectSymbol as _,
+    SymbolKind, elf,
     read::elf::{ElfFile64, ProgramHeader as _},
 };
 
@@ -120,13 +121,18 @@ impl Elf {
     /// Each exported function of that name; symbol versions can make them several.
     pub fn exports(&self, name: &str) -> Vec<Function<'_>> {
         let Some(parsed) = self.parsed() else { return Vec::new() };
-        (parsed.dynamic_symbols())
+        let listed = (parsed.dynamic_symbols())
             .filter(|symbol| symbol.elf_symbol().st_type() == elf::STT_FUNC)
             .filter(|symbol| symbol.is_definition() && symbol.name() == Ok(name))
-            .filter_map(|symbol| {
-                let code = self.code(&span(symbol.address(), symbol.size()))?;
-                Some(Function { address: symbol.address(), code })
-            })
+            .map(|symbol| span(symbol.address(), symbol.size()));
+        let unlisted = (crate::dynamic::symbols(&self.data).into_iter().flatten())
+            .filter(|(each, symbol)| *each == name.as_bytes() && symbol.st_type() == elf::STT_FUNC)
+            .filter(|(_, symbol)| symbol.st_shndx.get(LittleEndian) != elf::SHN_UNDEF)
+            .map(|(_, symbol)| {
+                span(symbol.st_value.get(LittleEndian), symbol.st_size.get(LittleEndian))
+            });
+        (listed.chain(unlisted))
+            .filter_map(|at| Some(Function { address: at.start, code: self.code(&at)? }))
             .collect()
     }
 

@@ -1,7 +1,10 @@
 //! What is where in a process: its mappings, their ELF files, symbols, lines and stack frames.
 
 mod demangle;
+mod dynamic;
 mod elf;
+mod identity;
+mod mapped;
 mod maps;
 mod origin;
 mod process;
@@ -11,6 +14,7 @@ mod unwind;
 
 pub use demangle::demangle;
 pub use elf::{Elf, ElfError, Function, Segment};
+pub use identity::RealFile;
 pub use maps::Mapping;
 pub use process::{FileId, Process, Status};
 pub use space::{AddressSpace, Module, ModuleCache, Place};

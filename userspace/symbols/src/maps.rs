@@ -1,11 +1,13 @@
 //! The lines of `/proc/PID/maps`.
 
 use std::{
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     ops::Range,
-    os::unix::ffi::OsStrExt as _,
+    os::unix::ffi::{OsStrExt as _, OsStringExt as _},
     path::{Path, PathBuf},
 };
+
+pub(crate) const DELETED: &str = " (deleted)";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mapping {
@@ -33,14 +35,34 @@ impl Mapping {
             executable: permissions.contains('x'),
             offset: hex(offset)?,
             inode: inode.parse().ok()?,
-            path: Self::path_of(fields.next().unwrap_or_default().trim_ascii_start()).to_owned(),
+            path: with_newlines(Self::path_of(
+                fields.next().unwrap_or_default().trim_ascii_start(),
+            )),
         })
+    }
+
+    /// `None` unless it is a file's code. Other lines are passed over cheaply.
+    pub(crate) fn parse_code(line: &[u8]) -> Option<Self> {
+        let permissions = line.iter().position(|byte| *byte == b' ')? + 1;
+        line.get(permissions + 2).filter(|execute| **execute == b'x')?;
+        Self::parse(line).filter(|mapping| mapping.inode != 0)
     }
 
     /// The path in a name that the kernel gave a mapping.
     pub fn path_of(name: &[u8]) -> &Path {
-        Path::new(OsStr::from_bytes(name.strip_suffix(b" (deleted)").unwrap_or(name)))
+        Path::new(OsStr::from_bytes(name.strip_suffix(DELETED.as_bytes()).unwrap_or(name)))
     }
+}
+
+/// The kernel escapes this one character.
+fn with_newlines(path: &Path) -> PathBuf {
+    let mut bytes = path.as_os_str().as_bytes().to_vec();
+    while bytes.contains(&b'\\')
+        && let Some(at) = bytes.windows(4).position(|window| window == br"\012")
+    {
+        bytes.splice(at..at + 4, [b'\n']);
+    }
+    OsString::from_vec(bytes).into()
 }
 
 #[cfg(test)]

@@ -11,6 +11,8 @@ use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 
 use crate::Mapping;
 
+const MAX_COMMAND_BYTES: u64 = 16 << 10;
+
 /// A process, or one of its threads: `/proc` answers for a thread's id as well.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Process(pub u32);
@@ -50,6 +52,10 @@ impl Status {
 }
 
 impl Process {
+    pub fn own() -> Self {
+        Self(std::process::id())
+    }
+
     pub fn all() -> io::Result<Vec<u32>> {
         numbered_entries(Path::new("/proc"))
     }
@@ -60,7 +66,7 @@ impl Process {
 
     /// The start of an entry whose size the process chooses.
     pub(crate) fn read_up_to(self, name: &str, limit: u64) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(4096);
+        let mut bytes = Vec::with_capacity(8192);
         File::open(self.entry(name))?.take(limit).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
@@ -99,22 +105,41 @@ impl Process {
         Ok(text.split(|byte| *byte == b'\n').filter_map(Mapping::parse).collect())
     }
 
-    /// Opens the very file that is mapped, even when its path now leads to another.
-    pub fn open_mapped(self, mapping: &Mapping) -> io::Result<File> {
-        let link =
-            self.entry(&format!("map_files/{:x}-{:x}", mapping.range.start, mapping.range.end));
-        // Opening a mapped device could have effects of its own.
-        if fs::metadata(&link).is_ok_and(|metadata| !metadata.is_file()) {
-            return Err(io::Error::other("not a regular file"));
-        }
-        // `map_files` needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
-        File::open(link).or_else(|_| {
-            let file = self.open_path(&mapping.path)?;
-            match file.metadata()?.ino() == mapping.inode {
-                true => Ok(file),
-                false => Err(io::Error::other("the file was replaced after it was mapped")),
-            }
-        })
+    /// The executable mappings of files, and a thread through which they can be opened.
+    pub fn mapped_code(self) -> io::Result<(Self, Vec<Mapping>)> {
+        let read = |thread: Self| thread.read_up_to("maps", u64::MAX).map(|text| (thread, text));
+        let (thread, text) = match read(self) {
+            Ok((thread, text)) if !text.is_empty() => (thread, text),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Err(error),
+            _ => read(self.live_thread())?,
+        };
+        let lines = text.split(|byte| *byte == b'\n');
+        Ok((thread, lines.filter_map(Mapping::parse_code).collect()))
+    }
+
+    /// The start of the command line, which the process may have rewritten.
+    pub fn command(self) -> Vec<String> {
+        let text = self.read_up_to("cmdline", MAX_COMMAND_BYTES).unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        text.trim_end_matches('\0').split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    pub fn program(self) -> Option<PathBuf> {
+        let link = fs::read_link(self.entry("exe")).ok()?;
+        Some(Mapping::path_of(link.as_os_str().as_encoded_bytes()).to_owned())
+    }
+
+    /// The parent's pid, and that of the session's leader.
+    pub fn parent_and_session(self) -> Option<[u32; 2]> {
+        let stat = self.read_up_to("stat", 512).ok()?;
+        let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+        let mut fields = after_name.split_whitespace();
+        Some([fields.nth(1)?.parse().ok()?, fields.nth(1)?.parse().ok()?])
+    }
+
+    /// As a child of `vfork` does. False where the kernel cannot tell.
+    pub fn shares_memory_with(self, other: Self) -> bool {
+        crate::sys::share_memory(self.0, other.0)
     }
 
     /// Opens a regular file as the process would find it; links cannot lead out of its root.
