@@ -1,32 +1,37 @@
 //! Follows processes as they load runtimes, fork, execute and exit.
 
-use std::{
-    any::Any,
-    collections::{HashMap, HashSet},
-    os::fd::{AsFd, OwnedFd},
-    sync::Arc,
-    thread,
-    time::Duration,
-};
+mod reactions;
 
-use acctrace_model::record::Record;
+use std::{collections::HashSet, os::fd::AsFd, sync::Arc, thread, time::Duration};
+
+use acctrace_model::{backend::Backend, record::Record};
 use acctrace_symbols::Process;
-use acctrace_tracer::{
-    Attachment, LoadEvent, LoadWatcher, LoaderRing, Probes, TracerError, monotonic_ns, open_pidfd,
-};
+use acctrace_tracer::{Attachment, LoadWatcher, LoaderRing, Probes, TracerError, monotonic_ns};
 use nix::sys::{
     epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout},
     eventfd::EventFd,
 };
 
-use crate::{AgentError, EventQueue, PauseThread, Scope, loader::LoaderProbes, runtimes::Runtimes};
+use crate::{
+    AgentError, EventQueue, PauseThread, Scope,
+    loader::LoaderProbes,
+    look::{Look, Looks},
+    members::Members,
+    runtimes::{LINGER, Runtimes},
+    scope::all_processes,
+    survey::find_users,
+};
 
 /// Epoll tokens; any other is the pid of a process that has exited.
 const WAKE: u64 = 0;
 const QUIT: u64 = u64::MAX;
+/// A storm of forks must not keep exits and Ctrl-C waiting.
+const MAX_DRAINS_IN_A_ROW: usize = 64;
 
 pub(crate) struct Discovery {
     scope: Scope,
+    /// The process that was named, while it lives.
+    root: Option<u32>,
     probes: Arc<Probes>,
     events: EventQueue,
     runtimes: Runtimes,
@@ -35,8 +40,10 @@ pub(crate) struct Discovery {
     loader_probes: LoaderProbes,
     pause: Option<PauseThread>,
     epoll: Epoll,
-    /// The users of a runtime and the members of the tree, each with its pidfd.
-    followed: HashMap<u32, OwnedFd>,
+    /// All processes of a tree or a container; host-wide, those with a runtime.
+    members: Members,
+    /// Excluded processes with a runtime, which their children inherit.
+    spared: HashSet<u32>,
     without_main_thread: HashSet<u32>,
 }
 
@@ -56,9 +63,11 @@ impl Discovery {
         for descriptor in watcher.descriptors().chain([loader_ring.as_fd()]) {
             listen(&epoll, descriptor, WAKE)?;
         }
-        let (loader_probes, followed, without_main_thread) = Default::default();
+        let (loader_probes, members, spared, without_main_thread) = Default::default();
+        let root = if let Scope::Tree(root) = scope.base() { Some(root) } else { None };
         let mut discovery = Self {
             scope,
+            root,
             probes,
             events,
             runtimes,
@@ -67,19 +76,20 @@ impl Discovery {
             loader_probes,
             pause,
             epoll,
-            followed,
+            members,
+            spared,
             without_main_thread,
         };
-        if let Scope::Tree(root) = scope
-            && !discovery.follow(root)
-        {
-            return Err(AgentError::Gone(root));
+        let mut looks = Looks::default();
+        if let Some(root) = root {
+            discovery.members.follow(root, None, &discovery.epoll);
+            if !discovery.members.gone().is_empty() {
+                return Err(AgentError::Gone(root));
+            }
+            looks.at(root).new_loader = true;
         }
-        discovery.scan()?;
-        if let Scope::Tree(root) = scope {
-            discovery.loader_probes = LoaderProbes::attach(&discovery.probes, Process(root))?;
-        }
-        discovery.catch_up(false)?;
+        discovery.scan(&mut looks)?;
+        discovery.catch_up(looks)?;
         Ok(discovery)
     }
 
@@ -88,7 +98,8 @@ impl Discovery {
         if let Err(error) = self.work_until(quit) {
             self.events.fail(error);
         }
-        let attachments = self.runtimes.into_attachments().chain(self.loader_probes.attachments);
+        let attachments =
+            self.runtimes.into_attachments().chain(self.loader_probes.into_attachments());
         thread::scope(|scope| {
             let removal = scope.spawn(|| Attachment::remove_all(attachments));
             // Removal waits for threads that are inside a probe, so they must be let out.
@@ -102,158 +113,155 @@ impl Discovery {
     fn work_until(&mut self, quit: &EventFd) -> Result<(), AgentError> {
         listen(&self.epoll, quit, QUIT)?;
         let mut ready = [EpollEvent::empty(); 64];
-        loop {
-            let count = match self.epoll.wait(&mut ready, EpollTimeout::NONE) {
+        while !self.container_has_ended()? {
+            let mut exited = self.members.gone();
+            let timeout = match (exited.is_empty(), self.runtimes.expire()) {
+                (false, _) => EpollTimeout::ZERO,
+                (true, true) => (LINGER.as_millis() as u16).into(),
+                (true, false) => EpollTimeout::NONE,
+            };
+            let count = match self.epoll.wait(&mut ready, timeout) {
                 Err(nix::Error::EINTR) => continue,
                 result => result.map_err(waiting_failed)?,
             };
             // Loads come first: a parent's exit must not release what its new child has mapped.
-            self.catch_up(true)?;
+            self.catch_up(Looks::default())?;
             for token in ready[..count].iter().map(EpollEvent::data) {
                 match token {
                     WAKE => {}
                     QUIT => return Ok(()),
-                    pid => self.on_exit(pid as u32),
+                    pid => exited.push(pid as u32),
                 }
             }
-        }
-    }
-
-    /// `loader_was_probed` says that the loader's probes are older than all unread events.
-    fn catch_up(&mut self, loader_was_probed: bool) -> Result<(), AgentError> {
-        // A waiting thread's loads were recorded before it began to wait.
-        let _waiting_in_loader = self.loader_ring.waiting();
-        loop {
-            let backends = self.runtimes.backends;
-            let loads =
-                self.watcher.drain(|path| backends.iter().any(|backend| backend.owns(path)));
-            let placed_before = self.runtimes.placements;
-            self.on_loads(loads, loader_was_probed)?;
-            if self.runtimes.placements == placed_before {
-                self.runtimes.settle();
-                return Ok(());
-            }
-        }
-    }
-
-    fn on_loads(
-        &mut self,
-        loads: Vec<LoadEvent>,
-        mut loader_was_probed: bool,
-    ) -> Result<(), AgentError> {
-        // The processes to look at again, each with whether it is held in its loader.
-        let mut changed = HashMap::new();
-        let mut paused = Vec::new();
-        let per_process = self.scope != Scope::Host;
-        for load in loads {
-            match load {
-                LoadEvent::Mapped { pid, tid } if self.is_in_scope(pid) => {
-                    let is_root = self.scope == Scope::Tree(pid);
-                    let held =
-                        is_root && loader_was_probed && self.loader_probes.cover(Process(pid));
-                    paused.extend(self.pause_if(!held, pid, tid));
-                    // A runtime that is loaded again hands out its old handles anew.
-                    self.probes.forget_handles(pid);
-                    changed.insert(pid, held);
-                }
-                LoadEvent::Forked { pid, parent } if self.followed.contains_key(&parent) => {
-                    let inherits = self.runtimes.is_user(parent) || changed.contains_key(&parent);
-                    if self.follow(pid) && inherits {
-                        // Links for one process do not pass to its child.
-                        paused.extend(self.pause_if(per_process, pid, pid));
-                        changed.insert(pid, false);
-                    }
-                }
-                LoadEvent::MainThreadExited { pid }
-                    if per_process && self.followed.contains_key(&pid) =>
-                {
-                    self.without_main_thread.insert(pid);
-                }
-                // Another thread has taken the process over, and its links died with the old one.
-                LoadEvent::Executed { pid } if self.without_main_thread.remove(&pid) => {
-                    paused.extend(self.pause_if(true, pid, pid));
-                    self.runtimes.remove_user(pid);
-                    self.probes.forget_handles(pid);
-                    if self.scope == Scope::Tree(pid) {
-                        loader_was_probed = false;
-                        let fresh =
-                            LoaderProbes::attach(&self.probes, Process(pid)).unwrap_or_default();
-                        let dead = std::mem::replace(&mut self.loader_probes, fresh);
-                        dead.attachments.into_iter().for_each(|each| self.runtimes.retire(each));
-                    }
-                    changed.insert(pid, false);
-                }
-                LoadEvent::Executed { pid } if self.runtimes.is_user(pid) => {
-                    self.probes.forget_handles(pid);
-                    changed.insert(pid, false);
-                }
-                LoadEvent::Overflow => self.scan()?,
-                _ => {}
-            }
-        }
-        changed.into_iter().try_for_each(|(pid, held)| self.refresh(pid, held))
-    }
-
-    fn pause_if(&self, wanted: bool, pid: u32, tid: u32) -> Option<Box<dyn Any>> {
-        self.pause.as_ref().filter(|_| wanted).map(|pause| pause(pid, tid))
-    }
-
-    fn scan(&mut self) -> Result<(), AgentError> {
-        let all = Process::all().map_err(TracerError::during("list the processes in /proc"))?;
-        let in_scope: Vec<_> = all.into_iter().filter(|pid| self.is_in_scope(*pid)).collect();
-        in_scope.into_iter().try_for_each(|pid| self.refresh(pid, false))
-    }
-
-    fn refresh(&mut self, pid: u32, held: bool) -> Result<(), AgentError> {
-        for error in self.runtimes.refresh(pid, held) {
-            // With nothing else to show for the chosen process, going on would only mislead.
-            if self.scope == Scope::Tree(pid) && self.runtimes.is_empty() {
-                return Err(error);
-            }
-            self.events.warn(error);
-        }
-        if self.scope == Scope::Host && !self.runtimes.is_user(pid) {
-            self.followed.remove(&pid);
-        } else if !self.follow(pid) {
-            self.on_exit(pid);
+            // The pid may be another process's by now.
+            exited.retain(|pid| self.members.has_exited(*pid));
+            exited.into_iter().for_each(|pid| self.on_exit(pid, monotonic_ns()));
         }
         Ok(())
     }
 
-    fn is_in_scope(&self, pid: u32) -> bool {
-        // Records from different processors come in any order, so a fork may be yet to come.
-        let parent =
-            |pid: &u32| Process(*pid).status().ok()?.number("PPid").filter(|pid| *pid != 0);
-        self.scope == Scope::Host
-            || std::iter::successors(Some(pid), parent).any(|pid| self.followed.contains_key(&pid))
+    fn catch_up(&mut self, mut looks: Looks) -> Result<(), AgentError> {
+        // A waiting thread's loads were recorded before it began to wait.
+        let _waiting_in_loader = self.loader_ring.waiting();
+        for round in 0.. {
+            // Placing probes is slow, so newcomers are paused before each next process's turn.
+            if round < MAX_DRAINS_IN_A_ROW {
+                for load in self.watcher.drain_timed() {
+                    self.on_load(load, &mut looks)?;
+                }
+            }
+            let Some((pid, look)) = looks.pop() else { break };
+            self.look_at(pid, &look)?;
+        }
+        Ok(())
     }
 
-    /// False when the process has gone.
-    fn follow(&mut self, pid: u32) -> bool {
-        if !self.followed.contains_key(&pid)
-            && let Ok(pidfd) = open_pidfd(pid)
-            && listen(&self.epoll, &pidfd, pid.into()).is_ok()
+    fn scan(&mut self, looks: &mut Looks) -> Result<(), AgentError> {
+        let mut pids = all_processes()?;
+        match self.scope.base() {
+            Scope::Tree(_) => pids = self.members.descendants_among(&pids),
+            Scope::Container(id) => {
+                pids.retain(|pid| id.holds(Process(*pid)) && Process(*pid).live_thread().is_live())
+            }
+            _ => {}
+        }
+        let (users, _) = find_users(&self.runtimes.recogniser, &pids);
+        for &pid in if self.scope.base() == Scope::Host { &users } else { &pids } {
+            self.members.follow(pid, None, &self.epoll);
+        }
+        // Those that have dropped their runtime are looked at too.
+        pids.retain(|pid| users.binary_search(pid).is_ok() || self.runtimes.is_user(*pid));
+        for pid in pids {
+            looks.at(pid);
+        }
+        Ok(())
+    }
+
+    fn look_at(&mut self, pid: u32, look: &Look) -> Result<(), AgentError> {
+        let is_root = self.root == Some(pid);
+        if self.scope.excludes(Process(pid)) {
+            self.runtimes.remove_user(pid);
+            self.spared.extend(self.members.contains(pid).then_some(pid));
+            if is_root {
+                self.retire_loader_probes();
+            }
+            return Ok(());
+        }
+        if look.new_loader
+            && let Err(error) = self.loader_probes.attach(&self.probes, Process(pid))
+            && Process(pid).is_live()
         {
-            self.followed.insert(pid, pidfd);
+            return Err(error.into());
         }
-        self.followed.contains_key(&pid)
+        let errors = self.runtimes.refresh(pid, look);
+        let unseen = look
+            .loads
+            .iter()
+            .find(|load| !load.held && !self.runtimes.served_all(load.backend, load.time_ns));
+        if self.runtimes.is_user(pid) {
+            self.members.follow(pid, None, &self.epoll);
+        } else if let Some(load) = unseen.filter(|_| !Process(pid).live_thread().is_live()) {
+            self.events.warn(format_args!(
+                "process {pid} loaded {} and exited before it was probed; its launches are \
+                 missing. Name it with '--' or '-p' to have it held",
+                load.backend.name
+            ));
+        }
+        for error in errors {
+            // With nothing else to show for the chosen process, going on would only mislead.
+            if is_root && self.runtimes.is_empty() {
+                return Err(error);
+            }
+            self.events.warn(error);
+        }
+        Ok(())
     }
 
-    fn on_exit(&mut self, pid: u32) {
+    /// The handles that a process made before `before_ns`, on one back end or all, are void.
+    fn forget(&self, pid: u32, _before_ns: u64, _backend: Option<&'static Backend>) {
+        self.probes.forget_handles(pid);
+    }
+
+    fn retire_loader_probes(&mut self) {
+        let attachments = std::mem::take(&mut self.loader_probes).into_attachments();
+        attachments.for_each(|attachment| self.runtimes.retire(attachment));
+    }
+
+    fn on_exit(&mut self, pid: u32, time_ns: u64) {
+        let was_root = self.root.take_if(|root| *root == pid).is_some();
         let was_user = self.runtimes.is_user(pid);
-        self.followed.remove(&pid);
+        self.members.remove(pid);
+        self.spared.remove(&pid);
         self.without_main_thread.remove(&pid);
-        if was_user {
-            self.probes.forget_handles(pid);
+        // This sends the process's last launches too, which still need their handles.
+        if was_user || was_root {
+            self.events.push(Record::Exit { time_ns, pid, status: None });
         }
-        if was_user || self.scope == Scope::Tree(pid) {
-            self.events.push(Record::Exit { time_ns: monotonic_ns(), pid, status: None });
+        // Host-wide, a process can launch and be gone before it is known as a user.
+        if was_user || self.scope == Scope::Host {
+            self.events.flush();
+            self.forget(pid, time_ns, None);
         }
         self.runtimes.remove_user(pid);
     }
+
+    /// Reports the end, unless a process has joined unnoticed.
+    fn container_has_ended(&mut self) -> Result<bool, AgentError> {
+        let (Scope::Container(id), true) = (self.scope.base(), self.members.is_empty()) else {
+            return Ok(false);
+        };
+        let mut looks = Looks::default();
+        self.scan(&mut looks)?;
+        self.catch_up(looks)?;
+        if self.members.is_empty() {
+            self.events
+                .push(Record::ContainerExit { time_ns: monotonic_ns(), container: id.to_string() });
+        }
+        Ok(self.members.is_empty())
+    }
 }
 
-fn listen(epoll: &Epoll, descriptor: impl AsFd, token: u64) -> Result<(), TracerError> {
+pub(crate) fn listen(epoll: &Epoll, descriptor: impl AsFd, token: u64) -> Result<(), TracerError> {
     epoll.add(descriptor, EpollEvent::new(EpollFlags::EPOLLIN, token)).map_err(waiting_failed)
 }
 

@@ -22,4 +22,24 @@ pub enum AgentError {
         Safe(path)
     )]
     Unreadable { pid: u32, path: String, cause: std::io::Error },
+    #[error(
+        "cannot probe {} in process {pid}: it was changed on an overlay mount after it was \
+         mapped, and the layer with the original is out of reach; run acctrace on the host, or \
+         restart the process",
+        Safe(path)
+    )]
+    CopiedUp { pid: u32, path: String },
+    #[error(
+        "'{}' is not a container id, and names are known only to the container's runtime; get \
+         the id from 'acctrace ps', 'docker ps' or 'crictl ps'",
+        Safe(.0)
+    )]
+    ContainerName(String),
+    #[error(
+        "no running container has an id that starts with {0}; 'acctrace ps' shows those that use \
+         an accelerator. In a container, acctrace needs the host's PID namespace to see others"
+    )]
+    NoContainer(String),
+    #[error("several containers have an id that starts with {prefix}: {}; give more of it", ids.join(", "))]
+    AmbiguousContainer { prefix: String, ids: Vec<String> },
 }

@@ -7,21 +7,19 @@ mod discovery;
 mod error;
 mod events;
 mod loader;
+mod look;
+mod members;
+mod recognise;
 mod runtimes;
+mod scope;
+mod survey;
 mod workers;
 
 pub use error::AgentError;
 pub use events::{Batch, Event, EventQueue};
+pub use scope::{ContainerId, Exclusion, Scope};
+pub use survey::{MappedRuntime, RuntimeUser, Survey, survey};
 pub use workers::Agent;
-
-/// Which processes to watch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Scope {
-    Host,
-    /// One process and its descendants. No other process meets a probe.
-    Tree(u32),
-}
 
 /// Stops a thread, given its pid and tid, until the result is dropped.
 pub type PauseThread = Box<dyn Fn(u32, u32) -> Box<dyn std::any::Any> + Send>;

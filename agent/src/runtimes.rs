@@ -2,43 +2,63 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs::File,
+    io,
     sync::Arc,
+    time::Duration,
 };
 
 use acctrace_model::{
     backend::Backend,
     record::{Record, RuntimeLoad},
 };
-use acctrace_symbols::{FileId, Process};
+use acctrace_symbols::{Mapping, Process, RealFile};
 use acctrace_tracer::{Attachment, Plan, Probes, monotonic_ns};
 use crossbeam_channel::Sender;
 
-use crate::{AgentError, EventQueue, Scope};
+use crate::{AgentError, EventQueue, Scope, look::Look, recognise::Recogniser};
 
-/// A file, and the one process that its probes are limited to.
-type Key = (FileId, Option<u32>);
+/// How long probes outlast their mapping. After an exec the same runtime often comes back, and
+/// is then seen from its first instruction.
+pub(crate) const LINGER: Duration = Duration::from_millis(500);
+/// A process that is not paused may change its mappings while they are opened.
+const TRIES: usize = 3;
 
-struct Probed {
+struct Link {
     backend: &'static Backend,
-    /// Keeps the file open, so that its id stays its own.
+    file: RealFile,
+    /// The one process that the probes are limited to.
+    owner: Option<u32>,
     plan: Plan,
     attachment: Attachment,
-    users: HashSet<u32>,
-    /// The probes were in place before any load that is still to be reported.
-    settled: bool,
+    placed_ns: u64,
+    users: HashMap<u32, Use>,
+}
+
+struct Use {
+    /// Of the first code mapping. Another mapping there is another load.
+    offset: u64,
+    announced_ns: u64,
+    seen_ns: u64,
+    is_mapped: bool,
+}
+
+/// A runtime's code in a process, as of `seen_ns`.
+struct Sighting<'a> {
+    pid: u32,
+    thread: Process,
+    mapping: &'a Mapping,
+    backend: &'static Backend,
+    seen_ns: u64,
 }
 
 pub(crate) struct Runtimes {
-    pub(crate) backends: &'static [&'static Backend],
-    /// How many times probes have been placed.
-    pub(crate) placements: u64,
+    pub(crate) recogniser: Recogniser,
     probes: Arc<Probes>,
     events: EventQueue,
-    scope: Scope,
+    per_process: bool,
     /// Removing probes takes grace periods, so another thread does it.
     removals: Sender<Attachment>,
-    probed: HashMap<Key, Probed>,
+    links: Vec<Link>,
 }
 
 impl Runtimes {
@@ -49,105 +69,140 @@ impl Runtimes {
         scope: Scope,
         removals: Sender<Attachment>,
     ) -> Self {
-        Self { backends, placements: 0, probes, events, scope, removals, probed: HashMap::new() }
+        let (recogniser, per_process) = (Recogniser::new(backends), scope.has_links_per_process());
+        Self { recogniser, probes, events, per_process, removals, links: Vec::new() }
     }
 
     pub(crate) fn is_user(&self, pid: u32) -> bool {
-        self.probed.values().any(|probed| probed.users.contains(&pid))
+        self.links.iter().any(|link| link.users.contains_key(&pid))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.probed.is_empty()
+        self.links.is_empty()
     }
 
-    /// To be called when all loads from before the last placement have been handled.
-    pub(crate) fn settle(&mut self) {
-        self.probed.values_mut().for_each(|probed| probed.settled = true);
+    /// Whether a back end has had probes for all processes since `time_ns`.
+    pub(crate) fn served_all(&self, backend: &Backend, time_ns: u64) -> bool {
+        let serves = |link: &Link| link.backend.name == backend.name && link.placed_ns < time_ns;
+        !self.per_process && self.links.iter().any(serves)
     }
 
-    /// Brings the probes in line with what `pid` maps now. `held` says that it has not run since.
-    pub(crate) fn refresh(&mut self, pid: u32, held: bool) -> Vec<AgentError> {
-        let process = Process(pid).live_thread();
-        let mut mapped = HashSet::new();
+    /// Brings the probes in line with what `pid` maps now.
+    pub(crate) fn refresh(&mut self, pid: u32, look: &Look) -> Vec<AgentError> {
         let mut errors = Vec::new();
-        for mapping in process.mappings().unwrap_or_default() {
-            let owns = |backend: &&&Backend| mapping.executable && backend.owns(&mapping.path);
-            let Some(&backend) = self.backends.iter().find(owns) else { continue };
-            let path = mapping.path.to_string_lossy().into_owned();
-            let opened =
-                process.open_mapped(&mapping).and_then(|file| Ok((FileId::of(&file)?, file)));
-            let result = match opened {
-                Ok((id, file)) if mapped.insert(id) => {
-                    let load = RuntimeLoad {
-                        time_ns: monotonic_ns(),
-                        pid,
-                        process: Process(pid).name(),
-                        backend: backend.name,
-                        path,
-                        entry_points: 0,
-                        late: !held,
-                    };
-                    self.add_user(id, file, backend, load)
+        for _ in 0..TRIES {
+            let (thread, mapped) =
+                self.recogniser.runtimes_of(Process(pid)).unwrap_or((Process(pid), Vec::new()));
+            let (seen_ns, mut changed) = (monotonic_ns(), false);
+            errors.clear();
+            for (mapping, backend) in &mapped {
+                match self.add_user(&Sighting { pid, thread, mapping, backend, seen_ns }, look) {
+                    Ok(()) => {}
+                    Err(error @ AgentError::Library { .. }) => errors.push(error),
+                    // A mapping or a process that went away meanwhile is no fault.
+                    Err(_) if !thread.mappings().unwrap_or_default().contains(mapping) => {
+                        changed = true
+                    }
+                    Err(error) => errors.push(error),
                 }
-                Ok(_) => Ok(()),
-                // A mapping that went away meanwhile is no fault.
-                Err(_) if !process.mappings().unwrap_or_default().contains(&mapping) => Ok(()),
-                Err(cause) => Err(AgentError::Unreadable { pid, path, cause }),
-            };
-            errors.extend(result.err());
-        }
-        self.keep_only(pid, &mapped);
-        if !errors.is_empty() && !process.is_live() {
-            errors.retain(|error| matches!(error, AgentError::Library { .. }));
+            }
+            for used in self.links.iter_mut().filter_map(|link| link.users.get_mut(&pid)) {
+                if used.is_mapped && used.seen_ns != seen_ns {
+                    (used.is_mapped, used.seen_ns) = (false, seen_ns);
+                }
+            }
+            if !changed {
+                break;
+            }
         }
         errors
     }
 
-    fn add_user(
-        &mut self,
-        id: FileId,
-        file: File,
-        backend: &'static Backend,
-        mut load: RuntimeLoad,
-    ) -> Result<(), AgentError> {
-        let pid = load.pid;
-        let key = (id, (self.scope != Scope::Host).then_some(pid));
-        if let Some(probed) = self.probed.get_mut(&key) {
-            if probed.users.insert(pid) {
-                load.late &= !probed.settled;
-                load.entry_points = probed.plan.entry_points();
-                self.events.push(Record::RuntimeLoad(load));
+    fn add_user(&mut self, sighting: &Sighting<'_>, look: &Look) -> Result<(), AgentError> {
+        let &Sighting { pid, thread, mapping, backend, seen_ns } = sighting;
+        let path = || thread.exact_path(mapping).to_string_lossy().into_owned();
+        let unreadable = |cause: io::Error| match cause.kind() {
+            io::ErrorKind::StaleNetworkFileHandle => AgentError::CopiedUp { pid, path: path() },
+            _ => AgentError::Unreadable { pid, path: path(), cause },
+        };
+        let opened = thread.open_mapped(mapping).map_err(unreadable)?;
+        let file = RealFile::of(&opened).map_err(unreadable)?;
+        let load = look.loads.iter().rfind(|load| load.address == mapping.range.start);
+        let mapped_ns = load.map_or(look.began_ns, |load| load.time_ns);
+        let announcement = |link: &Link| {
+            Record::RuntimeLoad(RuntimeLoad {
+                time_ns: seen_ns,
+                pid,
+                process: Process(pid).name(),
+                backend: backend.name,
+                path: path(),
+                entry_points: link.plan.entry_points(),
+                late: !load.is_some_and(|load| load.held) && link.placed_ns > mapped_ns,
+            })
+        };
+        let fresh = Use { offset: mapping.offset, announced_ns: seen_ns, seen_ns, is_mapped: true };
+        let owner = self.per_process.then_some(pid);
+        if let Some(link) =
+            self.links.iter_mut().find(|link| link.owner == owner && link.file.is(&file))
+        {
+            let is_same_load = |used: &&mut Use| {
+                used.is_mapped && (mapped_ns < used.announced_ns || mapping.offset != used.offset)
+            };
+            match link.users.get_mut(&pid).filter(is_same_load) {
+                Some(used) => used.seen_ns = seen_ns,
+                None => {
+                    link.users.insert(pid, fresh);
+                    self.events.push(announcement(link));
+                }
             }
             return Ok(());
         }
-        let plan = self.probes.plan_runtime(file, backend).map_err(|cause| {
-            AgentError::Library { pid, path: load.path.clone(), backend: backend.name, cause }
-        })?;
-        load.entry_points = plan.entry_points();
+        let plan = match self.probes.plan_runtime(opened, backend) {
+            Ok(plan) => plan,
+            // A shim may borrow a runtime's SONAME and none of its launch functions.
+            Err(acctrace_tracer::PlanError::NoEntryPoints) if !backend.owns(&mapping.path) => {
+                return Ok(());
+            }
+            Err(cause) => {
+                return Err(AgentError::Library {
+                    pid,
+                    path: path(),
+                    backend: backend.name,
+                    cause,
+                });
+            }
+        };
         self.events.announce(|| {
-            let attachment = self.probes.attach(&plan, key.1)?;
-            self.placements += 1;
-            let users = HashSet::from([pid]);
-            self.probed.insert(key, Probed { backend, plan, attachment, users, settled: false });
-            Ok(Record::RuntimeLoad(load))
+            let attachment = self.probes.attach(&plan, owner)?;
+            let (placed_ns, users) = (monotonic_ns(), HashMap::from([(pid, fresh)]));
+            let link = Link { backend, file, owner, plan, attachment, placed_ns, users };
+            let record = announcement(&link);
+            self.links.push(link);
+            Ok(record)
         })
     }
 
     pub(crate) fn remove_user(&mut self, pid: u32) {
-        self.keep_only(pid, &HashSet::new());
+        self.links.iter_mut().for_each(|link| drop(link.users.remove(&pid)));
+        self.release_unused();
     }
 
-    fn keep_only(&mut self, pid: u32, mapped: &HashSet<FileId>) {
-        let unused = self.probed.extract_if(|(id, _), probed| {
-            !mapped.contains(id) && probed.users.remove(&pid) && probed.users.is_empty()
-        });
-        let mut backends = HashSet::new();
-        for (_, probed) in unused.collect::<Vec<_>>() {
-            backends.insert(probed.backend.name);
-            self.retire(probed.attachment);
+    /// Ends the uses that have lingered long enough, and returns whether others still linger.
+    pub(crate) fn expire(&mut self) -> bool {
+        let oldest_ns = monotonic_ns().saturating_sub(LINGER.as_nanos() as u64);
+        for link in &mut self.links {
+            link.users.retain(|_, used| used.is_mapped || used.seen_ns > oldest_ns);
         }
+        self.release_unused();
+        self.links.iter().flat_map(|link| link.users.values()).any(|used| !used.is_mapped)
+    }
+
+    fn release_unused(&mut self) {
+        let unused: Vec<_> = self.links.extract_if(.., |link| link.users.is_empty()).collect();
+        let backends: HashSet<_> = unused.iter().map(|link| link.backend.name).collect();
+        unused.into_iter().for_each(|link| self.retire(link.attachment));
         for backend in backends {
-            if self.probed.values().all(|probed| probed.backend.name != backend) {
+            if self.links.iter().all(|link| link.backend.name != backend) {
                 self.events.push(Record::BackendRelease { time_ns: monotonic_ns(), backend });
             }
         }
@@ -160,6 +215,6 @@ impl Runtimes {
     }
 
     pub(crate) fn into_attachments(self) -> impl Iterator<Item = Attachment> {
-        self.probed.into_values().map(|probed| probed.attachment)
+        self.links.into_iter().map(|link| link.attachment)
     }
 }

@@ -61,6 +61,12 @@ impl Arguments {
 pub(crate) enum Subcommand {
     /// Print every kernel launch
     Trace(Trace),
+    /// List the processes that use an accelerator runtime
+    Ps {
+        /// Write JSON Lines
+        #[arg(long)]
+        json: bool,
+    },
     /// Show what this host can do, and how to mend what it lacks
     Doctor {
         /// Write JSON Lines
@@ -109,12 +115,18 @@ pub(crate) struct Trace {
     pub(crate) target: Target,
 }
 
-/// With neither, the target is every process on the host.
-#[derive(clap::Args)]
+/// With no pid, container or command, the target is every process on the host.
+#[derive(clap::Args, Default)]
 pub(crate) struct Target {
     /// Watch this process and its children [default: every process on the host]
     #[arg(short, long, conflicts_with = "command", value_parser = clap::value_parser!(u32).range(1..=i32::MAX as i64))]
     pub(crate) pid: Option<u32>,
+    /// Watch the processes of the container with this id, or start of an id
+    #[arg(long, value_name = "ID", conflicts_with_all = ["pid", "command"])]
+    pub(crate) container: Option<String>,
+    /// Keep all probes out of the processes with this name or pid; may be repeated
+    #[arg(long, value_name = "NAME|PID")]
+    pub(crate) exclude: Vec<acctrace_agent::Exclusion>,
     /// Start this command, watch it and its children, and exit with its status
     #[arg(last = true)]
     pub(crate) command: Vec<OsString>,

@@ -48,7 +48,7 @@ pub(crate) fn run(mut script: Script) -> anyhow::Result<u8> {
         status!("at the prompt, try 'info threads', 'x/4xg $rsp' or 'help'; 'continue' finishes");
     }
     let command = vec![env::current_exe()?.into(), WORKLOAD.into(), backend.name.into()];
-    let target = Target { pid: None, command };
+    let target = Target { command, ..Target::default() };
     break_on_launch::run(Break {
         patterns: vec!["matmul".parse()?],
         max_stop: None,

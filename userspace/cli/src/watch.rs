@@ -3,11 +3,10 @@
 use std::time::{Duration, Instant};
 
 use acctrace_agent::{Agent, Event, EventQueue, PauseThread, Scope};
-use acctrace_debugger::{AttachError, Controller, Notice, Purpose, Remote, check_attachable};
-use acctrace_model::{pattern::Pattern, record::Record, text::Safe};
-use acctrace_symbols::Process;
+use acctrace_debugger::{Controller, Notice, Purpose, Remote};
+use acctrace_model::{pattern::Pattern, record::Record};
 use acctrace_tracer::{Mode, Probes, monotonic_ns, raise_thread_priority};
-use anyhow::{anyhow, bail};
+use anyhow::anyhow;
 use crossbeam_channel::Receiver;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -16,6 +15,7 @@ use crate::{
     backends::BACKENDS,
     child::Child,
     printer::{Printer, status},
+    scope,
     signals::{BlockedSignals, Interruption},
 };
 
@@ -63,19 +63,17 @@ impl Watch {
         goal: &str,
     ) -> anyhow::Result<Self> {
         let start_ns = monotonic_ns();
-        check_proc()?;
-        let pid = target.pid.map(|pid| check_process(pid, mode)).transpose()?;
         let mut child = (target.command.split_first())
             .map(|(program, arguments)| Child::prepare(program, arguments))
             .transpose()
             .map_err(|error| anyhow!("cannot start a process: {error}"))?;
-        let scope = pid.or(child.as_ref().map(Child::pid)).map_or(Scope::Host, Scope::Tree);
+        let scope = scope::choose(target, mode, child.as_ref().map(Child::pid))?;
         // The command has its own mask and limits by now.
         let signals = BlockedSignals::block()?;
         raise_descriptor_limit();
 
         let (probes, launch_ring, loader_ring, gate) =
-            Probes::load(&BACKENDS, mode, scope != Scope::Host)?;
+            Probes::load(&BACKENDS, mode, scope.has_links_per_process())?;
         let (queue, events) = EventQueue::new(launch_ring);
         let report = {
             let queue = queue.clone();
@@ -96,13 +94,7 @@ impl Watch {
         let mut printer = Printer::open(output, start_ns)?;
         printer.record(&Record::Ready { time_ns: monotonic_ns() });
         printer.flush();
-        match (pid, target.command.first()) {
-            (Some(pid), _) => {
-                status!("{goal} in process {pid} ({}); Ctrl-C detaches", Safe(&Process(pid).name()))
-            }
-            (_, Some(program)) => status!("{goal} in {}", Safe(&program.to_string_lossy())),
-            _ => status!("{goal} in every process; Ctrl-C detaches"),
-        }
+        status!("{goal} in {}", scope::describe(target, scope));
         child.as_mut().map(Child::start).transpose()?;
         Ok(Self {
             printer,
@@ -143,7 +135,8 @@ impl Watch {
         match record {
             Record::Launch(_) => self.launches += 1,
             Record::RuntimeLoad(_) => self.saw_runtime = true,
-            Record::Exit { pid, .. } if self.scope == Scope::Tree(*pid) => {
+            Record::ContainerExit { .. } => self.target_exited = true,
+            Record::Exit { pid, .. } if self.scope.base() == Scope::Tree(*pid) => {
                 self.target_exited = true;
                 // The command's exit is reported last, with its status.
                 if self.child.is_some() {
@@ -208,29 +201,6 @@ impl Watch {
                 leave.get_or_insert(after_grace(by));
             }
         }
-    }
-}
-
-/// Every pid is looked up in /proc, and a wrong one would stop the wrong process.
-pub(crate) fn check_proc() -> anyhow::Result<()> {
-    let own = std::fs::read_link("/proc/self").ok().and_then(|link| link.to_str()?.parse().ok());
-    if own != Some(std::process::id()) {
-        bail!("/proc is not that of this PID namespace; mount it with 'mount -t proc proc /proc'");
-    }
-    Ok(())
-}
-
-/// Returns the process's id, also when given that of one of its threads.
-fn check_process(id: u32, mode: Mode) -> anyhow::Result<u32> {
-    let status = Process(id).status().map_err(|_| AttachError::NoProcess(id))?;
-    let pid = status.number("Tgid").unwrap_or(id);
-    if status.has_exited() && status.number("Threads") <= Some(1) {
-        bail!("process {pid} has exited; give the pid of a running process");
-    }
-    match check_attachable(pid) {
-        // Tracing works without ptrace, except for names.
-        Err(AttachError::Held { .. }) if mode != Mode::Break => Ok(pid),
-        result => Ok(result.map(|()| pid)?),
     }
 }
 

@@ -53,6 +53,11 @@ pub enum Record {
         pid: u32,
         status: Option<i32>,
     },
+    /// The container that was watched has no process left.
+    ContainerExit {
+        time_ns: u64,
+        container: String,
+    },
     /// Its kind gives the record its type.
     #[serde(untagged)]
     Operation(Operation),

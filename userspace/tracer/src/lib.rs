@@ -19,7 +19,7 @@ mod sys;
 pub use attach::{Attachment, LinkKind};
 pub use error::{PlanError, TracerError};
 pub use gate::ProbeGate;
-pub use loads::{LoadEvent, LoadWatcher};
+pub use loads::{LoadEvent, LoadWatcher, TimedLoad};
 pub use plan::Plan;
 pub use probes::{Mode, Probes, is_in_initial_pid_namespace};
 pub use rings::{LaunchRing, LoaderRing, LoaderWait};

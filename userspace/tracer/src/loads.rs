@@ -6,13 +6,17 @@
 use std::{os::fd::BorrowedFd, path::Path};
 
 use acctrace_symbols::Mapping;
-use perf_event::{Builder, Sampler, data::Record, events::Software};
+use perf_event::{Builder, Clock, SampleFlag, Sampler, data::Record, events::Software};
 
 use crate::TracerError;
 
 const RING_BYTES: usize = 128 << 10;
 /// `PERF_RECORD_MISC_COMM_EXEC`.
 const COMM_IS_EXEC: u16 = 1 << 13;
+/// What a record has in place of a path beyond `PATH_MAX`. It has no inode then.
+const PATH_TOO_LONG: &[u8] = b"//toolong";
+/// Keeps a busy host from holding up the events that have been read.
+const MAX_PASSES: usize = 16;
 
 #[derive(Debug)]
 #[non_exhaustive]
@@ -28,12 +32,26 @@ pub enum LoadEvent {
     Executed {
         pid: u32,
     },
+    /// The process has changed its short name.
+    Renamed {
+        pid: u32,
+    },
     /// The process may live on in its other threads.
     MainThreadExited {
         pid: u32,
     },
     /// Events were dropped; only `/proc` can tell what happened.
     Overflow,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct TimedLoad {
+    /// On `CLOCK_MONOTONIC`, like a launch's.
+    pub time_ns: u64,
+    pub event: LoadEvent,
+    /// For `Mapped`, the code as it was mapped then.
+    pub mapping: Option<Mapping>,
 }
 
 pub struct LoadWatcher(Vec<Sampler>);
@@ -51,6 +69,9 @@ impl LoadWatcher {
                 .comm(true)
                 .comm_exec(true)
                 .task(true)
+                .sample(SampleFlag::TIME)
+                .sample_id_all(true)
+                .clockid(Clock::MONOTONIC)
                 .wakeup_watermark(1)
                 .enabled(true)
                 .build()?
@@ -64,38 +85,66 @@ impl LoadWatcher {
         self.0.iter().map(crate::sys::descriptor_of)
     }
 
-    /// The events so far. Processors report apart, so these are put in the order of a life.
+    /// As `drain_timed`, with only the mappings of `wanted` paths.
     pub fn drain(&mut self, wanted: impl Fn(&Path) -> bool) -> Vec<LoadEvent> {
-        let mut events = Vec::new();
-        for sampler in &mut self.0 {
-            while let Some(record) = sampler.next_record() {
-                events.extend(match record.parse_record() {
-                    // Pid 0 is a process outside this PID namespace.
-                    Ok(Record::Mmap2(map))
-                        if map.pid != 0 && wanted(Mapping::path_of(&map.filename)) =>
-                    {
-                        Some(LoadEvent::Mapped { pid: map.pid, tid: map.tid })
-                    }
-                    Ok(Record::Fork(fork)) if fork.pid == fork.tid && fork.pid != 0 => {
-                        Some(LoadEvent::Forked { pid: fork.pid, parent: fork.ppid })
-                    }
-                    Ok(Record::Comm(comm)) if record.misc() & COMM_IS_EXEC != 0 => {
-                        Some(LoadEvent::Executed { pid: comm.pid })
-                    }
-                    Ok(Record::Exit(exit)) if exit.pid == exit.tid => {
-                        Some(LoadEvent::MainThreadExited { pid: exit.pid })
-                    }
-                    Ok(Record::Lost(_)) | Err(_) => Some(LoadEvent::Overflow),
-                    Ok(_) => None,
-                });
+        (self.drain_timed().into_iter())
+            .filter(|load| load.mapping.as_ref().is_none_or(|mapping| wanted(&mapping.path)))
+            .map(|load| load.event)
+            .collect()
+    }
+
+    /// The events so far, in order of time.
+    pub fn drain_timed(&mut self) -> Vec<TimedLoad> {
+        let mut loads = Vec::new();
+        // Processors report apart, so an event's cause may be in a ring that was just emptied.
+        for _ in 0..MAX_PASSES {
+            let before = loads.len();
+            for sampler in &mut self.0 {
+                while let Some(record) = sampler.next_record() {
+                    loads.extend(decode(&record));
+                }
+            }
+            if loads.len() == before {
+                break;
             }
         }
-        events.sort_by_key(|event| match event {
-            LoadEvent::Forked { .. } => 0,
-            LoadEvent::MainThreadExited { .. } => 1,
-            LoadEvent::Executed { .. } => 2,
-            LoadEvent::Mapped { .. } | LoadEvent::Overflow => 3,
-        });
-        events
+        loads.sort_by_key(|load| load.time_ns);
+        loads
     }
+}
+
+fn decode(record: &perf_event::Record<'_>) -> Option<TimedLoad> {
+    // The time is the only sample field, and those end a record.
+    let time_ns = u64::from_ne_bytes(*record.to_contiguous().last_chunk()?);
+    let mut mapping = None;
+    let event = match record.parse_record() {
+        // Pid 0 is a process outside this PID namespace.
+        Ok(Record::Mmap2(map)) if map.pid != 0 => {
+            let inode = map.ino().filter(|inode| *inode != 0 || *map.filename == *PATH_TOO_LONG)?;
+            let allows = |access: i32| map.prot & access as u32 != 0;
+            mapping = Some(Mapping {
+                range: map.addr..map.addr + map.len,
+                readable: allows(libc::PROT_READ),
+                writable: allows(libc::PROT_WRITE),
+                executable: allows(libc::PROT_EXEC),
+                offset: map.pgoff,
+                inode,
+                path: Mapping::path_of(&map.filename).to_owned(),
+            });
+            LoadEvent::Mapped { pid: map.pid, tid: map.tid }
+        }
+        Ok(Record::Fork(fork)) if fork.pid == fork.tid && fork.pid != 0 => {
+            LoadEvent::Forked { pid: fork.pid, parent: fork.ppid }
+        }
+        Ok(Record::Comm(comm)) if record.misc() & COMM_IS_EXEC != 0 => {
+            LoadEvent::Executed { pid: comm.pid }
+        }
+        Ok(Record::Comm(comm)) if comm.pid == comm.tid => LoadEvent::Renamed { pid: comm.pid },
+        Ok(Record::Exit(exit)) if exit.pid == exit.tid => {
+            LoadEvent::MainThreadExited { pid: exit.pid }
+        }
+        Ok(Record::Lost(_)) | Err(_) => LoadEvent::Overflow,
+        Ok(_) => return None,
+    };
+    Some(TimedLoad { time_ns, event, mapping })
 }

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use acctrace_tracer::{LinkKind, LoadWatcher, Mode, Plan, Probes, TracerError};
 
 use super::{Check, Health};
-use crate::{backends::BACKENDS, watch::check_proc};
+use crate::{backends::BACKENDS, scope::check_proc};
 
 const AS_ROOT: &str =
     "sudo acctrace doctor (in a container, also: docker run --privileged --pid=host)";

@@ -49,8 +49,12 @@ pub(super) fn describe_stop(stop: &Stop) -> impl fmt::Display {
 /// What standard error says about a record, in text and JSON mode alike.
 pub(super) fn status_of(record: &Record) -> Option<String> {
     Some(match record {
-        Record::RuntimeLoad(RuntimeLoad { pid, process, backend, path, .. }) => {
-            format!("process {pid} ({}) uses {backend}: {}", Safe(process), Safe(path))
+        Record::RuntimeLoad(RuntimeLoad { pid, process, backend, path, late, .. }) => {
+            let gap = if *late { "; earlier launches may be missing" } else { "" };
+            format!("process {pid} ({}) uses {backend}: {}{gap}", Safe(process), Safe(path))
+        }
+        Record::ContainerExit { container, .. } => {
+            format!("container {container:.12} has no process left")
         }
         Record::BackendRelease { backend, .. } => {
             format!("nothing uses {backend} any more; its probes are removed")
