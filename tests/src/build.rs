@@ -99,6 +99,13 @@ impl Workshop {
         self.stand_in("cuda", "libcuda.so.1")
     }
 
+    /// Another build of the CUDA stand-in, with its usual SONAME under any file name.
+    pub fn cuda_stand_in_linked(&self, name: &str, flags: &[&str]) -> PathBuf {
+        let mut compiler = self.compiler(name, "stand-ins/cuda.c");
+        compile(compiler.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]).args(flags));
+        self.path(name)
+    }
+
     fn stand_in(&self, source: &str, name: &str) -> PathBuf {
         if !self.path(name).exists() {
             let mut compiler = self.compiler(name, &format!("stand-ins/{source}.c"));

@@ -1,6 +1,7 @@
 //! The harness of the end-to-end tests and the benchmarks.
 
 mod build;
+mod container;
 mod records;
 mod running;
 mod service;
@@ -15,6 +16,7 @@ use std::{
 };
 
 pub use build::{NVIDIA_DRIVERS, Runtime, Workshop, dependencies_folder, nvidia_folder};
+pub use container::Container;
 pub use records::{of_type, summary};
 pub use running::{Finished, Running};
 pub use service::{Service, assert_stops_service_at_matmul};
@@ -91,6 +93,10 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 #[track_caller]
 pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+pub fn program_source(name: &str) -> PathBuf {
+    build::sources().join("programs").join(name)
 }
 
 /// The number of the one line of a program that has `marker`.

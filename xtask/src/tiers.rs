@@ -12,7 +12,7 @@ struct Tier {
     run: fn(&Shell, &str) -> Result<()>,
 }
 
-const TIERS: [Tier; 7] = [
+const TIERS: [Tier; 8] = [
     Tier { name: "unit", prepare: |_| Ok(()), run: unit },
     Tier {
         name: "bpf_object",
@@ -32,6 +32,15 @@ const TIERS: [Tier; 7] = [
     Tier {
         name: "host_wide",
         prepare: |shell| prepare_end_to_end(shell, install::POCL),
+        run: end_to_end,
+    },
+    Tier {
+        name: "discovery",
+        prepare: |shell| {
+            let tools = ["lld", "mold", "mount", "util-linux", "python3-pyopencl"];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
+            install::nvidia_drivers(shell)
+        },
         run: end_to_end,
     },
     Tier {

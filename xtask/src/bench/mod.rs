@@ -2,6 +2,7 @@
 
 mod cases;
 mod peers;
+mod survey;
 
 use std::path::Path;
 
@@ -38,6 +39,7 @@ pub(crate) fn run(binary: &Path) -> Result<()> {
             print(bench.interrupt());
         }
     }
+    survey::rows(binary).into_iter().for_each(print);
     Ok(())
 }
 
