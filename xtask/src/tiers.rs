@@ -42,6 +42,15 @@ const TIERS: [Tier; 8] = [
         run: end_to_end,
     },
     Tier {
+        name: "discovery",
+        prepare: |shell| {
+            let tools = ["lld", "mold", "mount", "util-linux", "python3-pyopencl"];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
+            install::nvidia_drivers(shell)
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "hip",
         prepare: |shell| prepare_end_to_end(shell, &["libamdhip64-dev"]),
         run: end_to_end,

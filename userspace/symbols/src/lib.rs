@@ -1,10 +1,13 @@
 //! What is where in a process: its mappings, their ELF files, symbols, lines and stack frames.
 
 mod demangle;
+mod dynamic;
 mod elf;
+mod identity;
+mod mapped;
 mod maps;
-mod origin;
 mod module;
+mod origin;
 mod process;
 mod space;
 mod sys;
@@ -12,6 +15,7 @@ mod unwind;
 
 pub use demangle::demangle;
 pub use elf::{Elf, ElfError, Function, Segment};
+pub use identity::RealFile;
 pub use maps::Mapping;
 pub use module::{Module, ModuleCache, Place};
 pub use process::{FileId, Process, Status};
