@@ -63,7 +63,14 @@ impl Workshop {
 
     /// Builds `programs/NAME.c`, optimised and without frame pointers.
     pub fn program(&self, name: &str, runtime: Runtime) -> PathBuf {
-        let mut compiler = self.compiler(name, &format!("programs/{name}.c"));
+        self.program_with(name, runtime, &[])
+    }
+
+    /// As `program`, with flags that override the usual ones.
+    pub fn program_with(&self, name: &str, runtime: Runtime, flags: &[&str]) -> PathBuf {
+        let output = name.replace('/', "_");
+        let mut compiler = self.compiler(&output, &format!("programs/{name}.c"));
+        compiler.args(flags);
         match runtime {
             Runtime::None => &mut compiler,
             Runtime::CudaStandIn => compiler
@@ -92,7 +99,7 @@ impl Workshop {
             Runtime::Pocl => compiler.args(["-DOPENCL", "-lOpenCL"]),
         };
         compile(compiler.arg(format!("-Wl,-rpath,{}", self.0.path().display())));
-        self.path(name)
+        self.path(&output)
     }
 
     pub fn cuda_stand_in(&self) -> PathBuf {

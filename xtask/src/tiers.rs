@@ -12,7 +12,7 @@ struct Tier {
     run: fn(&Shell, &str) -> Result<()>,
 }
 
-const TIERS: [Tier; 7] = [
+const TIERS: [Tier; 8] = [
     Tier { name: "unit", prepare: |_| Ok(()), run: unit },
     Tier {
         name: "bpf_object",
@@ -27,6 +27,14 @@ const TIERS: [Tier; 7] = [
     Tier {
         name: "opencl",
         prepare: |shell| prepare_end_to_end(shell, install::POCL),
+        run: end_to_end,
+    },
+    Tier {
+        name: "dry_run",
+        prepare: |shell| {
+            prepare_end_to_end(shell, &[install::POCL, &["libamdhip64-dev"]].concat())?;
+            install::nvidia_drivers(shell)
+        },
         run: end_to_end,
     },
     Tier {

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod bits;
+mod floats;
 mod lanes;
 mod moves;
 mod operands;
@@ -123,6 +124,9 @@ impl<'a> Machine<'a> {
             Shl | Sal | Shr | Sar | Rol | Ror | Shld | Shrd => self.shift(),
             Bt | Bts | Btr | Btc => self.test_bit(),
             Bsf | Bsr | Tzcnt | Lzcnt | Popcnt => self.count_bits(),
+            Addss | Addsd | Subss | Subsd | Mulss | Mulsd | Divss | Divsd | Comiss | Comisd
+            | Ucomiss | Ucomisd | Cvtsi2ss | Cvtsi2sd | Cvttss2si | Cvttsd2si | Cvtss2sd
+            | Cvtsd2ss => self.float(),
             _ if (0..2).any(|operand| self.instruction.op_register(operand).is_xmm()) => {
                 self.vector()
             }

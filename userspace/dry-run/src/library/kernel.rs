@@ -10,7 +10,9 @@ impl Machine<'_> {
         let result = match number as libc::c_long {
             libc::SYS_getpid => self.thread.ids()?.pid,
             libc::SYS_gettid => self.thread.ids()?.tid,
-            libc::SYS_sched_yield => return Err(DryRunError::Locked),
+            libc::SYS_sched_yield | libc::SYS_nanosleep | libc::SYS_clock_nanosleep => {
+                return Err(DryRunError::Locked);
+            }
             libc::SYS_futex => {
                 match self.registers.get(Register::ESI).number()? as i32 & libc::FUTEX_CMD_MASK {
                     libc::FUTEX_WAKE => 0,

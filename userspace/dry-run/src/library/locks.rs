@@ -10,11 +10,13 @@ const READERS: u64 = !7;
 
 pub(super) fn native(name: &str) -> Option<Native> {
     Some(match name.trim_start_matches('_').strip_prefix("pthread_")? {
-        "mutex_lock" | "mutex_trylock" => |machine| take(machine, 8, u64::MAX, MUTEX_OWNER),
-        "rwlock_rdlock" | "rwlock_tryrdlock" => {
+        "mutex_lock" | "mutex_trylock" | "mutex_timedlock" => {
+            |machine| take(machine, 8, u64::MAX, MUTEX_OWNER)
+        }
+        "rwlock_rdlock" | "rwlock_tryrdlock" | "rwlock_timedrdlock" => {
             |machine| take(machine, 4, WRITE_LOCKED, RWLOCK_WRITER)
         }
-        "rwlock_wrlock" | "rwlock_trywrlock" => {
+        "rwlock_wrlock" | "rwlock_trywrlock" | "rwlock_timedwrlock" => {
             |machine| take(machine, 4, WRITE_LOCKED | READERS, RWLOCK_WRITER)
         }
         "mutex_unlock" | "rwlock_unlock" => |_| Ok(0),

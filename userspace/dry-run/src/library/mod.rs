@@ -1,6 +1,7 @@
 //! Functions of the C and C++ libraries that are done here and not interpreted, because the real
 //! ones use the widest vectors of the processor, the process's heap, or the kernel.
 
+mod clock;
 mod heap;
 mod kernel;
 mod locks;
@@ -11,14 +12,18 @@ use crate::{DryRunError, Result, cpu::Machine, value::Value};
 pub(crate) type Native = fn(&mut Machine<'_>) -> Result<u64>;
 
 pub(crate) fn native(name: &str) -> Option<Native> {
-    let ending: Option<Native> = match name {
+    let groups = [strings::native, heap::native, locks::native, clock::native, ending];
+    groups.iter().find_map(|group| group(name))
+}
+
+fn ending(name: &str) -> Option<Native> {
+    Some(match name {
         "abort" | "__assert_fail" | "__stack_chk_fail" | "__chk_fail" | "_ZSt9terminatev" => {
-            Some(|_| Err(DryRunError::Crash))
+            |_| Err(DryRunError::Crash)
         }
-        "__cxa_throw" => Some(|_| Err(DryRunError::UnsupportedFunction("__cxa_throw".into()))),
-        _ => None,
-    };
-    ending.or_else(|| strings::native(name).or(heap::native(name)).or(locks::native(name)))
+        "__cxa_throw" => |_| Err(DryRunError::UnsupportedFunction("__cxa_throw".into())),
+        _ => return None,
+    })
 }
 
 impl Machine<'_> {

@@ -27,6 +27,9 @@ pub(super) fn native(name: &str) -> Option<Native> {
         "strncmp" => |m| compare(m, third(m)?, Some(0)),
         "memchr" => |m| search(m, third(m)?, None),
         "strchr" | "index" => |m| search(m, NO_LIMIT, Some(0)),
+        "strchrnul" => strchrnul,
+        "strrchr" | "rindex" => strrchr,
+        "rawmemchr" | "__rawmemchr" => |m| search(m, NO_LIMIT, None),
         _ => return None,
     })
 }
@@ -104,6 +107,24 @@ fn search(machine: &mut Machine<'_>, limit: u64, terminator: Option<u8>) -> Resu
             byte if byte == wanted => return Ok(start.wrapping_add(offset)),
             byte if Some(byte) == terminator => break,
             _ => {}
+        }
+    }
+    Ok(0)
+}
+
+fn strchrnul(machine: &mut Machine<'_>) -> Result<u64> {
+    let [text] = machine.arguments()?;
+    match search(machine, NO_LIMIT, Some(0))? {
+        0 => Ok(text.wrapping_add(length(machine, text, NO_LIMIT)?)),
+        found => Ok(found),
+    }
+}
+
+fn strrchr(machine: &mut Machine<'_>) -> Result<u64> {
+    let (text, wanted) = pointer_and_byte(machine)?;
+    for offset in (0..=length(machine, text, NO_LIMIT)?).rev() {
+        if byte_at(machine, text, offset)? == wanted {
+            return Ok(text.wrapping_add(offset));
         }
     }
     Ok(0)

@@ -3,7 +3,7 @@
 mod private;
 mod target;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, mem, ops::Range};
 
 use acctrace_symbols::{AddressSpace, Process};
 
@@ -12,6 +12,8 @@ use crate::{DryRunError, Result, value::Value};
 
 const PAGE: usize = 4096;
 const MAX_PAGES: usize = 2048;
+/// An empty range that any other one extends.
+const NOTHING: Range<usize> = Range { start: PAGE, end: 0 };
 
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
@@ -28,7 +30,8 @@ struct Page {
     uses: [Use; PAGE],
     writable: bool,
     private: bool,
-    read_by_call: bool,
+    /// Covers every `Use::Read`.
+    read_by_call: Range<usize>,
     written: bool,
 }
 
@@ -75,7 +78,8 @@ impl<'a> Memory<'a> {
             bits[done..][..length].copy_from_slice(&page.bits[start..][..length]);
             undefined[done..][..length].copy_from_slice(&page.undefined[start..][..length]);
             if relied_on && page.writable && !page.private {
-                page.read_by_call = true;
+                let read = &mut page.read_by_call;
+                *read = read.start.min(start)..read.end.max(start + length);
                 for each in page.uses[start..][..length].iter_mut() {
                     if *each == Use::None {
                         *each = Use::Read;
@@ -132,7 +136,7 @@ impl<'a> Memory<'a> {
             uses: [Use::None; PAGE],
             writable: true,
             private: initial.is_some(),
-            read_by_call: false,
+            read_by_call: NOTHING,
             written: false,
         });
         if !page.private {
@@ -149,10 +153,11 @@ impl<'a> Memory<'a> {
             self.pages.retain(|page| page.written);
             self.indices = self.pages.iter().map(|page| page.address).zip(0..).collect();
         }
-        for page in self.pages.iter_mut().filter(|page| page.read_by_call) {
-            page.read_by_call = false;
-            for each in &mut page.uses {
-                *each = if *each == Use::Read { Use::None } else { *each };
+        for page in &mut self.pages {
+            for at in mem::replace(&mut page.read_by_call, NOTHING) {
+                if page.uses[at] == Use::Read {
+                    page.uses[at] = Use::None;
+                }
             }
         }
     }
@@ -161,13 +166,13 @@ impl<'a> Memory<'a> {
     /// same, it saw one moment's state. What it wrote too, such as a counter, may have changed.
     pub(crate) fn confirm_reads(&self) -> Result<()> {
         let mut now = [0; PAGE];
-        for page in self.pages.iter().filter(|page| page.read_by_call) {
+        for page in self.pages.iter().filter(|page| !page.read_by_call.is_empty()) {
             match self.target.read(page.address, &mut now) {
                 Err(DryRunError::BadAddress(_)) => return Err(DryRunError::Changed),
                 other => other?,
             }
             let differs = |at: usize| page.uses[at] == Use::Read && page.bits[at] != now[at];
-            if now != page.bits && (0..PAGE).any(differs) {
+            if now != page.bits && page.read_by_call.clone().any(differs) {
                 return Err(DryRunError::Changed);
             }
         }
