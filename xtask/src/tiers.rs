@@ -37,6 +37,14 @@ const TIERS: [Tier; 8] = [
         run: end_to_end,
     },
     Tier {
+        name: "dry_run",
+        prepare: |shell| {
+            prepare_end_to_end(shell, &[install::POCL, &["libamdhip64-dev"]].concat())?;
+            install::nvidia_drivers(shell)
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "host_wide",
         prepare: |shell| prepare_end_to_end(shell, install::POCL),
         run: end_to_end,
