@@ -1,11 +1,11 @@
 //! Follows processes as they load runtimes, fork, execute and exit.
 
+mod looking;
 mod reactions;
 
 use std::{collections::HashSet, os::fd::AsFd, sync::Arc, thread, time::Duration};
 
 use acctrace_model::{backend::Backend, record::Record};
-use acctrace_symbols::Process;
 use acctrace_tracer::{Attachment, LoadWatcher, LoaderRing, Probes, TracerError, monotonic_ns};
 use nix::sys::{
     epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout},
@@ -15,11 +15,9 @@ use nix::sys::{
 use crate::{
     AgentError, EventQueue, PauseThread, Scope,
     loader::LoaderProbes,
-    look::{Look, Looks},
+    look::Looks,
     members::Members,
     runtimes::{LINGER, Runtimes},
-    scope::all_processes,
-    survey::find_users,
 };
 
 /// Epoll tokens; any other is the pid of a process that has exited.
@@ -152,67 +150,6 @@ impl Discovery {
             }
             let Some((pid, look)) = looks.pop() else { break };
             self.look_at(pid, &look)?;
-        }
-        Ok(())
-    }
-
-    fn scan(&mut self, looks: &mut Looks) -> Result<(), AgentError> {
-        let mut pids = all_processes()?;
-        match self.scope.base() {
-            Scope::Tree(_) => pids = self.members.descendants_among(&pids),
-            Scope::Container(id) => {
-                pids.retain(|pid| id.holds(Process(*pid)) && Process(*pid).live_thread().is_live())
-            }
-            _ => {}
-        }
-        let (users, _) = find_users(&self.runtimes.recogniser, &pids);
-        for &pid in if self.scope.base() == Scope::Host { &users } else { &pids } {
-            self.members.follow(pid, None, &self.epoll);
-        }
-        // Those that have dropped their runtime are looked at too.
-        pids.retain(|pid| users.binary_search(pid).is_ok() || self.runtimes.is_user(*pid));
-        for pid in pids {
-            looks.at(pid);
-        }
-        Ok(())
-    }
-
-    fn look_at(&mut self, pid: u32, look: &Look) -> Result<(), AgentError> {
-        let is_root = self.root == Some(pid);
-        if self.scope.excludes(Process(pid)) {
-            self.runtimes.remove_user(pid);
-            self.spared.extend(self.members.contains(pid).then_some(pid));
-            if is_root {
-                self.retire_loader_probes();
-            }
-            return Ok(());
-        }
-        if look.new_loader
-            && let Err(error) = self.loader_probes.attach(&self.probes, Process(pid))
-            && Process(pid).is_live()
-        {
-            return Err(error.into());
-        }
-        let errors = self.runtimes.refresh(pid, look);
-        let unseen = look
-            .loads
-            .iter()
-            .find(|load| !load.held && !self.runtimes.served_all(load.backend, load.time_ns));
-        if self.runtimes.is_user(pid) {
-            self.members.follow(pid, None, &self.epoll);
-        } else if let Some(load) = unseen.filter(|_| !Process(pid).live_thread().is_live()) {
-            self.events.warn(format_args!(
-                "process {pid} loaded {} and exited before it was probed; its launches are \
-                 missing. Name it with '--' or '-p' to have it held",
-                load.backend.name
-            ));
-        }
-        for error in errors {
-            // With nothing else to show for the chosen process, going on would only mislead.
-            if is_root && self.runtimes.is_empty() {
-                return Err(error);
-            }
-            self.events.warn(error);
         }
         Ok(())
     }

@@ -183,7 +183,9 @@ impl Runtimes {
     }
 
     pub(crate) fn remove_user(&mut self, pid: u32) {
-        self.links.iter_mut().for_each(|link| drop(link.users.remove(&pid)));
+        for link in &mut self.links {
+            link.users.remove(&pid);
+        }
         self.release_unused();
     }
 

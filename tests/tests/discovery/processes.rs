@@ -144,7 +144,7 @@ fn a_process_that_is_gone_before_it_is_looked_at_keeps_its_launch() {
     tracer.signal(Signal::SIGCONT);
     let run = interrupt(tracer);
     assert_eq!(run.each("launch", "/pid").iter().filter(|pid| **pid == brief.pid()).count(), 1);
-    assert!(!run.stderr.contains(&format!("process {} loaded", brief.pid())), "{}", run.stderr);
+    assert!(!run.stderr.contains(&format!("process {} was done", brief.pid())), "{}", run.stderr);
 }
 
 #[test]
@@ -158,6 +158,25 @@ fn a_child_that_is_gone_before_it_has_probes_is_reported() {
     tracer.signal(Signal::SIGCONT);
     assert_contains(
         &tracer.expect_status("warning"),
-        "loaded cuda and exited before it was probed",
+        "was done with cuda before it could be probed",
     );
+}
+
+#[test]
+fn a_load_is_found_though_its_event_was_dropped() {
+    let fixture = Fixture::host_wide();
+    let mut pinned = Command::new("taskset");
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.split_once("Cpus_allowed_list:").unwrap().1.trim_start();
+    pinned.args(["-c", allowed.split([',', '-', '\n']).next().unwrap()]).arg(&fixture.program);
+    let steps = format!("wait {} open=LIB wait launch=3", "spawn end ".repeat(400));
+    let mut target = waiting(&mut fixture.with_steps(pinned, &steps));
+    let mut tracer = watching(trace(&[]).on(&target));
+    freeze(&tracer);
+    target.send("");
+    target.expect("ready");
+    tracer.signal(Signal::SIGCONT);
+    assert_eq!(tracer.expect_record("runtime_load")["late"], true);
+    target.finish().with_status(0);
+    fixture.assert_counts(&tracer.finish().with_status(0), 1, 3);
 }

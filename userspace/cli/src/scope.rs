@@ -13,7 +13,6 @@ use crate::arguments::Target;
 
 /// `command` is the process that will run the target's command.
 pub(crate) fn choose(target: &Target, mode: Mode, command: Option<u32>) -> anyhow::Result<Scope> {
-    check_proc()?;
     let scope = match (target.pid, &target.container) {
         (Some(pid), _) => Scope::Tree(check_process(pid, mode)?),
         (_, Some(wanted)) => Scope::Container(ContainerId::find(wanted)?),

@@ -63,6 +63,7 @@ impl Watch {
         goal: &str,
     ) -> anyhow::Result<Self> {
         let start_ns = monotonic_ns();
+        scope::check_proc()?;
         let mut child = (target.command.split_first())
             .map(|(program, arguments)| Child::prepare(program, arguments))
             .transpose()

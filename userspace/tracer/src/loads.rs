@@ -8,9 +8,12 @@ use std::{os::fd::BorrowedFd, path::Path};
 use acctrace_symbols::Mapping;
 use perf_event::{Builder, Clock, SampleFlag, Sampler, data::Record, events::Software};
 
-use crate::TracerError;
+use crate::{TracerError, monotonic_ns};
 
 const RING_BYTES: usize = 128 << 10;
+const HEADER_BYTES: usize = 8;
+/// A mapping with the longest path.
+const MAX_RECORD_BYTES: usize = 4096 + 128;
 /// `PERF_RECORD_MISC_COMM_EXEC`.
 const COMM_IS_EXEC: u16 = 1 << 13;
 /// What a record has in place of a path beyond `PATH_MAX`. It has no inode then.
@@ -100,8 +103,18 @@ impl LoadWatcher {
         for _ in 0..MAX_PASSES {
             let before = loads.len();
             for sampler in &mut self.0 {
+                let mut bytes = 0;
                 while let Some(record) = sampler.next_record() {
+                    bytes += HEADER_BYTES + record.len();
                     loads.extend(decode(&record));
+                }
+                // The kernel reports a loss only with that processor's next event.
+                if bytes + MAX_RECORD_BYTES > RING_BYTES {
+                    loads.push(TimedLoad {
+                        time_ns: monotonic_ns(),
+                        event: LoadEvent::Overflow,
+                        mapping: None,
+                    });
                 }
             }
             if loads.len() == before {
