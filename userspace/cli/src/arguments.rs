@@ -61,6 +61,8 @@ impl Arguments {
 pub(crate) enum Subcommand {
     /// Print every kernel launch
     Trace(Trace),
+    /// Summarise saved traces, and export them to Perfetto, pprof or a flame graph
+    Report(crate::report::Report),
     /// Show what this host can do, and how to mend what it lacks
     Doctor {
         /// Write JSON Lines

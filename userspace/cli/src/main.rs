@@ -9,6 +9,8 @@ mod doctor;
 mod no_match;
 mod printer;
 mod prompt;
+mod report;
+mod screen;
 mod signals;
 mod sys;
 mod trace;
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
     let result = match subcommand {
         None => break_on_launch::run(break_on_launch),
         Some(Subcommand::Trace(arguments)) => trace::run(arguments),
+        Some(Subcommand::Report(arguments)) => report::run(arguments),
         Some(Subcommand::Doctor { json }) => doctor::run(json),
         Some(Subcommand::Demo(script)) => demo::run(script),
         Some(Subcommand::DemoWorkload { backend, name_device }) => {

@@ -1,0 +1,55 @@
+//! Programs repeat their launches, and then only the time differs: such a line is parsed once.
+
+use std::hash::BuildHasher as _;
+
+use foldhash::fast::RandomState;
+
+use crate::{event::Launch, table::Table};
+
+const HEAD: &[u8] = br#"{"type":"launch","time_ns":"#;
+const RECENT_HASHES: usize = 1 << 16;
+
+/// The time of a launch as acctrace writes it, and the text after that.
+pub(super) fn split(line: &[u8]) -> Option<(u64, &[u8])> {
+    let rest = line.strip_prefix(HEAD)?;
+    // Nineteen digits cannot overflow.
+    let length = rest.iter().take(20).position(|byte| !byte.is_ascii_digit())?;
+    let (digits, tail) = rest.split_at(length);
+    let time_ns = digits.iter().fold(0, |time, digit| time * 10 + u64::from(digit - b'0'));
+    (length > 0 && tail[0] == b',').then_some((time_ns, tail))
+}
+
+pub(super) struct Repeats {
+    /// `None` is a launch that the filter leaves out.
+    launches: Table<Box<[u8]>, Option<Launch<'static>>, 8192>,
+    /// Only a line that comes twice is worth keeping.
+    recent: Vec<u32>,
+    hasher: RandomState,
+}
+
+impl Default for Repeats {
+    fn default() -> Self {
+        let recent = vec![0; RECENT_HASHES];
+        Self { launches: Table::default(), recent, hasher: RandomState::default() }
+    }
+}
+
+impl Repeats {
+    pub(super) fn find(&mut self, tail: &[u8]) -> Option<&mut Option<Launch<'static>>> {
+        self.launches.find(tail).map(|number| self.launches.value_mut(number))
+    }
+
+    pub(super) fn offer(&mut self, tail: &[u8], launch: Option<&Launch<'_>>) {
+        let hash = self.hasher.hash_one(tail);
+        let (slot, mark) = (hash as usize % RECENT_HASHES, (hash >> 32) as u32);
+        if std::mem::replace(&mut self.recent[slot], mark) != mark {
+            return;
+        }
+        let make = || (tail.into(), launch.map(Launch::owned));
+        if self.launches.number(tail, 2 * tail.len(), make).is_none() {
+            // Forgetting the hashes too keeps a cycle that does not fit from being copied forever.
+            self.launches.clear();
+            self.recent.fill(0);
+        }
+    }
+}
