@@ -5,6 +5,7 @@ mod bench;
 mod ebpf;
 mod install;
 mod tiers;
+mod viewers;
 
 use std::{
     path::{Path, PathBuf},

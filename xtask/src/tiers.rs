@@ -12,13 +12,14 @@ struct Tier {
     run: fn(&Shell, &str) -> Result<()>,
 }
 
-const TIERS: [Tier; 7] = [
+const TIERS: [Tier; 8] = [
     Tier { name: "unit", prepare: |_| Ok(()), run: unit },
     Tier {
         name: "bpf_object",
         prepare: |shell| ebpf::Toolchain::install(shell).map(drop),
         run: |shell, _| ebpf::rebuild(shell, &ebpf::Toolchain::install(shell)?, true),
     },
+    Tier { name: "report", prepare: crate::viewers::install, run: unprivileged },
     Tier {
         name: "stand_in",
         prepare: |shell| prepare_end_to_end(shell, &["gdb", "tmux"]),
@@ -82,6 +83,11 @@ fn unit(shell: &Shell, _: &str) -> Result<()> {
     let others =
         ["acctrace-tests", "acctrace-probes", "xtask"].map(|name| format!("--exclude={name}"));
     Ok(cmd!(shell, "cargo test --locked --workspace {others...}").run()?)
+}
+
+fn unprivileged(shell: &Shell, tier: &str) -> Result<()> {
+    let test = cmd!(shell, "cargo test --locked --package acctrace-tests --test {tier}");
+    Ok(test.env("ACCTRACE_BINARY", target_folder().join("debug/acctrace")).run()?)
 }
 
 /// Asks the host, not acctrace: a broken acctrace must fail its tests, not skip them.
