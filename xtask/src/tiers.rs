@@ -19,6 +19,7 @@ const TIERS: [Tier; 8] = [
         prepare: |shell| ebpf::Toolchain::install(shell).map(drop),
         run: |shell, _| ebpf::rebuild(shell, &ebpf::Toolchain::install(shell)?, true),
     },
+    Tier { name: "report", prepare: crate::viewers::install, run: unprivileged },
     Tier {
         name: "device_code",
         prepare: install::device_compilers,
@@ -106,6 +107,11 @@ fn unit(shell: &Shell, _: &str) -> Result<()> {
     let others =
         ["acctrace-tests", "acctrace-probes", "xtask"].map(|name| format!("--exclude={name}"));
     Ok(cmd!(shell, "cargo test --locked --workspace {others...}").run()?)
+}
+
+fn unprivileged(shell: &Shell, tier: &str) -> Result<()> {
+    let test = cmd!(shell, "cargo test --locked --package acctrace-tests --test {tier}");
+    Ok(test.env("ACCTRACE_BINARY", target_folder().join("debug/acctrace")).run()?)
 }
 
 /// Asks the host, not acctrace: a broken acctrace must fail its tests, not skip them.

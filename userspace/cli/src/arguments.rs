@@ -69,6 +69,8 @@ pub(crate) enum Subcommand {
         #[arg(long)]
         json: bool,
     },
+    /// Summarise saved traces, and export them to Perfetto, pprof or a flame graph
+    Report(crate::report::Report),
     /// Show what this host can do, and how to mend what it lacks
     Doctor {
         /// Write JSON Lines

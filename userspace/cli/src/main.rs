@@ -10,7 +10,9 @@ mod no_match;
 mod printer;
 mod prompt;
 mod ps;
+mod report;
 mod scope;
+mod screen;
 mod signals;
 mod sys;
 mod top;
@@ -34,6 +36,7 @@ fn main() -> ExitCode {
         Some(Subcommand::Trace(arguments)) => trace::run(arguments),
         Some(Subcommand::Top(arguments)) => top::run(arguments),
         Some(Subcommand::Ps { json }) => ps::run(json),
+        Some(Subcommand::Report(arguments)) => report::run(arguments),
         Some(Subcommand::Doctor { json }) => doctor::run(json),
         Some(Subcommand::Demo(script)) => demo::run(script),
         Some(Subcommand::DemoWorkload { backend, name_device }) => {
