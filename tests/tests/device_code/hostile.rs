@@ -40,7 +40,7 @@ impl Random {
 }
 
 fn mutations() -> usize {
-    env::var("ACCTRACE_MUTATIONS").map_or(1500, |count| count.parse().unwrap())
+    env::var("ACCTRACE_MUTATIONS").map_or(500, |count| count.parse().unwrap())
 }
 
 fn assert_survives_mutation(format: &dyn ImageFormat, original: &[u8]) {

@@ -32,7 +32,8 @@ fn cubins_of_each_generation() {
 #[test]
 fn debug_builds_have_names() {
     let workshop = Workshop::default();
-    for file in [workshop.cubin(&["-G"]), workshop.fatbin(&["-G"])] {
+    let unlinked = workshop.nvcc("unlinked", &["-cubin", "-G", "-rdc=true"]);
+    for file in [workshop.cubin(&["-G"]), workshop.fatbin(&["-G"]), unlinked] {
         let (image, expected) = (fs::read(&file).unwrap(), cuobjdump(&file));
         assert_eq!(expected.len(), KERNELS);
         assert_layouts(IMAGES, &image, &expected);

@@ -152,7 +152,9 @@ fn tokens(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
 mod tests {
     use super::*;
 
-    fn places(text: &str) -> Result<Option<Vec<(Option<u32>, u32)>>, ImageError> {
+    type Place = (Option<u32>, u32);
+
+    fn places(text: &str) -> Result<Option<Vec<Place>>, ImageError> {
         let place = |each: Parameter| (each.offset, each.size.unwrap());
         let found = parameters(text.as_bytes(), "k", &mut Budget::default())?;
         Ok(found.map(|all| all.into_iter().map(place).collect()))
