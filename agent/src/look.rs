@@ -18,6 +18,8 @@ pub(crate) struct Look {
     pub(crate) loads: Vec<Load>,
     /// The fork or exec since which the process has had its memory, or 0.
     pub(crate) began_ns: u64,
+    /// The process has its parent's runtime without the probes, and has executed nothing since.
+    pub(crate) inherited: bool,
     /// The process has mapped a dynamic loader that may have no probes.
     pub(crate) new_loader: bool,
     /// Threads that go on when the look is over.

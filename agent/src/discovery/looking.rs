@@ -76,11 +76,19 @@ impl Discovery {
                 .runtimes_of(Process(pid))
                 .is_ok_and(|(_, mapped)| !mapped.is_empty())
         };
-        if let Some(load) = unprobed.next().filter(|_| is_gone()) {
+        let (what, cure) = match unprobed.next() {
+            Some(load) => (load.backend.name, "name it with '--' or '-p' to have it held"),
+            None if look.inherited
+                && !Process(pid).mapped_code().is_ok_and(|(_, code)| !code.is_empty()) =>
+            {
+                ("its parent's runtime", "a trace of the whole host sees such children")
+            }
+            None => return,
+        };
+        if is_gone() {
             self.events.warn(format_args!(
-                "process {pid} was done with {} before it could be probed, so its launches are \
-                 missing; name it with '--' or '-p' to have it held",
-                load.backend.name
+                "process {pid} was done with {what} before it could be probed, so its launches \
+                 may be missing; {cure}"
             ));
         }
     }

@@ -84,6 +84,7 @@ impl Discovery {
             // Links for one process do not pass to its child.
             if self.scope.has_links_per_process() {
                 self.pause(pid, pid, look);
+                look.inherited = self.runtimes.is_user(parent);
             }
             look.began_ns = time_ns;
         }
@@ -103,7 +104,7 @@ impl Discovery {
             return;
         }
         let look = looks.at(pid);
-        look.began_ns = time_ns;
+        (look.began_ns, look.inherited) = (time_ns, false);
         if lost_links {
             self.pause(pid, pid, look);
             self.runtimes.remove_user(pid);

@@ -150,16 +150,16 @@ fn a_process_that_is_gone_before_it_is_looked_at_keeps_its_launch() {
 #[test]
 fn a_child_that_is_gone_before_it_has_probes_is_reported() {
     let fixture = Fixture::new();
-    let mut target = waiting(&mut fixture.lives("wait spawn open=LIB launch=1 end wait"));
-    let mut tracer = watching(trace(&[]).on(&target));
-    freeze(&tracer);
-    target.send("");
-    target.expect("ready");
-    tracer.signal(Signal::SIGCONT);
-    assert_contains(
-        &tracer.expect_status("warning"),
-        "was done with cuda before it could be probed",
-    );
+    let cases = [("wait spawn open=LIB", "cuda"), ("open=LIB wait fork", "its parent's runtime")];
+    for (steps, what) in cases {
+        let mut target = waiting(&mut fixture.lives(&format!("{steps} launch=1 end wait")));
+        let mut tracer = watching(trace(&[]).on(&target));
+        freeze(&tracer);
+        target.send("");
+        target.expect("ready");
+        tracer.signal(Signal::SIGCONT);
+        assert_contains(&tracer.expect_status("warning"), &format!("was done with {what} before"));
+    }
 }
 
 #[test]
