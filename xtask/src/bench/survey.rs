@@ -5,7 +5,7 @@ use std::{path::Path, process::Command, time::Instant};
 use acctrace_tests::{CommandExt as _, Runtime, Service, Workshop, acctrace_at};
 use nix::sys::signal::Signal;
 
-use super::{Paired, Row};
+use super::{Paired, Row, median};
 
 const PROCESSES: usize = 2000;
 const USERS: usize = 8;
@@ -17,6 +17,23 @@ pub(super) fn rows(binary: &Path) -> [Row; 2] {
     let workshop = Workshop::default();
     let steps = workshop.program("steps", Runtime::CudaStandIn);
     let users: Vec<_> = (0..USERS).map(|_| Service::start(&steps, &[":wait"])).collect();
+    let assert_all_found = |output: &str, before: &str, after: char| {
+        assert!(
+            users.iter().all(|user| output.contains(&format!("{before}{}{after}", user.pid())))
+        );
+    };
+    let until_ready = || {
+        let started = Instant::now();
+        let mut tracer = acctrace_at(binary, &["trace", "--json"]).start();
+        tracer.expect_record("ready");
+        let elapsed = milliseconds_since(started);
+        tracer.signal(Signal::SIGINT);
+        assert_all_found(&tracer.finish().stdout, "\"pid\":", ',');
+        elapsed
+    };
+    // Loading the BPF programs and placing the probes take the same time on an empty host.
+    let without_crowd = median((0..ROUNDS).map(|_| until_ready()));
+
     // Each reports once it has been executed, so that none is still starting.
     let crowd = format!(
         "for _ in $(seq {}); do sh -c 'echo up; exec sleep 600' & done; wait",
@@ -25,11 +42,6 @@ pub(super) fn rows(binary: &Path) -> [Row; 2] {
     let mut crowd = Command::new("sh").args(["-c", &crowd]).start();
     (USERS..PROCESSES).for_each(|_| drop(crowd.expect("up")));
 
-    let assert_all_found = |output: &str, before: &str, after: char| {
-        assert!(
-            users.iter().all(|user| output.contains(&format!("{before}{}{after}", user.pid())))
-        );
-    };
     let time = |command: &mut Command, before, after| {
         let started = Instant::now();
         let output = command.output().unwrap();
@@ -41,16 +53,8 @@ pub(super) fn rows(binary: &Path) -> [Row; 2] {
     let listing = Paired::measure(ROUNDS, || {
         (time(&mut acctrace_at(binary, &["ps", "--json"]), "\"pid\":", ','), grep())
     });
-    let tracing = Paired::measure(ROUNDS, || {
-        let started = Instant::now();
-        let mut tracer = acctrace_at(binary, &["trace", "--json"]).start();
-        tracer.expect_record("ready");
-        let elapsed = milliseconds_since(started);
-        tracer.signal(Signal::SIGINT);
-        assert_all_found(&tracer.finish().stdout, "\"pid\":", ',');
-        (elapsed, grep())
-    });
-    [row("`ps`", listing), row("host-wide `trace` until ready", tracing)]
+    let tracing = Paired::measure(ROUNDS, || (until_ready() - without_crowd, grep()));
+    [row("`ps`", listing), row("the scan that starts a host-wide `trace`", tracing)]
 }
 
 fn row(what: &str, Paired { ours, peer, ratio }: Paired) -> Row {
