@@ -85,6 +85,7 @@ fn what_is_no_trace_is_refused_with_the_cause_and_the_cure() {
         ("pretty", &"{\n  \"type\": \"ready\"\n}\n"),
         ("prose", &"Dear reader\n"),
         ("empty", &""),
+        ("edited", &r#"{"type":"ready","time_ns":1.5}"#),
     ]);
     report(&folder, "good --json -o summary").with_status(0);
     for (file, cause, cure) in [
@@ -95,6 +96,7 @@ fn what_is_no_trace_is_refused_with_the_cause_and_the_cure() {
         ("pretty", "not one record to a line", "jq -c"),
         ("prose", "no acctrace records", "acctrace trace --json"),
         ("empty", "it is empty", "acctrace trace --json"),
+        ("edited", "floating point `1.5`", "as acctrace wrote it"),
         ("summary", "it is a summary", "give the trace"),
         ("missing", "No such file", "acctrace trace --json"),
         (".", "a directory", "./*.jsonl"),

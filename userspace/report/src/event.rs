@@ -27,7 +27,7 @@ pub(crate) enum Kind<'a> {
 }
 
 /// serde borrows a `Cow` only where it is a field, and not inside an `Option`.
-#[derive(Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Text<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
 
@@ -60,7 +60,7 @@ pub(crate) struct Header {
     pub(crate) unix_time_ns: u64,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(crate) struct Launch<'a> {
     pub(crate) time_ns: u64,
@@ -86,7 +86,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) rank: Option<u32>,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(crate) struct GraphKernel<'a> {
     pub(crate) kernel: Option<Text<'a>>,

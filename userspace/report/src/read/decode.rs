@@ -50,7 +50,7 @@ pub(super) fn type_of(line: &str) -> Option<Text<'_>> {
 
 pub(super) fn decode<'a>(kind: Text<'a>, line: &'a str) -> serde_json::Result<Decoded<'a>> {
     Ok(match &*kind {
-        "launch" => Decoded::Launch(parse(line)?),
+        "launch" => Decoded::Launch(super::usual::launch(line).map_or_else(|| parse(line), Ok)?),
         "alloc" | "free" | "copy" | "sync" => Decoded::Operation(parse(line)?),
         "stack" => Decoded::Stack(parse(line)?),
         "runtime_load" => Decoded::RuntimeLoad(parse(line)?),

@@ -6,6 +6,7 @@ mod filter;
 mod lines;
 mod problems;
 mod repeats;
+mod usual;
 
 use std::{borrow::Cow, io::Read};
 

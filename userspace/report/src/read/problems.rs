@@ -30,6 +30,8 @@ pub enum ReadError {
     Summary,
     #[error("it has no acctrace records, so it is no trace; {RECORD_ONE}")]
     NoRecords,
+    #[error("all its records are damaged ({}); use the file as acctrace wrote it", Safe(.0))]
+    Damaged(String),
     #[error(
         "it has format version {0}, and this acctrace reads up to {FORMAT_VERSION}; \
          upgrade acctrace, or report with the one that wrote it"
@@ -105,10 +107,11 @@ impl Remarks {
     }
 
     pub(super) fn into_error(self) -> ReadError {
-        let others = [&self.foreign, &self.cut_off, &self.damaged, &self.unknown, &self.too_long];
+        let others = [&self.foreign, &self.cut_off, &self.unknown, &self.too_long];
         match self.resembles {
             _ if self.first_unknown_type == "summary" => ReadError::Summary,
             Some(error) => error,
+            None if self.damaged.count > 0 => ReadError::Damaged(self.first_damage),
             None if others.iter().all(|tally| tally.count == 0) => ReadError::Empty,
             None => ReadError::NoRecords,
         }
