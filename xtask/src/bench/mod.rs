@@ -2,6 +2,7 @@
 
 mod cases;
 mod peers;
+mod report;
 
 use std::path::Path;
 
@@ -14,6 +15,7 @@ use crate::{build_release, install};
 
 pub(crate) fn set_up_and_run(shell: &Shell) -> Result<()> {
     install::apt(shell, &["gcc", "libc6-dev", "bpftrace", "gdb"])?;
+    install::apt(shell, report::PACKAGES)?;
     install::nvidia_drivers(shell)?;
     let binary = build_release(shell)?;
     install::run_as_root(
@@ -38,7 +40,7 @@ pub(crate) fn run(binary: &Path) -> Result<()> {
             print(bench.interrupt());
         }
     }
-    Ok(())
+    report::run(binary, print)
 }
 
 struct Row {
