@@ -3,6 +3,7 @@
 mod cases;
 mod peers;
 mod survey;
+mod report;
 
 use std::path::Path;
 
@@ -15,6 +16,7 @@ use crate::{build_release, install};
 
 pub(crate) fn set_up_and_run(shell: &Shell) -> Result<()> {
     install::apt(shell, &["gcc", "libc6-dev", "bpftrace", "gdb"])?;
+    install::apt(shell, report::PACKAGES)?;
     install::nvidia_drivers(shell)?;
     let binary = build_release(shell)?;
     install::run_as_root(
@@ -41,6 +43,7 @@ pub(crate) fn run(binary: &Path) -> Result<()> {
     }
     survey::rows(binary).into_iter().for_each(print);
     Ok(())
+    report::run(binary, print)
 }
 
 struct Row {
