@@ -5,7 +5,7 @@ mod reactions;
 
 use std::{collections::HashSet, os::fd::AsFd, sync::Arc, thread, time::Duration};
 
-use acctrace_model::{backend::Backend, record::Record};
+use acctrace_model::record::Record;
 use acctrace_tracer::{Attachment, LoadWatcher, LoaderRing, Probes, TracerError, monotonic_ns};
 use nix::sys::{
     epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout},
@@ -154,11 +154,6 @@ impl Discovery {
         Ok(())
     }
 
-    /// The handles that a process made before `before_ns`, on one back end or all, are void.
-    fn forget(&self, pid: u32, _before_ns: u64, _backend: Option<&'static Backend>) {
-        self.probes.forget_handles(pid);
-    }
-
     fn retire_loader_probes(&mut self) {
         let attachments = std::mem::take(&mut self.loader_probes).into_attachments();
         attachments.for_each(|attachment| self.runtimes.retire(attachment));
@@ -170,14 +165,12 @@ impl Discovery {
         self.members.remove(pid);
         self.spared.remove(&pid);
         self.without_main_thread.remove(&pid);
-        // This sends the process's last launches too, which still need their handles.
-        if was_user || was_root {
-            self.events.push(Record::Exit { time_ns, pid, status: None });
-        }
         // Host-wide, a process can launch and be gone before it is known as a user.
         if was_user || self.scope == Scope::Host {
-            self.events.flush();
-            self.forget(pid, time_ns, None);
+            self.probes.forget(pid, time_ns, None);
+        }
+        if was_user || was_root {
+            self.events.push(Record::Exit { time_ns, pid, status: None });
         }
         self.runtimes.remove_user(pid);
     }

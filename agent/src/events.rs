@@ -5,22 +5,25 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use acctrace_model::record::{LossCause, Record};
-use acctrace_tracer::{LaunchRing, monotonic_ns};
+use acctrace_model::{
+    kernel::Kernel,
+    record::{LossCause, Record},
+};
+use acctrace_tracer::{Doorbell, LaunchRing, monotonic_ns};
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::AgentError;
 
-/// About 100 MB, and only while the reader is that far behind.
+/// About 120 MB, and only while the reader is that far behind.
 const MAX_BACKLOG: usize = 512 * 1024;
 /// Small enough to stay in the processor's cache on its way to the reader.
 const BATCH: usize = 512;
-/// More than the kernel's ring holds, so one flush sees all that came before it, and ends.
-const MAX_BATCHES_PER_FLUSH: usize = 256;
 
 #[non_exhaustive]
 pub enum Event {
     Records(Batch),
+    /// The first launch of a kernel that does not match.
+    Unmatched(Arc<Kernel>),
     /// Nothing more can be seen.
     Failed(AgentError),
 }
@@ -28,6 +31,7 @@ pub enum Event {
 /// Records that count towards the backlog until this is dropped.
 pub struct Batch {
     records: Vec<Record>,
+    weight: usize,
     backlog: Arc<AtomicUsize>,
 }
 
@@ -39,7 +43,7 @@ impl Batch {
 
 impl Drop for Batch {
     fn drop(&mut self) {
-        self.backlog.fetch_sub(self.records.len(), Relaxed);
+        self.backlog.fetch_sub(self.weight, Relaxed);
     }
 }
 
@@ -49,9 +53,14 @@ pub struct EventQueue(Arc<Mutex<Queue>>);
 
 struct Queue {
     ring: LaunchRing,
+    outlet: Outlet,
+}
+
+struct Outlet {
     sender: Sender<Event>,
     backlog: Arc<AtomicUsize>,
-    dropped: u64,
+    dropped_launches: u64,
+    dropped_calls: u64,
     /// While set, batches collect here.
     deferred: Option<Vec<Batch>>,
 }
@@ -59,7 +68,9 @@ struct Queue {
 impl EventQueue {
     pub fn new(ring: LaunchRing) -> (Self, Receiver<Event>) {
         let (sender, receiver) = crossbeam_channel::unbounded();
-        let queue = Queue { ring, sender, backlog: Arc::default(), dropped: 0, deferred: None };
+        let (backlog, dropped_launches, dropped_calls, deferred) = Default::default();
+        let outlet = Outlet { sender, backlog, dropped_launches, dropped_calls, deferred };
+        let queue = Queue { ring, outlet };
         (Self(Arc::new(Mutex::new(queue))), receiver)
     }
 
@@ -71,7 +82,7 @@ impl EventQueue {
     pub fn push(&self, record: Record) {
         let mut queue = self.lock();
         queue.flush_ring();
-        queue.offer(vec![record]);
+        queue.outlet.offer(vec![record]);
     }
 
     pub fn warn(&self, message: impl ToString) {
@@ -82,63 +93,81 @@ impl EventQueue {
         self.lock().flush_ring();
     }
 
+    pub(crate) fn take_doorbell(&self) -> Option<Doorbell> {
+        self.lock().ring.take_doorbell()
+    }
+
+    /// Sends the last records, those of calls that have not returned among them.
+    pub(crate) fn finish(&self) {
+        let mut queue = self.lock();
+        queue.ring.finish();
+        queue.flush_ring();
+    }
+
     /// Sends a record for each kind of loss since the last call.
     pub(crate) fn report_losses(&self) {
         let mut queue = self.lock();
         let mut losses = queue.ring.losses();
-        if queue.dropped > 0 {
-            losses.push((LossCause::BufferFull, std::mem::take(&mut queue.dropped)));
-        }
+        let Outlet { dropped_launches, dropped_calls, .. } = &mut queue.outlet;
+        losses.push((LossCause::BufferFull, std::mem::take(dropped_launches)));
+        losses.push((LossCause::CallsLost, std::mem::take(dropped_calls)));
+        losses.retain(|(_, count)| *count > 0);
         for (cause, count) in losses {
-            queue.send(vec![Record::Lost { time_ns: monotonic_ns(), cause, count }]);
+            queue.outlet.send(vec![Record::Lost { time_ns: monotonic_ns(), cause, count }]);
         }
     }
 
     /// Runs `work`, and sends its record ahead of all that arrives meanwhile.
     pub(crate) fn announce<E>(&self, work: impl FnOnce() -> Result<Record, E>) -> Result<(), E> {
         // The lock is not held during the work: placing a probe can wait for a held thread.
-        self.lock().deferred = Some(Vec::new());
+        self.lock().outlet.deferred = Some(Vec::new());
         let result = work();
         let mut queue = self.lock();
-        let deferred = queue.deferred.take().unwrap_or_default();
-        let result = result.map(|record| queue.offer(vec![record]));
-        deferred.into_iter().for_each(|batch| queue.deliver(batch));
+        let deferred = queue.outlet.deferred.take().unwrap_or_default();
+        let result = result.map(|record| queue.outlet.offer(vec![record]));
+        deferred.into_iter().for_each(|batch| queue.outlet.deliver(batch));
         result
     }
 
     pub(crate) fn fail(&self, error: AgentError) {
-        let _ = self.lock().sender.send(Event::Failed(error));
+        let _ = self.lock().outlet.sender.send(Event::Failed(error));
     }
 }
 
 impl Queue {
     fn flush_ring(&mut self) {
-        for _ in 0..MAX_BATCHES_PER_FLUSH {
-            let mut records = Vec::new();
-            let drained = self.ring.drain(BATCH, |launch| records.push(Record::Launch(launch)));
-            if drained > 0 {
-                self.offer(records);
-            }
-            if drained < BATCH {
-                return;
-            }
+        self.ring.drain_records(BATCH, |records| self.outlet.offer(records));
+        for kernel in self.ring.take_unmatched() {
+            let _ = self.outlet.sender.send(Event::Unmatched(kernel));
         }
     }
+}
 
-    /// Launches give way first, so that the reader still learns of loads and exits.
-    fn offer(&mut self, records: Vec<Record>) {
-        let are_launches = matches!(records.first(), Some(Record::Launch(_)));
-        let limit = if are_launches { MAX_BACKLOG } else { MAX_BACKLOG + MAX_BACKLOG / 8 };
-        match self.backlog.load(Relaxed) < limit {
-            true => self.send(records),
-            false => self.dropped += records.len() as u64,
+impl Outlet {
+    /// Calls give way first, so that the reader still learns of loads, exits and stacks.
+    fn offer(&mut self, mut records: Vec<Record>) {
+        let backlog = self.backlog.load(Relaxed);
+        if backlog >= MAX_BACKLOG {
+            records.retain(|record| {
+                let is_launch = matches!(record, Record::Launch(_));
+                let is_call = is_launch || matches!(record, Record::Operation(_));
+                let is_kept = !is_call && backlog < MAX_BACKLOG + MAX_BACKLOG / 8;
+                let dropped =
+                    if is_launch { &mut self.dropped_launches } else { &mut self.dropped_calls };
+                *dropped += u64::from(!is_kept);
+                is_kept
+            });
+        }
+        if !records.is_empty() {
+            self.send(records);
         }
     }
 
     fn send(&mut self, mut records: Vec<Record>) {
         records.shrink_to_fit();
-        self.backlog.fetch_add(records.len(), Relaxed);
-        self.deliver(Batch { records, backlog: self.backlog.clone() });
+        let weight = records.iter().map(weight).sum();
+        self.backlog.fetch_add(weight, Relaxed);
+        self.deliver(Batch { records, weight, backlog: self.backlog.clone() });
     }
 
     fn deliver(&mut self, batch: Batch) {
@@ -148,4 +177,13 @@ impl Queue {
             None => drop(self.sender.send(Event::Records(batch))),
         }
     }
+}
+
+/// In records of the smallest size.
+fn weight(record: &Record) -> usize {
+    let Record::Launch(launch) = record else { return 1 };
+    let arguments = launch.arguments.iter().flat_map(|arguments| &arguments.known);
+    1 + arguments
+        .map(|argument| 1 + argument.size.unwrap_or(0) as usize / size_of::<Record>())
+        .sum::<usize>()
 }

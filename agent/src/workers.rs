@@ -1,6 +1,7 @@
 //! The agent's threads.
 
 use std::{
+    os::fd::AsFd as _,
     sync::Arc,
     thread::{self, JoinHandle},
     time::{Duration, Instant},
@@ -8,10 +9,14 @@ use std::{
 
 use acctrace_model::backend::Backend;
 use acctrace_tracer::{
-    Attachment, LoaderRing, Probes, TracerError, raise_thread_priority, raise_thread_share,
+    Attachment, Doorbell, LoaderRing, Probes, TracerError, raise_thread_priority,
+    raise_thread_share,
 };
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use nix::sys::eventfd::{EfdFlags, EventFd};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError};
+use nix::{
+    poll::{PollFd, PollFlags, poll},
+    sys::eventfd::{EfdFlags, EventFd},
+};
 
 use crate::{
     AgentError, EventQueue, PauseThread, Scope,
@@ -22,10 +27,12 @@ use crate::{
 const DRAIN_PERIOD: Duration = Duration::from_millis(10);
 const HEARTBEAT_PERIOD: Duration = Duration::from_millis(100);
 const LOSS_REPORT_PERIOD: Duration = Duration::from_secs(1);
+const REMOVAL_PERIOD: Duration = Duration::from_secs(1);
 const MAX_PENDING_REMOVALS: usize = 256;
 
 /// Dropping the agent removes every probe and sends the last records.
 pub struct Agent {
+    probes: Arc<Probes>,
     events: EventQueue,
     quit: Arc<EventFd>,
     discovery: Option<JoinHandle<()>>,
@@ -52,6 +59,10 @@ impl Agent {
             let probes = probes.clone();
             move || probes.heartbeat()
         })?;
+        if let Some(doorbell) = events.take_doorbell() {
+            let (events, ended) = (events.clone(), ended.clone());
+            spawn("answer", move || answer(doorbell, &events, &ended))?;
+        }
         every(DRAIN_PERIOD, "drain", raise_thread_share, ended, {
             let (events, mut reported) = (events.clone(), Instant::now());
             move || {
@@ -64,14 +75,13 @@ impl Agent {
         })?;
 
         let (remove, to_remove) = crossbeam_channel::bounded(MAX_PENDING_REMOVALS);
-        let removals = spawn("removal", move || {
-            while let Ok(first) = to_remove.recv() {
-                Attachment::remove_all([first].into_iter().chain(to_remove.try_iter()));
-            }
+        let removals = spawn("removal", {
+            let probes = probes.clone();
+            move || remove_retired(&to_remove, &probes)
         })?;
         let runtimes = Runtimes::new(backends, probes.clone(), events.clone(), scope, remove);
         let discovery =
-            Discovery::start(scope, probes, events.clone(), runtimes, loader_ring, pause)?;
+            Discovery::start(scope, probes.clone(), events.clone(), runtimes, loader_ring, pause)?;
         let quit = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC).map_err(waiting_failed)?);
         let discovery = spawn("discovery", {
             let quit = quit.clone();
@@ -80,18 +90,51 @@ impl Agent {
                 discovery.run(&quit);
             }
         })?;
-        Ok(Self { events, quit, discovery: Some(discovery), removals: Some(removals), _running })
+        Ok(Self {
+            probes,
+            events,
+            quit,
+            discovery: Some(discovery),
+            removals: Some(removals),
+            _running,
+        })
     }
 }
 
 impl Drop for Agent {
     fn drop(&mut self) {
         let _ = self.quit.write(1);
+        // What is in the ring must be read while its callers still count as probed.
+        self.events.flush();
+        Attachment::remove_all(self.probes.take_retired(true));
         for thread in [self.discovery.take(), self.removals.take()].into_iter().flatten() {
             let _ = thread.join();
         }
-        self.events.flush();
+        self.events.finish();
         self.events.report_losses();
+    }
+}
+
+/// Reads the ring whenever a thread waits for that.
+fn answer(mut doorbell: Doorbell, events: &EventQueue, ended: &Receiver<()>) {
+    raise_thread_priority();
+    while ended.try_recv() == Err(TryRecvError::Empty) {
+        let timeout = HEARTBEAT_PERIOD.as_millis() as u16;
+        if poll(&mut [PollFd::new(doorbell.as_fd(), PollFlags::POLLIN)], timeout) == Ok(1) {
+            doorbell.silence();
+            events.flush();
+        }
+    }
+}
+
+fn remove_retired(retired: &Receiver<Attachment>, probes: &Probes) {
+    loop {
+        let first = retired.recv_timeout(REMOVAL_PERIOD);
+        if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+            return;
+        }
+        let others = retired.try_iter().chain(probes.take_retired(false));
+        Attachment::remove_all(first.into_iter().chain(others));
     }
 }
 

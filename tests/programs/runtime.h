@@ -49,7 +49,9 @@ HELPER void *make_kernel(const char *name)
 #ifdef NO_DEVICE
     return strcmp(name, "unmapped") == 0 ? (void *)0x1234 : calloc(1, 4096);
 #else
-    CUfunction function;
+    CUfunction function, stand_in_function(const char *name);
+    if (getenv("STAND_IN_OPAQUE") || getenv("STAND_IN_PRIVATE"))
+        return stand_in_function(name);
     CHECK(cuModuleGetFunction(&function, NULL, name) == 0);
     return function;
 #endif

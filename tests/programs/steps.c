@@ -5,6 +5,7 @@
  *   :whoami   print the user id                    :exec       do the rest in a new image
  *   :thread   do the rest on a thread, and end the main one
  *   :fork     do the next step here after a moment, and the others in a child after a longer one
+ *   :private  from here on, make kernels in a way that no tracer sees
  *   :race     launch the next name while another thread does the rest by :exec
  */
 #include "runtime.h"
@@ -34,6 +35,8 @@ static void *run(void *steps)
             read_line();
         } else if (strcmp(*step, ":free") == 0) {
             FREE_KERNEL(kernel);
+        } else if (strcmp(*step, ":private") == 0) {
+            setenv("STAND_IN_PRIVATE", "1", 1);
         } else if (strcmp(*step, ":abort") == 0) {
             abort();
         } else if (strcmp(*step, ":whoami") == 0) {

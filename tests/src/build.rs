@@ -26,6 +26,11 @@ pub fn nvidia_folder(driver: &str) -> PathBuf {
     dependencies_folder().join(format!("nvidia-{driver}"))
 }
 
+/// The Python environment with pyopencl and tinygrad.
+pub fn frameworks_folder() -> PathBuf {
+    dependencies_folder().join("frameworks")
+}
+
 pub(crate) fn sources() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
@@ -34,6 +39,8 @@ pub(crate) fn sources() -> &'static Path {
 pub enum Runtime {
     None,
     CudaStandIn,
+    /// The stand-in, with NVIDIA's own header for the program.
+    CudaHeader,
     Nvidia(&'static str),
     HipStandIn,
     Amd,
@@ -68,8 +75,17 @@ impl Workshop {
 
     /// As `program`, with flags that override the usual ones.
     pub fn program_with(&self, name: &str, runtime: Runtime, flags: &[&str]) -> PathBuf {
+        self.build(name, "c", runtime, flags)
+    }
+
+    /// Builds `programs/NAME.cpp`.
+    pub fn program_in_cpp(&self, name: &str, runtime: Runtime) -> PathBuf {
+        self.build(name, "cpp", runtime, &["-lstdc++"])
+    }
+
+    fn build(&self, name: &str, extension: &str, runtime: Runtime, flags: &[&str]) -> PathBuf {
         let output = name.replace('/', "_");
-        let mut compiler = self.compiler(&output, &format!("programs/{name}.c"));
+        let mut compiler = self.compiler(&output, &format!("programs/{name}.{extension}"));
         compiler.args(flags);
         match runtime {
             Runtime::None => &mut compiler,
@@ -77,6 +93,10 @@ impl Workshop {
                 .arg("-DCUDA")
                 .arg("-I")
                 .arg(sources().join("stand-ins"))
+                .arg(self.cuda_stand_in()),
+            Runtime::CudaHeader => compiler
+                .args(["-DCUDA", "-I"])
+                .arg(nvidia_folder(NVIDIA_DRIVERS[1]).join("targets/x86_64-linux/include"))
                 .arg(self.cuda_stand_in()),
             Runtime::Nvidia(driver) => {
                 let folder = nvidia_folder(driver);

@@ -79,13 +79,18 @@ impl Container {
     /// The host's pid of the one process in here that has this short name.
     #[track_caller]
     pub fn pid_of(&self, name: &str) -> u32 {
+        let pids = self.pids_of(name);
+        assert_eq!(pids.len(), 1, "processes named {name}: {pids:?}");
+        pids[0]
+    }
+
+    pub fn pids_of(&self, name: &str) -> Vec<u32> {
         let mut pids = self.cgroup.pids();
         pids.retain(|pid| {
             fs::read_to_string(format!("/proc/{pid}/comm"))
                 .is_ok_and(|comm| comm.trim_end() == name)
         });
-        assert_eq!(pids.len(), 1, "processes named {name}: {pids:?}");
-        pids[0]
+        pids
     }
 
     /// Ends the first process, and with it all others.

@@ -16,7 +16,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use build::{NVIDIA_DRIVERS, Runtime, Workshop, dependencies_folder, nvidia_folder};
+pub use build::{
+    NVIDIA_DRIVERS, Runtime, Workshop, dependencies_folder, frameworks_folder, nvidia_folder,
+};
 pub use container::Container;
 pub use records::{of_type, summary};
 pub use running::{Finished, Running};

@@ -1,7 +1,9 @@
 /* A stand-in for libcuda that makes handles without a GPU.
  *
- * A kernel's name decides how asking for it goes: see `behave`. A launch with parameters runs the
- * demo's matmul on the processor. Any other launch returns an error if its arguments are damaged.
+ * With STAND_IN_OPAQUE set, its name functions make a system call, so only a call in the process
+ * can get a name; the kernel's name then decides how that goes: see `behave`. A launch of matmul
+ * with parameters runs the demo's product on the processor. Any other launch returns an error if
+ * its arguments are damaged.
  */
 #include "cuda.h"
 
@@ -11,8 +13,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { INVALID_VALUE = 1, INVALID_HANDLE = 400, FUNCTION = 0xf00d, KERNEL = 0xbeef };
-#define EXPORT __attribute__((noipa))
+#include "device.h"
+
+enum { FUNCTION = 0xf00d, KERNEL = 0xbeef };
 #define ALIAS(name, of) extern __typeof__(of) name __attribute__((alias(#of)))
 
 struct function { int kind; char *name; };
@@ -21,11 +24,63 @@ struct kernel { int kind; long padding[5]; char *name; };
 /* As with a real allocator, a handle made after an unload reuses an address. */
 static __thread struct function *unloaded;
 
+static int is_opaque;
+
+__attribute__((constructor)) static void configure(void)
+{
+    is_opaque = getenv("STAND_IN_OPAQUE") != NULL;
+}
+
+EXPORT static CUfunction new_function(const char *name)
+{
+    CUfunction function = unloaded ? unloaded : malloc(sizeof *function);
+    unloaded = NULL;
+    *function = (struct function){FUNCTION, strdup(name)};
+    return function;
+}
+
+/* Like the private ways in which NVIDIA's own libraries get their handles. */
+EXPORT CUfunction stand_in_function(const char *name)
+{
+    return new_function(name);
+}
+
 EXPORT CUresult cuModuleGetFunction(CUfunction *out, CUmodule module, const char *name)
 {
-    *out = unloaded ? unloaded : malloc(sizeof **out);
-    unloaded = NULL;
-    **out = (struct function){FUNCTION, strdup(name)};
+    if (strcmp(name, "missing") == 0)
+        return 500;
+    *out = new_function(name);
+    return 0;
+}
+
+EXPORT CUresult cuKernelGetFunction(CUfunction *out, CUkernel kernel)
+{
+    *out = new_function(kernel->name);
+    return 0;
+}
+
+EXPORT CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    *module = calloc(1, sizeof(struct function));
+    return 0;
+}
+
+EXPORT CUresult cuModuleLoad(CUmodule *module, const char *path)
+{
+    *module = calloc(1, sizeof(struct function));
+    return access(path, R_OK) ? 301 : 0;
+}
+
+/* It knows the parameters of only one kernel. */
+EXPORT CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
+{
+    static const size_t offsets[] = {0, 8, 12, 16, 24};
+    if (function->kind != FUNCTION || strcmp(function->name, "told") != 0)
+        return 801;
+    if (index >= 4)
+        return INVALID_VALUE;
+    *offset = offsets[index];
+    *size = offsets[index + 1] - offsets[index];
     return 0;
 }
 
@@ -36,7 +91,7 @@ EXPORT CUresult cuLibraryGetKernel(CUkernel *out, CUlibrary library, const char 
     return 0;
 }
 
-/* Here a module is its one function. */
+/* A function may stand for its module. */
 EXPORT CUresult cuModuleUnload(CUmodule module)
 {
     unloaded = module;
@@ -46,6 +101,9 @@ EXPORT CUresult cuModuleUnload(CUmodule module)
 
 static void behave(const char *name)
 {
+    if (!is_opaque)
+        return;
+    getppid();
     if (getenv("STAND_IN_LOG"))
         dprintf(2, "asked for %s\n", name);
     if (strstr(name, "sleeps"))
@@ -95,22 +153,24 @@ static CUresult multiply(void **parameters)
     return 0;
 }
 
-EXPORT static CUresult launch(CUfunction function, SHAPE, void **parameters)
+struct kernel_node { void *function; unsigned grid[3], block[3], shared; void *parameters, *extra, *kernel, *context; };
+
+EXPORT static CUresult launch(CUfunction function, SHAPE, CUstream stream, void **parameters)
 {
     if (function->kind != FUNCTION && function->kind != KERNEL)
         return INVALID_HANDLE;
-    if (parameters)
+    if (capture(stream, &(struct kernel_node){function, {gx, gy, gz}, {bx, by, bz}, shared}, 72))
+        return 0;
+    if (parameters && function->kind == FUNCTION && strcmp(function->name, "matmul") == 0)
         return multiply(parameters);
     return gx == 2 && gy == 3 && gz == 5 && bx == 7 ? 0 : INVALID_VALUE;
 }
 
 #define PASS gx, gy, gz, bx, by, bz, shared
-/* Keeps a call from becoming a jump. */
-#define RETURN(call) CUresult result = (call); __asm__ volatile(""); return result
 
 EXPORT CUresult cuLaunchKernel(CUfunction f, SHAPE, CUstream stream, void **parameters, void **extra)
 {
-    RETURN(launch(f, PASS, parameters));
+    RETURN(launch(f, PASS, stream, parameters));
 }
 
 /* One export that calls another is still one launch. */
@@ -119,17 +179,25 @@ EXPORT CUresult cuLaunchKernel_ptsz(CUfunction f, SHAPE, CUstream stream, void *
     RETURN(cuLaunchKernel(f, PASS, stream, parameters, extra));
 }
 
-#define SUCCEEDS(name, ...) EXPORT CUresult name(__VA_ARGS__) { return 0; }
 SUCCEEDS(cuLaunchCooperativeKernel, CUfunction f, SHAPE, CUstream stream, void **parameters)
-SUCCEEDS(cuLaunchCooperativeKernel_ptsz, CUfunction f, SHAPE, CUstream stream, void **parameters)
 SUCCEEDS(cuLaunchKernelEx, const CUlaunchConfig *config, CUfunction f, void **parameters, void **extra)
-SUCCEEDS(cuLaunchKernelEx_ptsz, const CUlaunchConfig *config, CUfunction f, void **parameters, void **extra)
 SUCCEEDS(cuLaunchCooperativeKernelMultiDevice, CUDA_LAUNCH_PARAMS *list, unsigned count, unsigned flags)
 SUCCEEDS(cuLaunchGrid, CUfunction f, int width, int height)
 SUCCEEDS(cuLaunchGridAsync, CUfunction f, int width, int height, CUstream stream)
 SUCCEEDS(cuGraphLaunch, CUgraphExec graph, CUstream stream)
 /* Two names for one address are one launch too. */
 ALIAS(cuGraphLaunch_ptsz, cuGraphLaunch);
+
+/* So is one that jumps to another, at once or after some work of its own. */
+EXPORT CUresult cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f, void **parameters, void **extra)
+{
+    return cuLaunchKernelEx(config, f, parameters, extra);
+}
+
+EXPORT CUresult cuLaunchCooperativeKernel_ptsz(CUfunction f, SHAPE, CUstream stream, void **parameters)
+{
+    return f ? cuLaunchCooperativeKernel(f, PASS, stream, parameters) : INVALID_HANDLE;
+}
 
 /* It changes no register, so that its caller can see whether anyone else did. */
 __attribute__((naked)) CUresult cuLaunch(CUfunction f)
@@ -142,21 +210,36 @@ SUCCEEDS(cuInit, unsigned flags)
 SUCCEEDS(cuDeviceGet, int *device, int ordinal)
 SUCCEEDS(cuDevicePrimaryCtxRetain, void **context, int device)
 SUCCEEDS(cuCtxSetCurrent, void *context)
-SUCCEEDS(cuModuleLoadData, CUmodule *module, const void *image)
 
 CUresult cuDeviceGetName(char *name, int size, int device)
 {
     return snprintf(name, size, "a stand-in") < 0;
 }
 
-CUresult cuMemAlloc_v2(void **pointer, size_t bytes)
-{
-    return !(*pointer = malloc(bytes));
-}
-
-CUresult cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes)
-{
-    memcpy(to, from, bytes);
-    return 0;
-}
-ALIAS(cuMemcpyDtoH_v2, cuMemcpyHtoD_v2);
+/* As in the real driver, each of these returns by itself. */
+#define DEFINE(name, body, parameters, arguments) EXPORT int name parameters { RETURN(body arguments); }
+DEFINE(cuMemAlloc_v2, allocate, (void **out, size_t bytes), (out, bytes))
+DEFINE(cuMemFree_v2, release, (void *address), (address))
+DEFINE(cuMemGetAddressRange_v2, find_range, (void **base, size_t *bytes, char *at), (base, bytes, at))
+DEFINE(cuMemcpyHtoD_v2, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
+DEFINE(cuMemcpyDtoH_v2, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
+DEFINE(cuMemcpyHtoDAsync_v2, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
+DEFINE(cuStreamSynchronize, synchronise, (void *stream), (stream))
+DEFINE(cuStreamBeginCapture_v2, begin_capture, (void *stream), (stream))
+DEFINE(cuStreamEndCapture, end_capture, (void *stream, void *out), (stream, out))
+DEFINE(cuEventRecord, record_event, (void *event, void *stream), (event, stream))
+DEFINE(cuStreamWaitEvent, wait_event, (void *stream, void *event), (stream, event))
+DEFINE(cuGraphCreate, create_graph, (void *out), (out))
+DEFINE(cuGraphDestroy, destroy_graph, (void *graph), (graph))
+DEFINE(cuGraphExecDestroy, destroy_executable, (void *executable), (executable))
+DEFINE(cuGraphInstantiateWithFlags, instantiate, (void *out, void *graph), (out, graph))
+DEFINE(cuGraphAddKernelNode_v2, add_node, (void *out, void *graph, void *after, size_t count, void *node), (out, graph, node, 72))
+DEFINE(cuGraphAddChildGraphNode, add_node, (void *out, void *graph, void *after, size_t count, void *child), (out, graph, child, 0))
+DEFINE(cuGraphGetNodes, get_nodes, (void *graph, void *nodes, size_t *count), (graph, nodes, count))
+DEFINE(cuGraphNodeGetType, get_type, (void *node, int *type), (node, type))
+DEFINE(cuGraphKernelNodeGetParams_v2, get_content, (void *node, void *out), (node, out))
+DEFINE(cuGraphChildGraphNodeGetGraph, get_content, (void *node, void *out), (node, out))
+SUCCEEDS(cuGraphExecUpdate_v2, void)
+SUCCEEDS(cuGraphExecKernelNodeSetParams_v2, void)
+SUCCEEDS(cuGraphDestroyNode, void)
+SUCCEEDS(cuGraphAddNode_v2, void)

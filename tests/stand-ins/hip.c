@@ -1,22 +1,21 @@
 /* A stand-in for libamdhip64 that makes handles without a GPU, and has the newest launch calls.
- * Launches do nothing, so they need no parameter lists.
+ * Most launches do nothing, so they need no parameter lists.
  */
-#include <stdlib.h>
-#include <string.h>
+#include "device.h"
 
 struct function { long lock[7]; char *name; };
 
 static struct { const void *stub; const char *name; } registered[16];
 static int registered_count;
 
-int hipModuleGetFunction(struct function **out, void *module, const char *name)
+EXPORT static int get_function(struct function **out, void *module, const char *name)
 {
     *out = calloc(1, sizeof **out);
     (*out)->name = strdup(name);
     return 0;
 }
 
-void __hipRegisterFunction(void **modules, const void *stub, char *function, const char *name)
+EXPORT void __hipRegisterFunction(void **modules, const void *stub, char *function, const char *name)
 {
     registered[registered_count].stub = stub;
     registered[registered_count++].name = name;
@@ -35,8 +34,54 @@ const char *hipKernelNameRefByPtr(const void *stub, void *stream)
     return NULL;
 }
 
-#define LAUNCH(name) __attribute__((noipa)) int name(void) { return 0; }
-LAUNCH(hipLaunchKernel)
+EXPORT static int load_module(void **out)
+{
+    *out = malloc(1);
+    return 0;
+}
+
+struct dim3 { unsigned x, y, z; };
+struct kernel_node { struct dim3 block; void *extra, *function; struct dim3 grid; void *parameters; unsigned shared; };
+
+EXPORT int hipLaunchKernel(void *stub, struct dim3 grid, struct dim3 block, void *parameters, size_t shared, void *stream)
+{
+    capture(stream, &(struct kernel_node){block, NULL, stub, grid, NULL, shared}, 64);
+    return 0;
+}
+
+/* As in the real runtime since version 6, each of these leaves by a jump through a table. */
+#define DEFINE(name, body, parameters, arguments) \
+    static __typeof__(body) *volatile name##_slot = body; \
+    EXPORT int name parameters { return name##_slot arguments; }
+DEFINE(hipModuleGetFunction, get_function, (void *out, void *module, char *name), (out, module, name))
+DEFINE(hipModuleLoadData, load_module, (void *out), (out))
+DEFINE(hipModuleLoad, load_module, (void *out), (out))
+DEFINE(hipMalloc, allocate, (void **out, size_t bytes), (out, bytes))
+DEFINE(hipFree, release, (void *address), (address))
+DEFINE(hipMemGetAddressRange, find_range, (void **base, size_t *bytes, char *at), (base, bytes, at))
+DEFINE(hipMemcpyHtoD, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
+DEFINE(hipMemcpyDtoH, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
+DEFINE(hipMemcpyHtoDAsync, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
+DEFINE(hipStreamSynchronize, synchronise, (void *stream), (stream))
+DEFINE(hipStreamBeginCapture, begin_capture, (void *stream), (stream))
+DEFINE(hipStreamEndCapture, end_capture, (void *stream, void *out), (stream, out))
+DEFINE(hipEventRecord, record_event, (void *event, void *stream), (event, stream))
+DEFINE(hipStreamWaitEvent, wait_event, (void *stream, void *event), (stream, event))
+DEFINE(hipGraphCreate, create_graph, (void *out), (out))
+DEFINE(hipGraphDestroy, destroy_graph, (void *graph), (graph))
+DEFINE(hipGraphExecDestroy, destroy_executable, (void *executable), (executable))
+DEFINE(hipGraphInstantiateWithFlags, instantiate, (void *out, void *graph), (out, graph))
+DEFINE(hipGraphAddKernelNode, add_node, (void *out, void *graph, void *after, size_t count, void *node), (out, graph, node, 64))
+DEFINE(hipGraphAddChildGraphNode, add_node, (void *out, void *graph, void *after, size_t count, void *child), (out, graph, child, 0))
+DEFINE(hipGraphGetNodes, get_nodes, (void *graph, void *nodes, size_t *count), (graph, nodes, count))
+DEFINE(hipGraphNodeGetType, get_type, (void *node, int *type), (node, type))
+DEFINE(hipGraphKernelNodeGetParams, get_content, (void *node, void *out), (node, out))
+DEFINE(hipGraphChildGraphNodeGetGraph, get_content, (void *node, void *out), (node, out))
+SUCCEEDS(hipGraphExecUpdate, void)
+SUCCEEDS(hipGraphExecKernelNodeSetParams, void)
+SUCCEEDS(hipGraphDestroyNode, void)
+
+#define LAUNCH(name) SUCCEEDS(name, void)
 LAUNCH(hipLaunchKernel_spt)
 LAUNCH(hipExtLaunchKernel)
 LAUNCH(hipLaunchCooperativeKernel)

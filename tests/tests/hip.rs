@@ -32,5 +32,5 @@ fn a_stub_without_a_symbol_is_named_by_the_runtime() {
     let workshop = Workshop::default();
     let program = workshop.program("hip_registered_stub", Runtime::HipStandIn);
     let run = batch("matmul", &[]).launching(&program, &[]).run().with_status(0);
-    assert_eq!(run.each("stop", "/launch/name_source"), ["hipKernelNameRefByPtr"]);
+    assert_eq!(run.each("stop", "/launch/name_source"), ["__hipRegisterFunction"]);
 }

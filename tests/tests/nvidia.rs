@@ -36,7 +36,7 @@ fn a_name_that_the_driver_refuses_is_explained() {
     assert_contains(&run.stderr, "which only '*' matches: cuFuncGetName returned error 3");
 }
 
-/// Without a device the launch ignores its handle, but the name call follows it.
+/// Without a device the launch ignores its handle, but the name function follows it.
 #[test]
 fn a_handle_that_points_nowhere_does_no_harm() {
     for driver in NVIDIA_DRIVERS {
@@ -45,6 +45,6 @@ fn a_handle_that_points_nowhere_does_no_harm() {
         let run = batch("*", &["c", "c"]).launching(&steps, &["unmapped", "other", ":again"]).run();
         let reasons = run.with_status(0).each("stop", "/launch/unnamed_reason");
         assert_eq!(reasons.len(), 3);
-        assert_contains(reasons[0].as_str().unwrap(), "crashed with SIGSEGV, which was undone");
+        assert_contains(reasons[0].as_str().unwrap(), "would crash on the address");
     }
 }

@@ -9,10 +9,7 @@ use serde_json::json;
 #[test]
 fn a_running_service_stops_at_its_next_matmul() {
     let launch = assert_stops_service_at_matmul(Runtime::Pocl, "matmul");
-    assert_eq!(
-        (&launch["kernel"], &launch["name_source"]),
-        (&json!("matmul"), &json!("clGetKernelInfo"))
-    );
+    assert_eq!((&launch["kernel"], &launch["name_source"]), (&json!("matmul"), &json!("memory")));
 }
 
 #[test]

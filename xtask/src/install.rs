@@ -3,11 +3,13 @@
 use std::{
     env,
     ffi::{OsStr, OsString},
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
 };
 
-use acctrace_tests::{NVIDIA_DRIVERS, dependencies_folder, device_code, nvidia_folder};
+use acctrace_tests::{
+    NVIDIA_DRIVERS, dependencies_folder, device_code, frameworks_folder, nvidia_folder,
+};
 use anyhow::{Context as _, Result, ensure};
 use xshell::{Shell, cmd};
 
@@ -77,9 +79,7 @@ pub(crate) fn conda(shell: &Shell, prefix: &Path, packages: &[&str]) -> Result<(
         cmd!(shell, "{conda} create --yes --quiet --prefix {prefix} --override-channels --channel conda-forge {packages...}").run()
     } else {
         let environment = dependencies_folder().join("rattler");
-        apt(shell, &["python3-venv"])?;
-        cmd!(shell, "python3 -m venv {environment}").run()?;
-        cmd!(shell, "{environment}/bin/pip install --quiet py-rattler==0.30.0").run()?;
+        pip(shell, &environment, &["py-rattler==0.30.0"])?;
         cmd!(shell, "{environment}/bin/python -c {RATTLER} {prefix} {packages...}").quiet().run()
     };
     installed.with_context(|| format!("cannot install {wanted} from conda-forge"))?;
@@ -100,4 +100,26 @@ pub(crate) fn device_compilers(shell: &Shell) -> Result<()> {
     apt(shell, &["g++", "hipcc", &llvm[0], &llvm[1], &llvm[2]])?;
     let cuda = ["nvcc-impl", "cuobjdump"].map(|name| format!("cuda-{name}={}", device_code::NVCC));
     conda(shell, &device_code::nvcc_folder(), &[&cuda[0], &cuda[1]])
+}
+
+/// pyopencl and tinygrad, as their users get them.
+pub(crate) fn frameworks(shell: &Shell) -> Result<()> {
+    pip(shell, &frameworks_folder(), &["pyopencl==2026.1.5", "tinygrad==0.14.0"])
+}
+
+pub(crate) fn ruff(shell: &Shell) -> Result<PathBuf> {
+    let environment = dependencies_folder().join("ruff");
+    pip(shell, &environment, &["ruff==0.14.0"]).map(|()| environment.join("bin/ruff"))
+}
+
+/// Makes `environment` one of Debian's Python with these packages, unless it is one already.
+fn pip(shell: &Shell, environment: &Path, packages: &[&str]) -> Result<()> {
+    let (stamp, wanted) = (environment.join(".installed"), packages.join(" "));
+    if shell.read_file(&stamp).is_ok_and(|installed| installed == wanted) {
+        return Ok(());
+    }
+    apt(shell, &["python3-venv"])?;
+    cmd!(shell, "/usr/bin/python3 -m venv --clear {environment}").run()?;
+    cmd!(shell, "{environment}/bin/pip install --quiet {packages...}").run()?;
+    Ok(shell.write_file(stamp, wanted)?)
 }

@@ -23,7 +23,7 @@ enum Task {
     Demo,
     /// Run every tier of tests, or those named
     Test { tiers: Vec<String> },
-    /// Run rustfmt and clippy on all code
+    /// Run rustfmt, clippy and ruff on all code
     Lint,
     /// Rebuild the committed BPF object
     Ebpf {
@@ -33,6 +33,8 @@ enum Task {
     },
     /// Measure acctrace beside bpftrace and gdb
     Bench {
+        /// Only these parts
+        parts: Vec<bench::Part>,
         /// Measure this binary, with no set-up. This is how the task runs itself as root.
         #[arg(long, hide = true)]
         binary: Option<PathBuf>,
@@ -52,8 +54,8 @@ fn run(task: Task) -> Result<()> {
         Task::Test { tiers } => tiers::run(&shell, &tiers),
         Task::Lint => lint(&shell),
         Task::Ebpf { check } => ebpf::rebuild(&shell, &ebpf::Toolchain::install(&shell)?, check),
-        Task::Bench { binary: None } => bench::set_up_and_run(&shell),
-        Task::Bench { binary: Some(binary) } => bench::run(&binary),
+        Task::Bench { binary: None, .. } => bench::set_up_and_run(&shell),
+        Task::Bench { binary: Some(binary), parts } => bench::run(&binary, &parts),
     }
 }
 
@@ -82,6 +84,9 @@ fn lint(shell: &Shell) -> Result<()> {
         cmd!(shell, "rustup component add clippy rustfmt").run()?;
     }
     cmd!(shell, "cargo fmt --all --check").run()?;
+    let ruff = install::ruff(shell)?;
+    cmd!(shell, "{ruff} check --no-cache tests").run()?;
+    cmd!(shell, "{ruff} format --no-cache --check tests").run()?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
     Ok(ebpf::Toolchain::install(shell)?
         .cargo(shell, "clippy")

@@ -12,7 +12,7 @@ struct Tier {
     run: fn(&Shell, &str) -> Result<()>,
 }
 
-const TIERS: [Tier; 8] = [
+const TIERS: &[Tier] = &[
     Tier { name: "unit", prepare: |_| Ok(()), run: unit },
     Tier {
         name: "bpf_object",
@@ -20,13 +20,7 @@ const TIERS: [Tier; 8] = [
         run: |shell, _| ebpf::rebuild(shell, &ebpf::Toolchain::install(shell)?, true),
     },
     Tier { name: "report", prepare: crate::viewers::install, run: unprivileged },
-    Tier {
-        name: "device_code",
-        prepare: install::device_compilers,
-        run: |shell, tier| {
-            Ok(cmd!(shell, "cargo test --locked --package acctrace-tests --test {tier}").run()?)
-        },
-    },
+    Tier { name: "device_code", prepare: install::device_compilers, run: unprivileged },
     Tier {
         name: "stand_in",
         prepare: |shell| prepare_end_to_end(shell, &["gdb", "tmux"]),
@@ -60,6 +54,23 @@ const TIERS: [Tier; 8] = [
         run: end_to_end,
     },
     Tier {
+        name: "activity",
+        prepare: |shell| {
+            prepare_end_to_end(shell, &[install::POCL, &["libamdhip64-dev", "tmux"]].concat())?;
+            install::nvidia_drivers(shell).and_then(|()| install::device_compilers(shell))
+        },
+        run: end_to_end,
+    },
+    Tier {
+        name: "workloads",
+        prepare: |shell| {
+            let tools = ["bpftrace", "mount", "util-linux"];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
+            install::frameworks(shell)
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "hip",
         prepare: |shell| prepare_end_to_end(shell, &["libamdhip64-dev"]),
         run: end_to_end,
@@ -74,7 +85,7 @@ const TIERS: [Tier; 8] = [
 ];
 
 pub(crate) fn run(shell: &Shell, chosen: &[String]) -> Result<()> {
-    let names = TIERS.map(|tier| tier.name);
+    let names = TIERS.iter().map(|tier| tier.name).collect::<Vec<_>>();
     if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
         bail!("there is no tier '{unknown}'; choose from {}", names.join(", "));
     }

@@ -59,7 +59,7 @@ impl Discovery {
                 }
                 self.members.follow(pid, None, &self.epoll);
                 // A runtime that is loaded again hands out its old handles anew.
-                self.forget(pid, time_ns, Some(backend));
+                self.probes.forget(pid, time_ns, Some(backend));
                 look.loads.push(Load { time_ns, address: mapping.range.start, backend, held });
             }
             Ok(None) => {}
@@ -113,7 +113,7 @@ impl Discovery {
                 look.new_loader = true;
             }
         }
-        self.forget(pid, time_ns, None);
+        self.probes.forget(pid, time_ns, None);
     }
 
     /// A container's runtime starts a process outside it, moves it in, and has it execute.

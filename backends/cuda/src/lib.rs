@@ -1,12 +1,17 @@
 //! NVIDIA's driver API. Every CUDA library launches through it, however that library is linked.
 
+mod api;
 pub mod demo;
+mod errors;
+mod graphs;
 mod image;
+mod memory;
 
 use acctrace_model::backend::{
     Backend, Field, HandleType, LaunchFunction, LifeCycle, LifeCycleFunction, NamingMethod, Read,
     Shape,
 };
+pub use api::API;
 pub use image::IMAGES;
 
 /// The launch functions take a `CUkernel` wherever they say `CUfunction`.
@@ -17,9 +22,7 @@ static FUNCTION: HandleType = HandleType {
     ],
 };
 
-static GRAPH: HandleType = HandleType {
-    naming: &[NamingMethod::Impossible("a graph replay does not say which kernels it runs")],
-};
+static GRAPH: HandleType = HandleType { naming: &[NamingMethod::Impossible("it replays a graph")] };
 
 /// What is left of a launch when earlier calls have configured it.
 const CONFIGURED: LaunchFunction = LaunchFunction {

@@ -1,11 +1,16 @@
 //! AMD's HIP runtime.
 
+mod api;
+mod errors;
+mod graphs;
 mod image;
+mod memory;
 
 use acctrace_model::backend::{
     Backend, Field, HandleType, LaunchFunction, LifeCycle, LifeCycleFunction, NamingMethod, Read,
     Shape,
 };
+pub use api::API;
 pub use image::IMAGES;
 
 static FUNCTION: HandleType = HandleType { naming: &[NamingMethod::Returned("hipKernelNameRef")] };
@@ -18,9 +23,7 @@ static HOST_STUB: HandleType = HandleType {
     ],
 };
 
-static GRAPH: HandleType = HandleType {
-    naming: &[NamingMethod::Impossible("a graph replay does not say which kernels it runs")],
-};
+static GRAPH: HandleType = HandleType { naming: &[NamingMethod::Impossible("it replays a graph")] };
 
 /// What is left of a launch when earlier calls have configured it.
 const CONFIGURED: LaunchFunction = LaunchFunction {
@@ -72,6 +75,15 @@ const BY_LIST: LaunchFunction = LaunchFunction {
     stream: Some(Field::Read64 { read: 0, offset: 48 }),
 };
 
+const EXT_MODULE_LAUNCHES: &[&str] = &[
+    "hipExtModuleLaunchKernel",
+    "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j",
+    "hipHccModuleLaunchKernel",
+    "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_",
+];
+
+const BY_GGL: &[&str] = &["_ZN8hip_impl22hipLaunchKernelGGLImplEmRK4dim3S2_jP12ihipStream_tPPv"];
+
 pub static BACKEND: Backend = Backend {
     name: "hip",
     library: "libamdhip64",
@@ -85,12 +97,7 @@ pub static BACKEND: Backend = Backend {
         },
         BY_FUNCTION,
         LaunchFunction {
-            symbols: &[
-                "hipExtModuleLaunchKernel",
-                "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j",
-                "hipHccModuleLaunchKernel",
-                "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_",
-            ],
+            symbols: EXT_MODULE_LAUNCHES,
             shape: Shape::WorkItems { global: Field::three_args(1), block: Field::three_args(4) },
             shared_bytes: Some(Field::Arg64(7)),
             ..BY_FUNCTION
@@ -114,7 +121,7 @@ pub static BACKEND: Backend = Backend {
         },
         // Takes its two `dim3` by reference.
         LaunchFunction {
-            symbols: &["_ZN8hip_impl22hipLaunchKernelGGLImplEmRK4dim3S2_jP12ihipStream_tPPv"],
+            symbols: BY_GGL,
             reads: &[
                 Read::Struct { pointer: 1, bytes: 12 },
                 Read::Struct { pointer: 2, bytes: 12 },

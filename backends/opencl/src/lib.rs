@@ -1,11 +1,14 @@
 //! OpenCL, probed at the ICD loader so that one set of probes serves every driver.
 
+mod api;
 pub mod demo;
+mod errors;
 
 use acctrace_model::backend::{
     Backend, Field, HandleType, LaunchFunction, LifeCycle, LifeCycleFunction, NamingMethod, Read,
     Shape,
 };
+pub use api::API;
 
 const CL_KERNEL_FUNCTION_NAME: u64 = 0x1190;
 

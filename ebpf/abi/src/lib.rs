@@ -19,10 +19,12 @@ macro_rules! shared {
 
 mod call;
 mod control;
+mod filter;
 mod ring;
 mod site;
 
 pub use call::*;
 pub use control::*;
+pub use filter::*;
 pub use ring::*;
 pub use site::*;

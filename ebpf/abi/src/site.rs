@@ -15,6 +15,36 @@ pub const LAUNCH: u8 = 1;
 pub const RETAIN: u8 = 2;
 pub const RELEASE: u8 = 3;
 pub const UNLOAD: u8 = 4;
+/// Any other function.
+pub const FOLLOW: u8 = 5;
+
+/// Bits of `Site::traits`. This one: the handle is a graph, whose shape says nothing.
+pub const REPLAYS: u16 = 1 << 0;
+/// The grid's fields count work-items.
+pub const COUNTS_WORK_ITEMS: u16 = 1 << 1;
+/// The first read's count says how many axes there are.
+pub const COUNTS_SIZES: u16 = 1 << 2;
+/// A call from within the runtime is a part of another, and does not count.
+pub const OUTERMOST_ONLY: u16 = 1 << 3;
+pub const AWAITS_RETURN: u16 = 1 << 4;
+/// Its output is a new handle, whose name user space will know.
+pub const CREATES: u16 = 1 << 5;
+/// With `CREATES`: only if the handle in its arguments is known.
+pub const DERIVES: u16 = 1 << 6;
+/// The handle in its arguments is a new one.
+pub const REGISTERS_HANDLE: u16 = 1 << 7;
+/// The handle in its arguments needs a new verdict.
+pub const CHANGES_HANDLE: u16 = 1 << 8;
+pub const BEGINS_CAPTURE: u16 = 1 << 9;
+pub const ENDS_CAPTURE: u16 = 1 << 10;
+pub const ONLY_IN_CAPTURE: u16 = 1 << 11;
+/// User space must look at the process before the call goes on.
+pub const NEEDS_WAIT: u16 = 1 << 12;
+/// Losing it leaves nothing else in doubt.
+pub const DISPENSABLE: u16 = 1 << 13;
+/// Its `MemoryCopy` ends at a NUL.
+pub const COPIES_TEXT: u16 = 1 << 14;
+pub const FREES: u16 = 1 << 15;
 
 shared! {
     /// A copy from behind a pointer argument.
@@ -28,8 +58,20 @@ shared! {
 }
 
 shared! {
+    /// A copy of any length from behind a pointer argument.
+    pub struct MemoryCopy {
+        pub pointer_word: u8,
+        /// When set, that word is the length.
+        pub length_word: u8,
+        pub bytes: u16,
+    }
+}
+
+shared! {
     /// One probed function, whatever file it is found in.
     pub struct Site {
+        pub traits: u16,
+        pub copy: MemoryCopy,
         pub action: u8,
         pub handle_word: u8,
         pub handle_space: u8,
@@ -37,14 +79,43 @@ shared! {
         /// When set, that word counts the structures behind the first read: one launch each.
         pub list_word: u8,
         pub reads: [IndirectRead; 2],
+        /// The pointer behind which the function stores its output, and how many bytes.
+        pub output_word: u8,
+        pub output_bytes: u8,
+        pub output_space: u8,
+        /// The array of pointers to a launch's arguments, and the list that may have them packed.
+        pub arguments_word: u8,
+        pub extra_word: u8,
+        /// Where the grid, block, shared bytes and stream are, for conditions.
+        pub fields: [u8; 8],
     }
 }
 
+impl Site {
+    #[inline(always)]
+    pub fn has(&self, traits: u16) -> bool {
+        self.traits & traits != 0
+    }
+}
+
+/// What a probed place is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Entry,
+    /// A `ret` of the function.
+    Exit,
+    /// In a caller, at or just after a return address.
+    AfterCall,
+    /// A jump from one probed function to another.
+    TailCall,
+}
+
 const LINK_BITS: u32 = 14;
-const SITE_BITS: u32 = 8;
+const SITE_BITS: u32 = 9;
 const DEPTH_BITS: u32 = 6;
-const PAGE_BITS: u32 = 18;
+const PAGE_BITS: u32 = 15;
 const PAGE_SHIFT: u32 = 12;
+const PLACE_SHIFT: u32 = SITE_BITS + DEPTH_BITS + 2 * PAGE_BITS;
 
 /// The attach cookie: what differs from file to file about a site.
 #[derive(Clone, Copy)]
@@ -52,6 +123,12 @@ pub struct Cookie(pub u64);
 
 impl Cookie {
     pub const MAX_STACK_DEPTH: u64 = ((1 << DEPTH_BITS) - 1) * 8;
+    /// A mark on an entry: its function's exits are probed too.
+    pub const EXITS_PROBED: u64 = 1 << (PLACE_SHIFT + 2);
+    /// A mark on an entry: another probed function jumps here.
+    pub const TAIL_CALLED: u64 = 1 << (PLACE_SHIFT + 3);
+    /// A mark on an entry or a tail call: this very instruction is such a jump.
+    pub const JUMPS_ON: u64 = 1 << (PLACE_SHIFT + 4);
 
     /// `probe` and `code` are addresses in the file; `stack_depth` is a multiple of 8.
     pub fn new(site: u16, stack_depth: u64, probe: u64, code: core::ops::Range<u64>) -> Self {
@@ -62,6 +139,11 @@ impl Cookie {
         let after = pages(probe, code.end.saturating_sub(1));
         let depth = stack_depth / 8;
         Self(((after << PAGE_BITS | before) << DEPTH_BITS | depth) << SITE_BITS | site as u64)
+    }
+
+    /// For all but an entry. `distance` is from the return address to a place after a call.
+    pub fn at(place: Place, distance: u8) -> Self {
+        Self((place as u64) << PLACE_SHIFT | distance as u64)
     }
 
     pub fn with_link(self, link: u32) -> Self {
@@ -80,8 +162,23 @@ impl Cookie {
     }
 
     #[inline(always)]
+    pub fn is_at(self, place: Place) -> bool {
+        self.field(PLACE_SHIFT, 2) == place as u64
+    }
+
+    #[inline(always)]
+    pub fn has(self, mark: u64) -> bool {
+        self.0 & mark != 0
+    }
+
+    #[inline(always)]
     pub fn site(self) -> u32 {
         self.field(0, SITE_BITS) as u32
+    }
+
+    #[inline(always)]
+    pub fn distance(self) -> u64 {
+        self.field(0, u8::BITS)
     }
 
     /// Bytes between the stack pointer at the probe and the return address.

@@ -3,12 +3,18 @@
 //! A signal would do the same, but SIGSTOP outlives a tracer that dies and every other signal can
 //! be blocked. A wait leaves nothing behind: when nobody answers, the thread simply goes on.
 
-use acctrace_abi::{Counter, HEARTBEAT, HOLD_LIMIT_NS, SILENCE_LIMIT_NS, SILENT_AT, Ticket};
-use aya_ebpf::helpers::generated::{bpf_copy_from_user_task, bpf_get_current_task_btf, bpf_loop};
+use acctrace_abi::{
+    Call, Counter, HEARTBEAT, HOLD_LIMIT_NS, LAUNCH, SILENCE_LIMIT_NS, SILENT_AT, Ticket, WAITING,
+};
+use aya_ebpf::{
+    bindings::BPF_RB_FORCE_WAKEUP,
+    helpers::generated::{bpf_copy_from_user_task, bpf_get_current_task_btf, bpf_loop},
+};
 
 use crate::{
-    maps::{self, PULSE, TICKETS},
-    task,
+    maps::{self, DOORBELL, PULSE, TICKETS},
+    ring,
+    task::{self, with_site},
 };
 
 /// The most that `bpf_loop` allows.
@@ -23,24 +29,48 @@ struct Wait {
     heartbeat_seen_ns: u64,
 }
 
-/// Calls `announce`, which tells user space about the ticket, then waits for the ticket to go.
-/// Returns whether user space took it; if so the launch is now its business.
+checked_apart! {
+    /// Records a call, and with `wait` stays until user space has dealt with it. 0 when the ring
+    /// has no room.
+    fn record(call: *mut Call, fill: u64, wait: u64) -> u64 {
+        with_site(call, |call, site| {
+            let waits = wait != 0 && take_ticket(call.ticket());
+            if waits {
+                call.flags |= WAITING;
+            }
+            let recorded = ring::record(call, true, fill) as u64;
+            let mut answered = 0;
+            if waits {
+                // A full doorbell is ringing already.
+                let _ = DOORBELL.output::<u64>(&call.time_ns, BPF_RB_FORCE_WAKEUP as u64);
+                answered = redeem(call.time_ns, call.tid as u64, call.stack_pointer, recorded);
+            }
+            if wait != 0 && recorded != 0 && answered == 0 && site.action == LAUNCH {
+                maps::count(Counter::Unanswered, 1);
+            }
+            Some(recorded)
+        })
+    }
+}
+
+/// False when there is no point in waiting.
 #[inline(always)]
-pub(crate) fn hold(ticket: Ticket, readable_address: u64, announce: impl FnOnce() -> bool) -> bool {
-    let heartbeat = pulse(HEARTBEAT);
-    let mut wait = Wait { ticket, readable_address, heartbeat, heartbeat_seen_ns: ticket.time_ns };
-    if heartbeat != pulse(SILENT_AT) && TICKETS.insert(wait.ticket, 0, 0).is_ok() {
-        if announce() {
+pub(crate) fn take_ticket(ticket: Ticket) -> bool {
+    pulse(HEARTBEAT) != pulse(SILENT_AT) && TICKETS.insert(ticket, 0, 0).is_ok()
+}
+
+checked_apart! {
+    /// Waits for the ticket to go, if user space was told of it. Says whether user space took it.
+    fn redeem(time_ns: u64, tid: u64, readable_address: u64, announced: u64) -> u64 {
+        let (ticket, heartbeat) = (Ticket { time_ns, tid }, pulse(HEARTBEAT));
+        let mut wait = Wait { ticket, readable_address, heartbeat, heartbeat_seen_ns: time_ns };
+        if announced != 0 {
             // SAFETY: `round` takes a `Wait`, and `wait` outlives the loop.
             unsafe { bpf_loop(MAX_ROUNDS, round as *mut _, (&raw mut wait).cast(), 0) };
         }
         // Only one side can delete the ticket, so both agree on who won a close race.
-        if TICKETS.remove(wait.ticket).is_err() {
-            return true;
-        }
+        TICKETS.remove(wait.ticket).is_err() as u64
     }
-    maps::count(Counter::Unanswered, 1);
-    false
 }
 
 /// Returns 1 to end the wait.

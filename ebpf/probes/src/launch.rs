@@ -1,97 +1,137 @@
 //! The hot path: one call of a launch function.
 
 use acctrace_abi::{
-    Call, Config, Cookie, Counter, HOLD_MATCH, HOLD_UNKNOWN, HandleKey, HeldCall, IndirectRead,
-    MAX_LIST, READ_WORD, RECORD, REGISTER_WORDS, RETURN_WORD, Site, UNKNOWN_MATCHES,
-    UNREADABLE_STACK, WORDS,
+    ALL_MATCH, COPY_STACKS, Call, Config, Counter, DECIDED, ESSENTIAL_FILL, HAS_CONDITION,
+    HOLD_MATCH, HOLD_UNKNOWN, IndirectRead, MAX_LIST, MAX_TESTS, ORDINARY_FILL, READ_WORD,
+    REGISTER_WORDS, REJECT, REPLAYS, Site, WAITING,
 };
-use aya_ebpf::{bindings::BPF_RB_FORCE_WAKEUP, helpers::generated::bpf_loop};
 
 use crate::{
     handles, hold,
-    maps::{self, LAUNCH_HOLDS},
+    maps::{self, CONFIG, POSITIONS, TESTS},
+    pieces,
+    process::Process,
     ring,
-    task::{self, Task, read_words},
+    task::{self, Task, read_words, with_site},
 };
 
-struct Launches<'a> {
-    held: HeldCall,
-    site: &'a Site,
-    config: &'a Config,
-    stack_pointer: u64,
-}
-
 #[inline(always)]
-pub(crate) fn on_call(task: &Task, site: &Site, cookie: Cookie) {
-    let stack_pointer = task.stack_pointer();
-    // A plain zero would become a call to memset, which in BPF goes byte by byte.
-    let zero = core::hint::black_box(0);
-    let call = Call { words: [zero; WORDS], ..Call::default() };
-    let key = HandleKey { handle: zero, space: zero, ..HandleKey::default() };
-    let held = HeldCall { call, key, probe_address: task.probe_address() };
-    let mut launches = Launches { held, site, config: task.config, stack_pointer };
-    let call = &mut launches.held.call;
-    (call.pid, call.tid, call.site) = (task.pid, task.tid, cookie.site() as u16);
-    call.words[..REGISTER_WORDS].copy_from_slice(&task.register_arguments());
-
-    let stack = &mut call.words[RETURN_WORD..READ_WORD[0]];
-    let bytes = (1 + site.stack_words as u64) * 8;
-    if !read_words(stack, bytes, stack_pointer + cookie.stack_depth()) {
-        call.unreadable = UNREADABLE_STACK;
-    } else if cookie.same_library(task.probe_address(), call.words[RETURN_WORD]) {
-        // One export called another; the outer call was the launch.
-        return;
-    }
-
+pub(crate) fn on_call(task: &Task, site: &Site, call: &mut Call) {
+    let stamp = #[inline(always)]
+    |call: &mut Call| {
+        call.time_ns = task::now();
+        if task.config.flags & COPY_STACKS != 0 {
+            pieces::copy_stack(task, call);
+        }
+    };
     let Some(listed) = register_word(call, site.list_word) else {
-        return one_launch(0, &mut launches);
+        return one_launch::<false>(0, (task.config, task.process), site, call, stamp);
     };
     let listed = (listed as i32).max(0) as u32;
     if listed > MAX_LIST {
         maps::count(Counter::ListTooLong, (listed - MAX_LIST) as i64);
     }
-    // SAFETY: `listed_launch` takes a `Launches`, and `launches` outlives the loop.
-    unsafe {
-        bpf_loop(listed.min(MAX_LIST), listed_launch as *mut _, (&raw mut launches).cast(), 0)
-    };
-}
-
-extern "C" fn listed_launch(index: u64, launches: &mut Launches) -> i64 {
-    one_launch(index, launches);
-    0
-}
-
-#[inline(always)]
-fn one_launch(index: u64, launches: &mut Launches) {
-    let Launches { held, site, config, stack_pointer } = launches;
-    read_indirect::<0>(&mut held.call, &site.reads[0], index as u32);
-    read_indirect::<1>(&mut held.call, &site.reads[1], 0);
-
-    held.key = handles::key(held.call.pid, site, &held.call.words);
-    let (matches, should_hold);
-    if let Some((name_id, is_match)) = handles::verdict(&held.key, config) {
-        if !is_match {
+    // Only the first of them comes with the stack.
+    stamp(call);
+    for index in 0..MAX_LIST {
+        if listed_launch(call, core::hint::black_box(index), listed) == 0 {
             return;
         }
-        held.call.name_id = name_id;
-        (matches, should_hold) = (true, config.flags & HOLD_MATCH != 0);
-        if should_hold && config.stopped_pid != 0 && config.stopped_pid != held.call.pid {
-            maps::count(Counter::PassedDuringStop, 1);
-            return;
-        }
-    } else {
-        held.call.name_id = 0;
-        matches = config.flags & UNKNOWN_MATCHES != 0;
-        should_hold = config.flags & HOLD_UNKNOWN != 0;
     }
+}
 
-    held.call.time_ns = task::now();
-    let announce = || LAUNCH_HOLDS.output::<HeldCall>(&*held, BPF_RB_FORCE_WAKEUP as u64).is_ok();
-    if should_hold && hold::hold(held.call.ticket(), *stack_pointer, announce) {
+checked_apart! {
+    /// Whether the list has such an element.
+    fn listed_launch(call: *mut Call, index: u32, count: u32) -> u64 {
+        with_site(call, |call, site| {
+            let state = (CONFIG.get(0)?, Process::of(call.pid).filter(|_| index < count)?);
+            (call.flags, call.hit) = (call.flags & !(WAITING | DECIDED), 0);
+            one_launch::<true>(index, state, site, call, |call| {
+                call.time_ns = if index == 0 { call.time_ns } else { task::now() };
+            });
+            Some(1)
+        })
+    }
+}
+
+/// `stamp` gives the launch its time, once it is wanted.
+#[inline(always)]
+fn one_launch<const LISTED: bool>(
+    index: u32,
+    (config, process): (&Config, Process),
+    site: &Site,
+    call: &mut Call,
+    stamp: impl FnOnce(&mut Call),
+) {
+    read_indirect::<0>(call, &site.reads[0], index);
+    read_indirect::<1>(call, &site.reads[1], 0);
+
+    let (mut layout, mut matches) = (0, config.flags & ALL_MATCH != 0);
+    let mut wait = config.flags & HOLD_UNKNOWN != 0;
+    // A graph needs every launch that goes into it, matching or not.
+    let is_capturing = process.is_capturing();
+    if let Some(verdict) = handles::verdict(call, site) {
+        (layout, matches) = verdict;
+        if !matches && !is_capturing {
+            return;
+        }
+        call.flags |= DECIDED;
+        wait = matches && config.flags & HOLD_MATCH != 0;
+    }
+    let may_decide = matches && !is_capturing && !site.has(REPLAYS);
+    if config.flags & HAS_CONDITION != 0 && may_decide && meets_condition(call) == 0 {
         return;
     }
-    if matches && config.flags & RECORD != 0 && ring::record(&held.call).is_none() {
+    if wait && may_decide && config.stopped_pid != 0 && config.stopped_pid != call.pid {
+        return maps::count(Counter::PassedDuringStop, 1);
+    }
+
+    stamp(call);
+    if layout != 0 && LISTED {
+        // The probe's stack has no room to copy them here, so user space reads them in place.
+        wait = true;
+    } else if layout != 0 {
+        let (array, extra) = (call.word(site.arguments_word), call.word(site.extra_word));
+        pieces::copy_arguments(call.time_ns, call.tid, layout, array, extra);
+    }
+    let all_words = site.reads[0].bytes != 0 || site.stack_words > 3;
+    let fill = if is_capturing || wait { ESSENTIAL_FILL } else { ORDINARY_FILL };
+    let recorded = match wait || LISTED {
+        true => hold::record(call, fill, wait as u64) != 0,
+        false => ring::record(call, all_words, fill),
+    };
+    if !recorded {
         maps::count(Counter::RingFull, 1);
+        if is_capturing {
+            process.note_gap();
+        }
+    }
+}
+
+checked_apart! {
+    /// Counts the hit too.
+    fn meets_condition(call: *mut Call) -> u64 {
+        with_site(call, |call, _| {
+            let positions = POSITIONS.get_ptr_mut(0)?;
+            // SAFETY: `positions` is a map value.
+            call.hit = maps::add(unsafe { &raw mut (*positions).hits }.cast(), 1) as u64 + 1;
+            None
+        });
+        // Tests lead only forwards.
+        let mut next = 0;
+        for _ in 0..MAX_TESTS {
+            next = test_leads_to(call, next as u32);
+            if next >= MAX_TESTS as u64 {
+                break;
+            }
+        }
+        (next != REJECT as u64) as u64
+    }
+}
+
+checked_apart! {
+    fn test_leads_to(call: *mut Call, test: u32) -> u64 {
+        with_site(call, |call, site| Some(TESTS.get(test)?.next(site, call) as u64))
     }
 }
 
@@ -108,9 +148,9 @@ fn read_indirect<const SLOT: usize>(call: &mut Call, read: &IndirectRead, elemen
     }
     // A null pointer is common here, and a fault is slow.
     if pointer != 0 && read_words(&mut call.words[READ_WORD[SLOT]..], bytes, address) {
-        call.unreadable &= !(1 << SLOT);
+        call.flags &= !(1 << SLOT);
     } else {
-        call.unreadable |= 1 << SLOT;
+        call.flags |= 1 << SLOT;
     }
 }
 

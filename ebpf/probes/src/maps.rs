@@ -1,7 +1,8 @@
 //! Every map. The tracer finds them by these names.
 
 use acctrace_abi::{
-    self as abi, Config, Counter, HandleKey, RingPositions, RingSlot, Site, Ticket, Verdict,
+    self as abi, Config, Counter, HandleKey, Layout, ProcessState, RingPositions, Site, Test,
+    Ticket, Verdict,
 };
 use aya_ebpf::{
     bindings::BPF_F_MMAPABLE,
@@ -10,10 +11,14 @@ use aya_ebpf::{
 };
 use core::intrinsics::{AtomicOrdering, atomic_xadd};
 
+use crate::returns::{Frame, Pending};
+
 #[map]
 pub(crate) static CONFIG: Array<Config> = Array::with_max_entries(1, 0);
 #[map]
 pub(crate) static SITES: Array<Site> = Array::with_max_entries(abi::MAX_SITES, 0);
+#[map]
+pub(crate) static TESTS: Array<Test> = Array::with_max_entries(abi::MAX_TESTS, 0);
 #[map]
 pub(crate) static AUDIENCES: Array<u32> = Array::with_max_entries(abi::MAX_LINKS, 0);
 #[map]
@@ -22,21 +27,33 @@ pub(crate) static PULSE: Array<u64> = Array::with_max_entries(2, 0);
 static COUNTERS: Array<i64> = Array::with_max_entries(abi::COUNTERS, 0);
 
 #[map]
-pub(crate) static EPOCHS: Array<u32> = Array::with_max_entries(abi::EPOCH_SLOTS, 0);
+pub(crate) static PROCESSES: Array<ProcessState> =
+    Array::with_max_entries(abi::PROCESS_SLOTS, BPF_F_MMAPABLE);
+#[map]
+pub(crate) static RELEASES: Array<u64> =
+    Array::with_max_entries(abi::RELEASE_SLOTS, BPF_F_MMAPABLE);
 #[map]
 pub(crate) static VERDICTS: LruHashMap<HandleKey, Verdict> = LruHashMap::with_max_entries(65536, 0);
 #[map]
 pub(crate) static SHORTCUTS: Array<u64> = Array::with_max_entries(SHORTCUT_SLOTS, 0);
 pub(crate) const SHORTCUT_SLOTS: u32 = 4096;
-
-/// The tracer sets the size.
 #[map]
-pub(crate) static LAUNCHES: Array<RingSlot> = Array::with_max_entries(1, BPF_F_MMAPABLE);
+pub(crate) static LAYOUTS: Array<Layout> = Array::with_max_entries(1 << abi::LAYOUT_BITS, 0);
+
+#[map]
+pub(crate) static PENDING: LruHashMap<Frame, Pending> = LruHashMap::with_max_entries(16384, 0);
+#[map]
+pub(crate) static TAIL_CALLS: LruHashMap<Frame, u8> = LruHashMap::with_max_entries(1024, 0);
+
+#[map]
+pub(crate) static RING: Array<[u8; (abi::RING_BYTES + abi::RING_TAIL_BYTES) as usize]> =
+    Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
 pub(crate) static POSITIONS: Array<RingPositions> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 
+/// Wakes user space when a record in the ring has a thread waiting.
 #[map]
-pub(crate) static LAUNCH_HOLDS: RingBuf = RingBuf::with_byte_size(1 << 20, 0);
+pub(crate) static DOORBELL: RingBuf = RingBuf::with_byte_size(1 << 16, 0);
 #[map]
 pub(crate) static LOADER_HOLDS: RingBuf = RingBuf::with_byte_size(1 << 14, 0);
 #[map]

@@ -1,28 +1,72 @@
-//! Writes to the launch ring. Nobody is woken: the reader comes on a timer.
+//! Writes to the ring. Nobody is woken: the reader comes on a timer.
 
-use acctrace_abi::{Call, RING_SLACK, RING_SLOTS};
+use acctrace_abi::{CALL_RECORD, Call, READ_WORD, RING_BYTES, RecordHead, WORDS};
 
-use crate::maps::{self, LAUNCHES, POSITIONS};
+use crate::maps::{self, CONFIG, POSITIONS, RING};
 
-/// `None` when the ring is full.
-#[inline(always)]
-pub(crate) fn record(call: &Call) -> Option<()> {
-    let positions = POSITIONS.get_ptr_mut(0)?;
-    // SAFETY: all pointers are to map values, or to `call`. Volatile keeps the accesses in order,
-    // which x86 then keeps too, and keeps the copy from becoming a memcpy by bytes.
-    unsafe {
-        let read = (&raw const (*positions).read).read_volatile();
-        let taken = &raw mut (*positions).taken;
-        if taken.read_volatile() - read >= RING_SLOTS - RING_SLACK {
-            return None;
+/// Room in the ring. The reader waits at it until it is sealed, so nothing may sleep meanwhile.
+pub(crate) struct Reserved {
+    head: *mut RecordHead,
+    seal: u64,
+}
+
+impl Reserved {
+    /// `None` when the ring holds more than `fill`. `bytes` is a multiple of 8, and a page at most.
+    #[inline(always)]
+    pub(crate) fn new(kind: u32, bytes: u64, fill: u64) -> Option<Self> {
+        let (positions, ring) = (POSITIONS.get_ptr_mut(0)?, RING.get_ptr_mut(0)?);
+        let (secret, bytes) = (CONFIG.get(0)?.seal, bytes + size_of::<RecordHead>() as u64);
+        // SAFETY: all pointers are to map values, and the ring's tail has room for any record.
+        unsafe {
+            let read = (&raw const (*positions).read).read_volatile();
+            let taken = &raw mut (*positions).taken;
+            if taken.read_volatile() - read >= fill {
+                return None;
+            }
+            let position = maps::add(taken.cast(), bytes as i64) as u64;
+            let head = ring.byte_add((position & (RING_BYTES - 8)) as usize).cast::<RecordHead>();
+            ((*head).bytes, (*head).kind) = (bytes as u32, kind);
+            Some(Self { head, seal: position.wrapping_add(secret) })
         }
-        let position = maps::add(taken.cast(), 1) as u64;
-        let slot = LAUNCHES.get_ptr_mut((position % RING_SLOTS) as u32)?;
-        let (from, to) = ((&raw const *call).cast::<u64>(), (&raw mut (*slot).call).cast::<u64>());
-        for word in 0..size_of::<Call>() / 8 {
-            to.add(word).write_volatile(from.add(word).read());
-        }
-        (&raw mut (*slot).sequence).write_volatile(position + 1);
     }
-    Some(())
+
+    #[inline(always)]
+    pub(crate) fn body(&self) -> *mut u64 {
+        self.head.wrapping_add(1).cast()
+    }
+
+    /// Copies some words of `from` to the same words of the body.
+    #[inline(always)]
+    pub(crate) fn write<T>(&self, from: &T, words: core::ops::Range<usize>) {
+        for word in words {
+            // SAFETY: callers reserve room for what they write. Volatile keeps the stores in
+            // order, which x86 then keeps too, and keeps the copy from becoming a memcpy by bytes.
+            unsafe {
+                self.body()
+                    .add(word)
+                    .write_volatile((&raw const *from).cast::<u64>().add(word).read());
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn seal(self) {
+        // SAFETY: as in `new`.
+        unsafe { (&raw mut (*self.head).seal).write_volatile(self.seal) }
+    }
+}
+
+/// Most calls have no words beyond `READ_WORD[0]`, and leave them out.
+#[inline(always)]
+pub(crate) fn record(call: &Call, all_words: bool, fill: u64) -> bool {
+    const LONG: usize = size_of::<Call>() / 8;
+    const SHORT: usize = LONG - WORDS + READ_WORD[0];
+    let words = if all_words { LONG } else { SHORT };
+    let Some(reserved) = Reserved::new(CALL_RECORD, words as u64 * 8, fill) else { return false };
+    reserved.write(call, 0..SHORT);
+    if all_words {
+        reserved.write(call, SHORT..LONG);
+    }
+    reserved.seal();
+    true
 }

@@ -1,20 +1,23 @@
 //! The thread that hit a probe.
 
-use acctrace_abi::{Config, REGISTER_WORDS};
+use acctrace_abi::{Call, Config, REGISTER_WORDS, Site};
 use aya_ebpf::{
-    bindings::{bpf_pidns_info, pt_regs},
-    helpers::generated::{
-        bpf_copy_from_user, bpf_get_current_pid_tgid, bpf_get_ns_current_pid_tgid, bpf_ktime_get_ns,
-    },
+    bindings::pt_regs,
+    helpers::generated::{bpf_copy_from_user, bpf_ktime_get_ns},
     programs::ProbeContext,
 };
 
-use crate::maps::CONFIG;
+use crate::{
+    maps::{CONFIG, SITES},
+    namespace,
+    process::Process,
+};
 
 pub(crate) struct Task {
     pub(crate) pid: u32,
     pub(crate) tid: u32,
     pub(crate) config: &'static Config,
+    pub(crate) process: Process,
     registers: &'static pt_regs,
 }
 
@@ -23,22 +26,31 @@ impl Task {
     #[inline(always)]
     pub(crate) fn current(context: &ProbeContext) -> Option<Self> {
         let config = CONFIG.get(0)?;
-        let (pid, tid) = if config.namespace_ino == 0 {
-            // SAFETY: the helper takes no arguments.
-            let ids = unsafe { bpf_get_current_pid_tgid() };
-            ((ids >> 32) as u32, ids as u32)
-        } else {
-            let mut ids = bpf_pidns_info { pid: 0, tgid: 0 };
-            let (dev, ino) = (config.namespace_dev, config.namespace_ino);
-            let size = size_of::<bpf_pidns_info>() as u32;
-            // SAFETY: `ids` has the size that is passed.
-            if unsafe { bpf_get_ns_current_pid_tgid(dev, ino, &mut ids, size) } != 0 {
-                return None;
-            }
-            (ids.tgid, ids.pid)
-        };
+        let ids = namespace::current_ids(config);
+        let (pid, tid) = ((ids >> 32) as u32, ids as u32);
+        let process = Process::of(pid)?;
         // SAFETY: a uprobe's context is the thread's saved registers.
-        Some(Self { pid, tid, config, registers: unsafe { &*context.regs } })
+        let registers = unsafe { &*context.regs };
+        (pid != 0).then_some(Self { pid, tid, config, process, registers })
+    }
+
+    /// Stores the 17 registers in DWARF's order.
+    #[inline(always)]
+    pub(crate) fn store_registers(&self, to: *mut u64) {
+        let r = self.registers;
+        let all = [
+            &r.rax, &r.rdx, &r.rcx, &r.rbx, &r.rsi, &r.rdi, &r.rbp, &r.rsp, &r.r8, &r.r9, &r.r10,
+            &r.r11, &r.r12, &r.r13, &r.r14, &r.r15, &r.rip,
+        ];
+        for (index, register) in all.into_iter().enumerate() {
+            // SAFETY: the caller has room for all. Volatile, as in `register_arguments`.
+            unsafe { to.add(index).write_volatile(core::ptr::read_volatile(register)) };
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn return_value(&self) -> u64 {
+        self.registers.rax
     }
 
     #[inline(always)]
@@ -73,4 +85,15 @@ pub(crate) fn read_words(words: &mut [u64], bytes: u64, address: u64) -> bool {
     let bytes = bytes.min(size_of_val(words) as u64) as u32;
     // SAFETY: `bytes` was just limited to the destination.
     unsafe { bpf_copy_from_user(words.as_mut_ptr().cast(), bytes, address as *const _) == 0 }
+}
+
+/// For a function that is checked apart: runs `work` on its call, and gives 0 for `None`.
+#[inline(always)]
+pub(crate) fn with_site(
+    call: *mut Call,
+    work: impl FnOnce(&mut Call, &Site) -> Option<u64>,
+) -> u64 {
+    // SAFETY: the verifier proves that `call` is null or a `Call`.
+    let Some(call) = (unsafe { call.as_mut() }) else { return 0 };
+    SITES.get(call.site as u32).and_then(|site| work(call, site)).unwrap_or(0)
 }

@@ -123,3 +123,19 @@ fn a_process_whose_main_thread_has_exited_is_still_stopped() {
     target.finish().with_status(0);
     assert_eq!(debugger.finish().each("stop", "/caller/function"), ["run"]);
 }
+
+#[test]
+fn from_inside_a_namespace_those_nested_in_it_are_seen_with_its_own_ids() {
+    let (_workshop, steps) = built("steps");
+    let mut outer = Command::new("unshare");
+    outer.args(["--pid", "--fork", "--mount-proc"]).arg(binary()).env_remove("SUDO_UID");
+    outer.args(["--break-on-launch", "matmul", "--json", "--batch", "--ex", "info threads", "--"]);
+    outer.args(["unshare", "--pid", "--fork", "unshare", "--pid", "--fork"]).arg(steps);
+    let mut debugger = outer.args([":wait", ":thread", "matmul"]).start();
+    let pid = debugger.expect_record("runtime_load")["pid"].take();
+    let run = debugger.finish().with_status(0);
+    assert!(pid.as_u64() > Some(3));
+    assert_eq!(run.each("stop", "/pid"), [pid.as_u64().unwrap()]);
+    assert_eq!(run.each("stop", "/tid"), [pid.as_u64().unwrap() + 1]);
+    assert_eq!(run.each("stop", "/caller/function"), ["run"]);
+}

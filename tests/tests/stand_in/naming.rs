@@ -1,12 +1,25 @@
-//! Asking the runtime for a kernel's name.
+//! Calling the runtime for a name that cannot be had in any other way.
 
 use std::{fs, process::Command};
 
-use acctrace_tests::{CommandExt as _, acctrace, assert_contains, batch};
+use acctrace_tests::{CommandExt as _, assert_contains};
 use nix::{libc, sys::signal::Signal};
 use serde_json::Value;
 
 use crate::built;
+
+fn opaque(mut command: Command) -> Command {
+    command.env("STAND_IN_OPAQUE", "1");
+    command
+}
+
+fn acctrace(arguments: &[&str]) -> Command {
+    opaque(acctrace_tests::acctrace(arguments))
+}
+
+fn batch(pattern: &str, commands: &[&str]) -> Command {
+    opaque(acctrace_tests::batch(pattern, commands))
+}
 
 #[test]
 fn each_handle_is_asked_for_once() {
@@ -79,8 +92,11 @@ fn a_call_that_crashes_is_undone() {
 fn a_call_undoes_itself_when_acctrace_is_killed_during_it() {
     let (workshop, program) = built("registers_survive");
     let go = workshop.path("go");
-    let mut target =
-        Command::new(program).arg("waits").env("STAND_IN_LOG", "1").env("STAND_IN_GO", &go).start();
+    let mut target = opaque(Command::new(program))
+        .arg("waits")
+        .env("STAND_IN_LOG", "1")
+        .env("STAND_IN_GO", &go)
+        .start();
     target.expect("ready");
     let mut debugger = batch("matmul", &[]).on(&target).start();
     debugger.expect_record("ready");
@@ -140,4 +156,14 @@ fn a_slow_call_in_one_process_does_not_prolong_the_stop_of_another() {
     assert_eq!(debugger.expect_any(&["finished", "ready"]), "finished");
     fs::write(go, "").unwrap();
     debugger.finish().with_status(0);
+}
+
+#[test]
+fn a_few_calls_teach_where_each_type_of_handle_keeps_its_name() {
+    let (_workshop, steps) = built("steps");
+    let names = ["one", "two", "three", "four", "five", "not a symbol"];
+    let run = acctrace(&["trace", "--json"]).launching(&steps, &names).run().with_status(0);
+    assert_eq!(run.each("launch", "/kernel"), names);
+    let [call, learned] = ["cuFuncGetName", "learned_offset"];
+    assert_eq!(run.each("launch", "/name_source"), [call, call, call, learned, learned, call]);
 }

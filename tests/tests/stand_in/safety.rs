@@ -56,7 +56,10 @@ fn after_acctrace_dies() {
 #[test]
 fn after_sigkill_at_any_moment() {
     let (_workshop, program) = built("service");
-    let mut service = Service::start(&program, &["200", "churn"]);
+    let mut service = Service::start(
+        "env".as_ref(),
+        &["STAND_IN_OPAQUE=1", program.to_str().unwrap(), "200", "churn"],
+    );
     for round in 0..30u64 {
         let mut debugger = batch("matmul", &["continue"; 500]).on(&service).start();
         if round % 5 != 0 {

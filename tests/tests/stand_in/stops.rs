@@ -12,10 +12,7 @@ use crate::built;
 #[test]
 fn a_running_service_stops_at_its_next_matmul() {
     let launch = assert_stops_service_at_matmul(Runtime::CudaStandIn, "matmul");
-    assert_eq!(
-        (&launch["kernel"], &launch["name_source"]),
-        (&"matmul".into(), &"cuFuncGetName".into())
-    );
+    assert_eq!((&launch["kernel"], &launch["name_source"]), (&"matmul".into(), &"memory".into()));
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn every_entry_point_gives_one_record() {
     let (_workshop, program) = built("cuda_entry_points");
     let run = acctrace(&["trace", "--json"]).launching(&program, &[]).run().with_status(0);
     run.assert_launches_as_announced(14);
-    assert!(run.each("launch", "/name_source").contains(&"cuKernelGetName".into()));
+    assert!(run.each("launch", "/name_source").contains(&"cuLibraryGetKernel".into()));
 }
 
 /// Readers depend on these names: a field may be added, but none may go.
@@ -70,6 +70,7 @@ fn a_filter_that_matches_nothing_shows_the_nearest_name() {
 fn no_stop_never_calls_the_runtime() {
     let (_workshop, steps) = built("steps");
     let mut tracer = acctrace(&["trace", "--json", "--no-stop"]);
+    tracer.env("STAND_IN_OPAQUE", "1");
     let run = tracer.env("STAND_IN_LOG", "1").launching(&steps, &["relu", ":again"]).run();
     assert_eq!(run.each("launch", "/kernel"), [Value::Null, Value::Null]);
     assert!(!run.stderr.contains("asked for"));
@@ -92,7 +93,7 @@ fn each_threads_launches_come_once_and_in_order() {
 
 #[test]
 fn what_does_not_fit_is_counted() {
-    const LAUNCHES: usize = 130_000;
+    const LAUNCHES: usize = 150_000;
     let (_workshop, steps) = built("steps");
     let mut target =
         Service::start(&steps, &[":wait", "relu", &format!(":again={}", LAUNCHES - 1)]);

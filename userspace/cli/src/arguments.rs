@@ -4,19 +4,26 @@ use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use acctrace_debugger::commands::{CommandError, parse_time_limit};
 use acctrace_model::{
+    condition::Condition,
     pattern::Pattern,
     text::{Safe, nearest_word},
 };
 use clap::{CommandFactory as _, Parser as _};
+
+use crate::groups::Groups;
 
 const EXAMPLES: &str = "\
 Patterns ignore case and match a part of a kernel's name, or its family: matmul, attention, \
 convolution or collective. name:TEXT leaves families out, =NAME is exact, * and ? glob, and \
 re: starts a regular expression.
 
+Conditions compare grid, block (each also with .x, .y or .z), shared, stream, thread, pid, hits \
+and scalar arguments with numbers, and join those with &&, || and !.
+
 Examples:
   acctrace --break-on-launch matmul -p 4242
   acctrace --break-on-launch 're:^flash' --ex bt --batch -- python train.py
+  acctrace trace --kernel gemm --if 'grid.x > 64' --args -p 4242
   acctrace trace --json -o launches.jsonl --duration 10s";
 
 /// Traces the kernel launches of CUDA, HIP and OpenCL programs, and stops a program at one.
@@ -59,7 +66,7 @@ impl Arguments {
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Subcommand {
-    /// Print every kernel launch
+    /// Print every kernel launch, allocation, copy and wait
     Trace(Trace),
     /// Show live which kernels are launched, and how often
     Top(crate::top::Top),
@@ -93,9 +100,14 @@ pub(crate) struct Break {
     /// Stop at launches of kernels that match; may be repeated
     #[arg(long = "break-on-launch", value_name = "PATTERN", required = true)]
     pub(crate) patterns: Vec<Pattern>,
+    /// Stop only when this holds, as in 'grid.x > 64 && hits == 100'
+    #[arg(long = "if", value_name = "CONDITION")]
+    pub(crate) condition: Option<Condition>,
     /// Detach when a stop has lasted this long; 0 is no limit [default: 60s, or 0 for a COMMAND]
     #[arg(long, value_name = "TIME", value_parser = time_limit)]
     pub(crate) max_stop: Option<TimeLimit>,
+    #[command(flatten)]
+    pub(crate) groups: Groups,
     #[command(flatten)]
     pub(crate) script: Script,
     #[command(flatten)]
@@ -107,12 +119,26 @@ pub(crate) struct Trace {
     /// Print only kernels that match; may be repeated
     #[arg(long = "kernel", value_name = "PATTERN")]
     pub(crate) patterns: Vec<Pattern>,
+    /// Print only launches for which this holds, as in 'block == 16x16 && n > 1000'
+    #[arg(long = "if", value_name = "CONDITION")]
+    pub(crate) condition: Option<Condition>,
+    /// Show each launch's arguments
+    #[arg(long, conflicts_with_all = ["no_stop", "summary"])]
+    pub(crate) args: bool,
+    /// Show each launch's host stack
+    #[arg(long, conflicts_with = "summary")]
+    pub(crate) stacks: bool,
+    /// Print totals at the end, in place of a line for each call
+    #[arg(long)]
+    pub(crate) summary: bool,
     /// Stop tracing after this long, as in 500ms, 20s or 5m
     #[arg(long, value_name = "TIME", value_parser = time_limit)]
     pub(crate) duration: Option<TimeLimit>,
-    /// Never pause a thread to ask for a kernel's name; kernels are then shown by handle
-    #[arg(long, conflicts_with = "patterns")]
+    /// Never use ptrace, or let a call wait even once; a few names and durations may be unknown
+    #[arg(long)]
     pub(crate) no_stop: bool,
+    #[command(flatten)]
+    pub(crate) groups: Groups,
     #[command(flatten)]
     pub(crate) output: Output,
     #[command(flatten)]

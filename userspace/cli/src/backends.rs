@@ -1,9 +1,12 @@
 //! The one list of back ends.
 
-use acctrace_model::{backend::Backend, demo::Demo};
+use acctrace_model::{api::Api, backend::Backend, demo::Demo};
 
 pub(crate) static BACKENDS: [&Backend; 3] =
     [&acctrace_cuda::BACKEND, &acctrace_hip::BACKEND, &acctrace_opencl::BACKEND];
+
+pub(crate) static APIS: [&Api; 3] =
+    [&acctrace_cuda::API, &acctrace_hip::API, &acctrace_opencl::API];
 
 /// `acctrace demo` takes the first that has a device.
 pub(crate) static DEMOS: [(&Backend, &Demo); 2] = [

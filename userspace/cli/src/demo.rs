@@ -51,7 +51,9 @@ pub(crate) fn run(mut script: Script) -> anyhow::Result<u8> {
     let target = Target { command, ..Target::default() };
     break_on_launch::run(Break {
         patterns: vec!["matmul".parse()?],
+        condition: None,
         max_stop: None,
+        groups: Default::default(),
         script,
         target,
     })

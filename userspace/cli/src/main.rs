@@ -6,6 +6,7 @@ mod break_on_launch;
 mod child;
 mod demo;
 mod doctor;
+mod groups;
 mod no_match;
 mod printer;
 mod prompt;

@@ -2,11 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use acctrace_debugger::Notice;
 use acctrace_model::{
     kernel::{Kernel, KernelName},
     pattern::Pattern,
     record::Record,
+    selection::Selection,
     text::{Safe, counted},
 };
 use acctrace_tracer::monotonic_ns;
@@ -26,6 +26,7 @@ const SILENT_TICKS: u32 = 3;
 
 pub(crate) struct NoMatch {
     patterns: Vec<Pattern>,
+    condition: Option<String>,
     named: Vec<KernelName>,
     /// Why some kernels have no name.
     unnamed: Vec<String>,
@@ -36,9 +37,10 @@ pub(crate) struct NoMatch {
 }
 
 impl NoMatch {
-    pub(crate) fn new(patterns: Vec<Pattern>) -> Self {
+    pub(crate) fn new(selection: &Selection) -> Self {
         Self {
-            patterns,
+            patterns: selection.patterns.clone(),
+            condition: selection.condition.as_ref().map(|condition| format!("'{condition}'")),
             named: Vec::new(),
             unnamed: Vec::new(),
             has_news: false,
@@ -48,10 +50,15 @@ impl NoMatch {
     }
 
     pub(crate) fn wanted(&self) -> String {
-        self.patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ")
+        let names = self.patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
+        match &self.condition {
+            Some(condition) if names.is_empty() => condition.clone(),
+            Some(condition) => format!("{names} with {condition}"),
+            None => names,
+        }
     }
 
-    pub(crate) fn add(&mut self, kernel: Arc<Kernel>) {
+    fn add(&mut self, kernel: Arc<Kernel>) {
         match Arc::unwrap_or_clone(kernel) {
             Kernel::Named(name) if self.named.iter().any(|seen| seen.symbol == name.symbol) => {
                 return;
@@ -65,25 +72,35 @@ impl NoMatch {
     /// To be called every `PROGRESS_PERIOD`.
     pub(crate) fn report_progress(&mut self, watch: &mut Watch) {
         self.ticks += 1;
+        watch.unmatched.drain(..).for_each(|kernel| self.add(kernel));
         if self.has_news && self.ticks >= self.next_report {
             self.next_report = self.ticks * 2;
             self.report(&mut watch.printer, "has yet matched");
         } else if self.ticks == SILENT_TICKS && self.is_empty() {
-            status!("still waiting: {}", explain_silence(watch.saw_runtime));
+            status!("still waiting: {}", self.explain_silence(watch.saw_runtime));
         }
     }
 
     pub(crate) fn conclude(&mut self, watch: &mut Watch) {
-        for notice in watch.notices.try_iter() {
-            if let Notice::Seen(kernel) = notice {
-                self.add(kernel);
-            }
-        }
+        watch.notices.clone().try_iter().for_each(|notice| watch.on_notice(notice));
+        watch.unmatched.drain(..).for_each(|kernel| self.add(kernel));
         match self.is_empty() {
             true => {
-                status!("nothing matched {}: {}", self.wanted(), explain_silence(watch.saw_runtime))
+                status!(
+                    "nothing matched {}: {}",
+                    self.wanted(),
+                    self.explain_silence(watch.saw_runtime)
+                )
             }
             false => self.report(&mut watch.printer, "matched"),
+        }
+    }
+
+    fn explain_silence(&self, saw_runtime: bool) -> &'static str {
+        match (saw_runtime, &self.condition) {
+            (false, _) => "no accelerator runtime has been loaded",
+            (true, None) => "no kernel has been launched",
+            (true, Some(_)) => "no launch has met the condition",
         }
     }
 
@@ -137,12 +154,4 @@ fn short_list<'a>(names: impl Iterator<Item = &'a KernelName>) -> String {
         }
     }
     shown.join(", ")
-}
-
-fn explain_silence(saw_runtime: bool) -> &'static str {
-    if saw_runtime {
-        "no kernel has been launched"
-    } else {
-        "no accelerator runtime has been loaded"
-    }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use acctrace_debugger::{Notice, Purpose};
-use acctrace_model::text::counted;
+use acctrace_debugger::Purpose;
+use acctrace_model::{selection::Selection, text::counted};
 use acctrace_tracer::Mode;
 use crossbeam_channel::{at, never, select_biased, tick};
 
@@ -15,13 +15,36 @@ use crate::{
 };
 
 pub(crate) fn run(arguments: Trace) -> anyhow::Result<u8> {
-    let Trace { patterns, duration, no_stop, output, target } = arguments;
+    let Trace {
+        patterns,
+        condition,
+        args,
+        stacks,
+        summary,
+        duration,
+        no_stop,
+        groups,
+        output,
+        target,
+    } = arguments;
     let mode =
         if no_stop { Mode::RecordUnnamed } else { Mode::Record { filtered: !patterns.is_empty() } };
-    let mut no_match = (!patterns.is_empty()).then(|| NoMatch::new(patterns.clone()));
+    let mut selection = Selection::default();
+    (selection.patterns, selection.condition) = (patterns, condition);
+    (selection.arguments, selection.stacks) = (args, stacks);
+    anyhow::ensure!(
+        !(no_stop && selection.needs_arguments()),
+        "a kernel's parameters are looked up while its first launch waits; leave out --no-stop, \
+         or the condition on arguments"
+    );
+    let mut no_match = (!selection.patterns.is_empty() || selection.condition.is_some())
+        .then(|| NoMatch::new(&selection));
     let progress = tick(PROGRESS_PERIOD);
-    let mut watch =
-        Watch::start(&target, &output, mode, patterns, Purpose::Trace, "tracing launches")?;
+    let settings = groups.settings(mode, selection)?;
+    let mut watch = Watch::start(&target, &output, settings, Purpose::Trace, "tracing launches")?;
+    if summary {
+        watch.printer.summarise();
+    }
     // Where a target keeps every processor busy, an equal share would not keep up with it.
     acctrace_tracer::raise_thread_share();
     let deadline =
@@ -30,16 +53,17 @@ pub(crate) fn run(arguments: Trace) -> anyhow::Result<u8> {
         select_biased! {
             recv(watch.interruptions) -> interruption => watch.interrupted = interruption.ok(),
             recv(deadline) -> _ => break,
+            recv(progress) -> _ => match &mut no_match {
+                Some(no_match) if watch.launches == 0 => no_match.report_progress(&mut watch),
+                _ => watch.printer.show_progress(watch.launches),
+            },
             recv(watch.events) -> event => watch.on_event(event?),
-            recv(watch.notices) -> notice => if let (Notice::Seen(kernel), Some(no_match)) = (notice?, &mut no_match) {
-                no_match.add(kernel);
-            },
-            recv(progress) -> _ => if let (Some(no_match), 0) = (&mut no_match, watch.launches) {
-                no_match.report_progress(&mut watch);
-            },
+            recv(watch.notices) -> notice => watch.on_notice(notice?),
         }
     }
+    watch.printer.end_of_span();
     watch.detach();
+    watch.printer.print_summary();
     match no_match {
         Some(mut no_match) if watch.launches == 0 => no_match.conclude(&mut watch),
         _ if watch.saw_runtime => {

@@ -1,18 +1,21 @@
 //! What tracing and breaking share: the target, the probes on it, and an orderly end.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use acctrace_agent::{Agent, Event, EventQueue, PauseThread, Scope};
 use acctrace_debugger::{Controller, Notice, Purpose, Remote};
-use acctrace_model::{pattern::Pattern, record::Record};
-use acctrace_tracer::{Mode, Probes, monotonic_ns, raise_thread_priority};
+use acctrace_model::{kernel::Kernel, record::Record};
+use acctrace_tracer::{LinkKind, Mode, Probes, Settings, monotonic_ns, raise_thread_priority};
 use anyhow::anyhow;
 use crossbeam_channel::Receiver;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use crate::{
     arguments::{Output, Target},
-    backends::BACKENDS,
+    backends::{APIS, BACKENDS},
     child::Child,
     printer::{Printer, status},
     scope,
@@ -34,6 +37,8 @@ pub(crate) struct Watch {
     pub(crate) target_exited: bool,
     pub(crate) saw_runtime: bool,
     pub(crate) launches: u64,
+    /// Kernels that were launched and do not match.
+    pub(crate) unmatched: Vec<Arc<Kernel>>,
     scope: Scope,
     child: Option<Child>,
     failure: Option<anyhow::Error>,
@@ -57,12 +62,11 @@ impl Watch {
     pub(crate) fn start(
         target: &Target,
         output: &Output,
-        mode: Mode,
-        patterns: Vec<Pattern>,
+        mut settings: Settings,
         purpose: Purpose,
         goal: &str,
     ) -> anyhow::Result<Self> {
-        let start_ns = monotonic_ns();
+        let (start_ns, mode) = (monotonic_ns(), settings.mode);
         scope::check_proc()?;
         let mut child = (target.command.split_first())
             .map(|(program, arguments)| Child::prepare(program, arguments))
@@ -73,8 +77,17 @@ impl Watch {
         let signals = BlockedSignals::block()?;
         raise_descriptor_limit();
 
-        let (probes, launch_ring, loader_ring, gate) =
-            Probes::load(&BACKENDS, mode, scope.has_links_per_process())?;
+        settings.per_process = scope.has_links_per_process();
+        let patterns = settings.selection.patterns.clone();
+        let may_miss =
+            settings.selection.recorded.iter().any(|group| settings.optional.contains(group));
+        let (probes, launch_ring, loader_ring, gate) = Probes::load_with(&APIS, settings)?;
+        if may_miss && probes.link_kind() == LinkKind::PerfEvent {
+            status!(
+                "this kernel takes long to remove probes, so allocations, copies and waits are \
+                 left out; --with memory,copies,syncs adds them"
+            );
+        }
         let (queue, events) = EventQueue::new(launch_ring);
         let report = {
             let queue = queue.clone();
@@ -110,6 +123,7 @@ impl Watch {
             target_exited: false,
             saw_runtime: false,
             launches: 0,
+            unmatched: Vec::new(),
             failure: None,
         })
     }
@@ -124,11 +138,19 @@ impl Watch {
             Event::Records(batch) => {
                 batch.records().iter().for_each(|record| self.on_record(record))
             }
+            Event::Unmatched(kernel) => self.unmatched.push(kernel),
             Event::Failed(error) => self.failure = Some(error.into()),
             _ => {}
         }
         if self.events.is_empty() {
             self.printer.flush();
+        }
+    }
+
+    /// For a notice that is not about a stop.
+    pub(crate) fn on_notice(&mut self, notice: Notice) {
+        if let Notice::Seen(kernel) = notice {
+            self.unmatched.push(kernel);
         }
     }
 

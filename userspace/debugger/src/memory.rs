@@ -1,12 +1,7 @@
 //! Another process's memory, within the protections of its pages.
 
-use std::io::IoSliceMut;
-
 use acctrace_model::target::TargetError;
-use nix::{
-    sys::uio::{RemoteIoVec, process_vm_readv},
-    unistd::Pid,
-};
+use acctrace_symbols::Process;
 
 const PAGE: u64 = 4096;
 
@@ -17,9 +12,7 @@ pub(crate) struct Memory(pub(crate) u32);
 impl Memory {
     pub(crate) fn read(self, address: u64, buffer: &mut [u8]) -> Result<(), TargetError> {
         let length = buffer.len();
-        let remote = [RemoteIoVec { base: address as usize, len: length }];
-        let thread = Pid::from_raw(self.0 as i32);
-        match process_vm_readv(thread, &mut [IoSliceMut::new(buffer)], &remote).unwrap_or(0) {
+        match Process(self.0).read_some_memory(address, buffer) {
             read if read == length => Ok(()),
             read => Err(TargetError::Memory(address.wrapping_add(read as u64))),
         }

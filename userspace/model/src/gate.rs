@@ -33,6 +33,11 @@ pub trait LaunchGate: Send {
     fn release(&mut self, held: &HeldLaunch) -> bool;
     fn recall(&self, held: &HeldLaunch) -> Option<Verdict>;
     fn remember(&mut self, held: &HeldLaunch, verdict: &Verdict);
+    /// Adds to a launch what could only be found once it had its name, and says whether it is
+    /// wanted. `is_stopped` says that its thread still stands at the call.
+    fn complete(&mut self, _held: &HeldLaunch, _launch: &mut Launch, _is_stopped: bool) -> bool {
+        true
+    }
     /// While set, matching launches of other processes are counted and not held.
     fn set_stopped_process(&mut self, pid: Option<u32>);
     /// From now on no launch is held.

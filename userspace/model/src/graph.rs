@@ -1,10 +1,14 @@
 //! The kernels that a graph replay runs.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use serde::{Serialize, Serializer, ser::SerializeStruct as _};
 
-use crate::{kernel::Kernel, launch::Dimensions};
+use crate::{
+    kernel::Kernel,
+    launch::{Dimensions, by},
+    text::{Safe, counted},
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -25,7 +29,38 @@ pub struct GraphKernel {
     pub shared_bytes: Option<u64>,
 }
 
+impl Graph {
+    /// One line for each kernel, and one for what may be missing.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        let line = |node: &GraphKernel| format!("{}  {}", node.shape(), node.title());
+        self.kernels.iter().map(line).chain(self.incomplete.map(|reason| format!("({reason})")))
+    }
+
+    /// How many kernels it has, in words.
+    pub fn size(&self) -> String {
+        let count = counted(self.kernels.len() as u64, "kernel", "kernels");
+        match (self.kernels.is_empty(), self.incomplete) {
+            (true, Some(_)) => "unknown kernels".into(),
+            (false, Some(_)) => format!("{count} known"),
+            (_, None) => count,
+        }
+    }
+}
+
 impl GraphKernel {
+    /// Its grid and block.
+    pub fn shape(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| write!(f, "grid {} block {}", by(self.grid), by(self.block)))
+    }
+
+    /// Its name for a terminal.
+    pub fn title(&self) -> String {
+        match self.kernel.name() {
+            Some(name) => Safe(&name.demangled).to_string(),
+            None => format!("<unnamed {:#x}>", self.handle),
+        }
+    }
+
     pub fn new(kernel: Arc<Kernel>, handle: u64) -> Self {
         Self { kernel, handle, grid: None, block: None, shared_bytes: None }
     }

@@ -4,7 +4,9 @@ use std::{fmt, sync::Arc};
 
 use serde::{Serialize, Serializer, ser::SerializeStruct as _};
 
-use crate::{graph::Graph, kernel::Kernel, origin::Origin, stack::Stack, text::Safe};
+use crate::{
+    argument::Arguments, graph::Graph, kernel::Kernel, origin::Origin, stack::Stack, text::Safe,
+};
 
 pub type Dimensions = [u64; 3];
 
@@ -30,6 +32,7 @@ pub struct Launch {
     pub captured: bool,
     /// Set for a replay.
     pub graph: Option<Arc<Graph>>,
+    pub arguments: Option<Arc<Arguments>>,
     pub stack: Option<Arc<Stack>>,
     pub origin: Option<Arc<Origin>>,
 }
@@ -52,6 +55,7 @@ impl Launch {
             stream: None,
             captured: false,
             graph: None,
+            arguments: None,
             stack: None,
             origin: None,
         }
@@ -59,16 +63,20 @@ impl Launch {
 
     /// The kernel's name for a terminal.
     pub fn title(&self) -> impl fmt::Display {
-        fmt::from_fn(|f| match self.kernel.name() {
-            Some(name) => write!(f, "{}", Safe(&name.demangled)),
-            None => write!(f, "<unnamed {:#x}>", self.handle),
+        fmt::from_fn(|f| match (self.kernel.name(), &self.graph) {
+            (Some(name), _) => write!(f, "{}", Safe(&name.demangled)),
+            (None, Some(_)) => write!(f, "<graph {:#x}>", self.handle),
+            (None, None) => write!(f, "<unnamed {:#x}>", self.handle),
         })
     }
 
     /// What is known of the grid, block, shared bytes and stream, on one line.
     pub fn shape(&self) -> impl fmt::Display {
         fmt::from_fn(|f| {
-            write!(f, "grid {} block {}", by(self.grid), by(self.block))?;
+            match &self.graph {
+                Some(graph) => write!(f, "{}", graph.size())?,
+                None => write!(f, "grid {} block {}", by(self.grid), by(self.block))?,
+            }
             if self.grid.is_none() && self.work_items.is_some() {
                 write!(f, " work-items {}", by(self.work_items))?;
             }
@@ -117,6 +125,10 @@ impl Serialize for Launch {
         if let Some(graph) = &self.graph {
             record.serialize_field("kernels", &graph.kernels)?;
             record.serialize_field("kernels_incomplete", &graph.incomplete)?;
+        }
+        if let Some(arguments) = &self.arguments {
+            record.serialize_field("args", &arguments.known)?;
+            record.serialize_field("args_incomplete", &arguments.incomplete)?;
         }
         if let Some(stack) = &self.stack {
             record.serialize_field("stack", &stack.id)?;

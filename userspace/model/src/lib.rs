@@ -4,7 +4,10 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("acctrace supports only Linux on x86-64 so far");
 
+pub mod api;
+pub mod argument;
 pub mod backend;
+pub mod condition;
 pub mod demo;
 mod family;
 pub mod gate;
@@ -12,11 +15,13 @@ pub mod graph;
 pub mod kernel;
 pub mod launch;
 pub mod name;
+pub mod naming;
 pub mod operation;
 pub mod origin;
 pub mod parameter;
 pub mod pattern;
 pub mod record;
+pub mod selection;
 pub mod stack;
 pub mod target;
 pub mod text;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::origin::Origin;
+use crate::{api::Group, origin::Origin};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -52,6 +52,16 @@ pub enum Direction {
     HostToDevice,
     DeviceToHost,
     DeviceToDevice,
+}
+
+impl OperationKind {
+    pub fn group(self) -> Group {
+        match self {
+            Self::Alloc { .. } | Self::Free { .. } => Group::Memory,
+            Self::Copy { .. } => Group::Copies,
+            Self::Sync {} => Group::Syncs,
+        }
+    }
 }
 
 impl Operation {

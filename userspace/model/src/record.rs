@@ -112,13 +112,20 @@ pub enum LossCause {
     NotAnswered,
     PassedDuringStop,
     ListTooLong,
+    CallsLost,
 }
 
 impl LossCause {
+    /// What is counted, one and many.
+    pub fn nouns(self) -> (&'static str, &'static str) {
+        if self == Self::CallsLost { ("other call", "other calls") } else { ("launch", "launches") }
+    }
+
     /// Completes "N launches ...".
     pub fn explanation(self) -> &'static str {
         match self {
             Self::BufferFull => "lost: the output is too slow; write to a file, or use --kernel",
+            Self::CallsLost => "lost: the output is too slow; write to a file, or use --without",
             Self::NotAnswered => "went on unchecked: acctrace was suspended or short of CPU time",
             Self::PassedDuringStop => "matched and went on while another process was stopped",
             Self::ListTooLong => "skipped: one call launched on more than 64 devices",

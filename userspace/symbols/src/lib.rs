@@ -6,12 +6,15 @@ mod elf;
 mod identity;
 mod mapped;
 mod maps;
+mod memory;
 mod module;
 mod origin;
 mod process;
 mod rules;
 mod sampler;
+mod slots;
 mod space;
+mod stub;
 mod sys;
 mod unwind;
 

@@ -4,17 +4,18 @@ use std::{
     ffi::CString,
     fs, io,
     os::{
-        fd::{AsRawFd as _, BorrowedFd, OwnedFd},
+        fd::{AsFd as _, AsRawFd as _, BorrowedFd, OwnedFd},
         unix::ffi::OsStrExt as _,
     },
     path::Path,
+    sync::Arc,
     thread,
 };
 
 use acctrace_abi::Cookie;
 use perf_event::{Builder, events::Software};
 
-use crate::{audience::Audience, sys};
+use crate::{audience::Audience, maps::Shared, sys};
 
 const UPROBE_EVENT_TYPE: &str = "/sys/bus/event_source/devices/uprobe/type";
 
@@ -36,6 +37,32 @@ impl LinkKind {
     }
 }
 
+/// The loaded programs.
+pub(crate) struct Linker {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) kind: LinkKind,
+    /// Whether a link for one process covers all of its threads.
+    pub(crate) can_filter: bool,
+    pub(crate) runtime_program: OwnedFd,
+    pub(crate) loader_program: OwnedFd,
+}
+
+impl Linker {
+    /// The probes go into the process `filter`, and take notice of `audience`; `None` is all.
+    pub(crate) fn link(
+        &self,
+        is_loader: bool,
+        path: &Path,
+        places: &[(u64, u64)],
+        filter: Option<u32>,
+        audience: Option<u32>,
+    ) -> io::Result<Attachment> {
+        let program = if is_loader { &self.loader_program } else { &self.runtime_program };
+        let audience = Audience::new(&self.shared, audience)?;
+        Attachment::new(self.kind, program.as_fd(), path, places, filter, audience)
+    }
+}
+
 /// Probes in one file. Dropping this removes them, and waits for threads that are inside one.
 pub struct Attachment {
     links: Vec<OwnedFd>,
@@ -43,7 +70,7 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    pub(crate) fn new(
+    fn new(
         kind: LinkKind,
         program: BorrowedFd<'_>,
         path: &Path,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use acctrace_abi::{Call, READ_WORD, REGISTER_WORDS, UNREADABLE_STACK};
+use acctrace_abi::{Call, REGISTER_WORDS, STACK_WORDS, UNREADABLE_STACK};
 use acctrace_model::{
     backend::{Field, LaunchFunction, Shape},
     kernel::Kernel,
@@ -17,7 +17,7 @@ pub(crate) fn launch(
     function: &LaunchFunction,
     kernel: Arc<Kernel>,
 ) -> Launch {
-    let mut launch = Launch::new(site.backend.name, site.api, kernel);
+    let mut launch = Launch::new(site.api.backend.name, site.name, kernel);
     (launch.time_ns, launch.pid, launch.tid) = (call.time_ns, call.pid, call.tid);
     launch.handle = value(call, function.handle).unwrap_or(0);
     launch.shared_bytes = function.shared_bytes.and_then(|field| value(call, field));
@@ -43,6 +43,10 @@ pub(crate) fn launch(
     launch
 }
 
+pub(crate) fn arguments(call: &Call) -> [Option<u64>; REGISTER_WORDS + STACK_WORDS] {
+    std::array::from_fn(|number| value(call, Field::Arg64(number as u8)))
+}
+
 fn sizes_in(read: u8, count: u64) -> [Field; 3] {
     [0, 1, 2].map(|axis| match u64::from(axis) < count {
         true => Field::Read64 { read, offset: axis * 8 },
@@ -57,13 +61,13 @@ fn blocks_to_cover(work_items: Dimensions, block: Dimensions) -> Option<Dimensio
 /// `None` where the probe could not read the memory that holds the field.
 fn value(call: &Call, field: Field) -> Option<u64> {
     let word = || {
-        let index = field_word(field)?;
+        let index = usize::from(field_word(field)?);
         let failure = match field {
             Field::Read64 { read, .. } | Field::Read32 { read, .. } => 1 << read,
-            _ if (REGISTER_WORDS..READ_WORD[0]).contains(&index) => UNREADABLE_STACK,
+            _ if index >= REGISTER_WORDS => UNREADABLE_STACK,
             _ => 0,
         };
-        call.words.get(index).copied().filter(|_| call.unreadable & failure == 0)
+        call.words.get(index).copied().filter(|_| call.flags & failure == 0)
     };
     let half = |shift: u8| word().map(|word| word >> shift & u64::from(u32::MAX));
     match field {

@@ -2,32 +2,48 @@
 
 use std::{
     os::fd::{AsFd as _, BorrowedFd},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
-use acctrace_abi::{self as abi, HandleKey, HeldCall, Ticket};
-use acctrace_model::gate::{HeldLaunch, LaunchGate, Verdict};
-use aya::maps::{HashMap, MapData, RingBuf};
-use zerocopy::{FromBytes as _, transmute};
+use acctrace_abi::{self as abi, Ticket};
+use acctrace_model::{
+    gate::{HeldLaunch, LaunchGate, Verdict},
+    launch::Launch,
+};
+use crossbeam_channel::{Receiver, Sender};
+use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use crate::{
-    TracerError, decode,
+    TracerError,
     maps::{Shared, lock},
-    monotonic_ns,
-    program::BpfObject,
-    sys::Plain,
+    stream::Stream,
 };
 
+/// Launches reach the gate only while the `LaunchRing` is being drained.
 pub struct ProbeGate {
-    ring: RingBuf<MapData>,
-    verdicts: HashMap<MapData, Plain<HandleKey>, Plain<abi::Verdict>>,
-    shared: Arc<Shared>,
+    pub(crate) stream: Arc<Mutex<Stream>>,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) queue: GateQueue,
 }
 
-impl ProbeGate {
-    pub(crate) fn take(object: &mut BpfObject, shared: Arc<Shared>) -> Result<Self, TracerError> {
-        let (ring, verdicts) = (object.take_map("LAUNCH_HOLDS")?, object.take_map("VERDICTS")?);
-        Ok(Self { ring, verdicts, shared })
+/// Launches that only ptrace can serve. Clones are the same queue.
+#[derive(Clone)]
+pub(crate) struct GateQueue {
+    ends: (Sender<HeldLaunch>, Receiver<HeldLaunch>),
+    bell: Arc<EventFd>,
+}
+
+impl GateQueue {
+    /// It needs no limit of its own, since each of them has a ticket.
+    pub(crate) fn new() -> Result<Self, TracerError> {
+        let bell = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)
+            .map_err(|errno| TracerError::during("wait for events")(errno.into()))?;
+        Ok(Self { ends: crossbeam_channel::unbounded(), bell: bell.into() })
+    }
+
+    pub(crate) fn push(&self, held: HeldLaunch) {
+        let _ = self.ends.0.send(held);
+        let _ = self.bell.write(1);
     }
 }
 
@@ -37,21 +53,12 @@ fn ticket(held: &HeldLaunch) -> Ticket {
 
 impl LaunchGate for ProbeGate {
     fn ready(&self) -> BorrowedFd<'_> {
-        self.ring.as_fd()
+        self.queue.bell.as_fd()
     }
 
     fn next_held(&mut self) -> Option<HeldLaunch> {
-        let HeldCall { call, key, probe_address } =
-            HeldCall::read_from_bytes(&self.ring.next()?).ok()?;
-        let site = self.shared.sites.get(call.site)?;
-        let function = site.launch()?;
-        let kernel = lock(&self.shared.kernels).get(call.name_id);
-        Some(HeldLaunch {
-            launch: decode::launch(&call, site, function, kernel),
-            handle_type: function.handle_type,
-            probe_address,
-            key: transmute!(key),
-        })
+        let _ = self.queue.bell.read();
+        self.queue.ends.1.try_recv().ok()
     }
 
     fn is_waiting(&self, held: &HeldLaunch) -> bool {
@@ -59,27 +66,23 @@ impl LaunchGate for ProbeGate {
     }
 
     fn release(&mut self, held: &HeldLaunch) -> bool {
-        self.shared.end_wait(ticket(held))
+        let was_waiting = self.shared.end_wait(ticket(held));
+        if !was_waiting {
+            lock(&self.stream).abandon(held);
+        }
+        was_waiting
     }
 
     fn recall(&self, held: &HeldLaunch) -> Option<Verdict> {
-        let Plain(verdict) = self.verdicts.get(&Plain(transmute!(held.key)), 0).ok()?;
-        if verdict.expires_ns != 0 && verdict.expires_ns <= monotonic_ns() {
-            return None;
-        }
-        let kernel = lock(&self.shared.kernels).kept(verdict.name_id)?;
-        Some(Verdict { kernel, matches: verdict.matches != 0, expires: None })
+        lock(&self.stream).recall(held)
     }
 
     fn remember(&mut self, held: &HeldLaunch, verdict: &Verdict) {
-        let verdict = abi::Verdict {
-            name_id: lock(&self.shared.kernels).id_of(&verdict.kernel),
-            matches: verdict.matches.into(),
-            retained: 0,
-            expires_ns: verdict.expires.map_or(0, |after| monotonic_ns() + after.as_nanos() as u64),
-        };
-        // If this fails the handle stays unknown, and its next launch asks again.
-        let _ = self.verdicts.insert(Plain(transmute!(held.key)), Plain(verdict), 0);
+        lock(&self.stream).remember(held, verdict);
+    }
+
+    fn complete(&mut self, held: &HeldLaunch, launch: &mut Launch, is_stopped: bool) -> bool {
+        lock(&self.stream).complete(held, launch, is_stopped)
     }
 
     fn set_stopped_process(&mut self, pid: Option<u32>) {
@@ -87,6 +90,7 @@ impl LaunchGate for ProbeGate {
     }
 
     fn disarm(&mut self) {
-        self.shared.configure(|config| config.flags &= !(abi::HOLD_UNKNOWN | abi::HOLD_MATCH));
+        let holds = abi::HOLD_UNKNOWN | abi::HOLD_MATCH | abi::HOLD_CALLS;
+        self.shared.configure(|config| config.flags &= !holds);
     }
 }

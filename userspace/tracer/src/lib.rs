@@ -2,25 +2,33 @@
 
 mod attach;
 mod audience;
+mod btf;
+mod callers;
+mod compile;
 mod decode;
 mod error;
+mod exits;
 mod gate;
-mod kernels;
 mod loads;
 mod maps;
 mod placement;
 mod plan;
 mod probes;
 mod program;
+mod reader;
 mod rings;
+mod settings;
 mod sites;
+mod stream;
 mod sys;
+mod verdicts;
 
 pub use attach::{Attachment, LinkKind};
 pub use error::{PlanError, TracerError};
 pub use gate::ProbeGate;
 pub use loads::{LoadEvent, LoadWatcher, TimedLoad};
 pub use plan::Plan;
-pub use probes::{Mode, Probes, is_in_initial_pid_namespace};
-pub use rings::{LaunchRing, LoaderRing, LoaderWait};
+pub use probes::{Probes, is_in_initial_pid_namespace};
+pub use rings::{Doorbell, LaunchRing, LoaderRing, LoaderWait};
+pub use settings::{Mode, Settings};
 pub use sys::{monotonic_ns, open_pidfd, raise_thread_priority, raise_thread_share};

@@ -54,15 +54,16 @@ pub(crate) fn decode(code: &[u8], address: u64) -> Vec<Instruction> {
 fn prologue(body: &[Instruction]) -> impl Iterator<Item = (&Instruction, u64)> {
     body.iter().scan(Some(0u64), |next_depth, instruction| {
         let depth = (*next_depth)?;
-        *next_depth = (stack_growth(instruction).or_else(|| is_harmless(instruction).then_some(0)))
-            .and_then(|growth| depth.checked_add(growth))
-            .filter(|depth| depth.is_multiple_of(8) && *depth <= Cookie::MAX_STACK_DEPTH);
+        *next_depth = (stack_growth(instruction)
+            .or_else(|| leaves_alone(instruction, &ARGUMENTS_AND_STACK).then_some(0)))
+        .and_then(|growth| depth.checked_add(growth))
+        .filter(|depth| depth.is_multiple_of(8) && *depth <= Cookie::MAX_STACK_DEPTH);
         Some((instruction, depth))
     })
 }
 
 /// The kernel also emulates `call`, but not its push to a shadow stack.
-fn is_emulated(instruction: &Instruction) -> bool {
+pub(crate) fn is_emulated(instruction: &Instruction) -> bool {
     match instruction.code() {
         Code::Push_r64 => {
             instruction.len() == if instruction.op0_register() >= Register::R8 { 2 } else { 1 }
@@ -87,8 +88,8 @@ fn stack_growth(instruction: &Instruction) -> Option<u64> {
     }
 }
 
-/// Falls through, and writes no argument, no memory and not the stack pointer.
-fn is_harmless(instruction: &Instruction) -> bool {
+/// Falls through, and writes no memory and none of `registers`.
+pub(crate) fn leaves_alone(instruction: &Instruction, registers: &[Register]) -> bool {
     let writes = |access| {
         !matches!(
             access,
@@ -100,7 +101,7 @@ fn is_harmless(instruction: &Instruction) -> bool {
     instruction.flow_control() == FlowControl::Next
         && !info.used_memory().iter().any(|memory| writes(memory.access()))
         && !info.used_registers().iter().any(|used| {
-            writes(used.access()) && ARGUMENTS_AND_STACK.contains(&used.register().full_register())
+            writes(used.access()) && registers.contains(&used.register().full_register())
         })
 }
 

@@ -1,13 +1,13 @@
 //! All the places to probe in one file.
 
-use std::{collections::BTreeMap, fs::File};
+use std::{collections::BTreeMap, fs::File, sync::OnceLock};
 
-use acctrace_abi::Cookie;
-use acctrace_model::backend::Backend;
+use acctrace_abi::{Cookie, Place};
+use acctrace_model::{backend::Backend, selection::Selection};
 use acctrace_symbols::Elf;
 use iced_x86::Mnemonic;
 
-use crate::{PlanError, placement, sites::Sites};
+use crate::{PlanError, exits, placement, sites::Sites};
 
 pub struct Plan {
     pub(crate) elf: Elf,
@@ -27,37 +27,58 @@ impl Plan {
 
     /// Checks a runtime without any privilege.
     pub fn count_entry_points(file: File, backend: &'static Backend) -> Result<usize, PlanError> {
-        Self::for_runtime(file, backend, &Sites::new(&[backend])).map(|plan| plan.entry_points)
+        let sites = Sites::new(&Sites::bare(&[backend]), &Selection::default());
+        Self::for_runtime(file, backend, &sites, |_| false).map(|plan| plan.entry_points)
     }
 
+    /// `needs_exits` says of a site whether its function's own returns are to be probed.
     pub(crate) fn for_runtime(
         file: File,
         backend: &Backend,
         sites: &Sites,
+        needs_exits: impl Fn(u16) -> bool,
     ) -> Result<Self, PlanError> {
         let elf = Elf::open(file)?;
-        // Keyed by place, since aliases of one function must not fire twice.
-        let mut places = BTreeMap::new();
-        let mut entry_points = 0;
-        for (index, site) in sites.of(backend) {
+        // Keyed by address, since aliases of one function must not fire twice.
+        let (mut places, mut entries) = (BTreeMap::<u64, u64>::new(), BTreeMap::new());
+        let (mut entry_points, mut jumps) = (0, Vec::new());
+        for (index, site) in sites.iter().filter(|(_, site)| site.api.backend.name == backend.name)
+        {
             for function in elf.exports(site.symbol) {
-                let (offset, cookie) = placement::place(&function)
-                    .and_then(|at| {
-                        let code = elf.code_segment(at.address)?.addresses.clone();
-                        let cookie = Cookie::new(index, at.stack_depth, at.address, code);
-                        Some((elf.code_offset(at.address)?, cookie.0))
-                    })
-                    .ok_or(PlanError::InvalidCode(site.symbol))?;
-                places.entry(offset).or_insert_with(|| {
-                    entry_points += usize::from(site.launch().is_some());
-                    cookie
-                });
+                if entries.contains_key(&function.address) {
+                    continue;
+                }
+                let invalid = || PlanError::InvalidCode(site.symbol);
+                let at = placement::place(&function).ok_or_else(invalid)?;
+                let code = elf.code_segment(at.address).ok_or_else(invalid)?.addresses.clone();
+                let mut cookie = Cookie::new(index, at.stack_depth, at.address, code).0;
+                let body = placement::decode(function.code, function.address);
+                if let Some(returns) = exits::returns(&body).filter(|_| needs_exits(index)) {
+                    cookie |= Cookie::EXITS_PROBED;
+                    places.extend(returns.into_iter().map(|at| (at, Cookie::at(Place::Exit, 0).0)));
+                }
+                jumps.extend(exits::jumps_out(&elf, &body).into_iter().map(|jump| (index, jump)));
+                entry_points += usize::from(site.launch().is_some());
+                places.insert(at.address, cookie);
+                entries.insert(function.address, (index, at.address));
+            }
+        }
+        for (from, (jump, target)) in jumps {
+            let kind = |index| sites.get(index).map(|site| site.kind());
+            let Some(&(to, entry)) = entries.get(&target) else { continue };
+            if kind(from) == kind(to) {
+                // A function that does nothing but jump has its entry there.
+                let cookie = places.entry(jump).or_insert(Cookie::at(Place::TailCall, 0).0);
+                *cookie |= Cookie::JUMPS_ON;
+                places.entry(entry).and_modify(|cookie| *cookie |= Cookie::TAIL_CALLED);
             }
         }
         if entry_points == 0 {
             return Err(PlanError::NoEntryPoints);
         }
-        Ok(Self { elf, places: places.into_iter().collect(), entry_points })
+        let places =
+            places.into_iter().filter_map(|(at, cookie)| Some((elf.code_offset(at)?, cookie)));
+        Ok(Self { places: places.collect(), elf, entry_points })
     }
 
     /// The places where a dynamic loader tells debuggers that its list of libraries changed.
@@ -70,8 +91,7 @@ impl Plan {
         let addresses = &elf.code_segment(hook)?.addresses;
         let code = placement::decode(elf.code(addresses)?, addresses.start);
         // Probing a call is cheapest, but the kernel would not push it to a shadow stack.
-        let cpu = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let has_shadow_stacks = cpu.contains("user_shstk");
+        let has_shadow_stacks = has_shadow_stacks();
         // Newer loaders get there by a tail call.
         let places: Vec<_> = (0..code.len())
             .filter(|&at| code[at].near_branch_target() == hook)
@@ -81,4 +101,11 @@ impl Plan {
             .collect();
         (!places.is_empty()).then_some(Self { elf, places, entry_points: 0 })
     }
+}
+
+pub(crate) fn has_shadow_stacks() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    let read =
+        || std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|cpu| cpu.contains("user_shstk"));
+    *ANSWER.get_or_init(read)
 }

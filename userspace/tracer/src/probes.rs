@@ -2,71 +2,54 @@
 
 use std::{
     fs::File,
-    os::{
-        fd::{AsFd as _, OwnedFd},
-        unix::fs::MetadataExt as _,
-    },
-    sync::Arc,
+    hash::{BuildHasher as _, RandomState},
+    os::{fd::AsFd as _, unix::fs::MetadataExt as _},
+    sync::{Arc, Mutex},
 };
 
 use acctrace_abi as abi;
-use acctrace_model::backend::Backend;
+use acctrace_model::{api::Api, backend::Backend, selection::Selection};
 use acctrace_symbols::Process;
 
 use crate::{
-    Attachment, LaunchRing, LinkKind, LoaderRing, Plan, PlanError, ProbeGate, TracerError,
-    audience::Audience,
+    Attachment, LaunchRing, LinkKind, LoaderRing, Mode, Plan, PlanError, ProbeGate, Settings,
+    TracerError,
+    attach::Linker,
+    btf,
     maps::{Shared, lock},
     monotonic_ns,
     program::BpfObject,
     sites::Sites,
+    stream::Stream,
 };
 
 /// `PROC_PID_INIT_INO`.
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
-/// What the probes do at a launch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Mode {
-    /// Record every launch and hold nobody, so no kernel is named.
-    RecordUnnamed,
-    /// Hold a thread at an unknown handle, and record the launches that match.
-    Record { filtered: bool },
-    /// Hold a thread at an unknown handle and at a match.
-    Break,
-}
-
-impl Mode {
-    fn flags(self) -> u32 {
-        match self {
-            Self::RecordUnnamed => abi::RECORD | abi::UNKNOWN_MATCHES,
-            Self::Record { filtered: false } => {
-                abi::RECORD | abi::UNKNOWN_MATCHES | abi::HOLD_UNKNOWN
-            }
-            Self::Record { filtered: true } => abi::RECORD | abi::HOLD_UNKNOWN,
-            Self::Break => abi::HOLD_UNKNOWN | abi::HOLD_MATCH,
-        }
-    }
-}
-
 pub struct Probes {
-    shared: Arc<Shared>,
-    link_kind: LinkKind,
-    runtime_program: OwnedFd,
-    loader_program: OwnedFd,
+    linker: Arc<Linker>,
+    stream: Arc<Mutex<Stream>>,
 }
 
 impl Probes {
-    /// Loads the programs; nothing is attached yet. `per_process` says whether `attach` gets pids.
+    /// As `load_with`, for launches alone. The gate's user decides which of them match.
+    /// `per_process` says whether `attach` gets pids.
     pub fn load(
         backends: &[&'static Backend],
         mode: Mode,
         per_process: bool,
     ) -> Result<(Self, LaunchRing, LoaderRing, ProbeGate), TracerError> {
-        // Nothing is recorded in break mode, so the ring need not take its 21 MB.
-        let ring_slots = if mode == Mode::Break { 1 } else { abi::RING_SLOTS as u32 };
-        let mut object = BpfObject::create(ring_slots)?;
+        let settings = Settings::new(mode, per_process, Selection::default());
+        Self::load_with(&Sites::bare(backends), Settings { gate_judges: true, ..settings })
+    }
+
+    /// Loads the programs; nothing is attached yet.
+    pub fn load_with(
+        apis: &[&'static Api],
+        mut settings: Settings,
+    ) -> Result<(Self, LaunchRing, LoaderRing, ProbeGate), TracerError> {
+        let mut object = BpfObject::create()?;
+        let per_process = settings.per_process;
         let may_use_multi = std::env::var_os("ACCTRACE_NO_UPROBE_MULTI").is_none();
         let (link_kind, loader_program) = match object.load_program("loader_step", LinkKind::Multi)
         {
@@ -77,61 +60,83 @@ impl Probes {
         };
         let runtime_program = object.load_program("runtime_call", link_kind)?;
 
-        let shared = Arc::new(Shared::take(&mut object, Sites::new(backends))?);
-        let namespace = own_pid_namespace()?;
+        settings.adapt_to(link_kind);
+        let shared = Arc::new(Shared::take(&mut object, apis, &settings)?);
+        let (namespace, seal) = (own_pid_namespace()?, RandomState::new().hash_one(0) | 1);
         shared.configure(|config| {
-            config.flags = mode.flags();
+            (config.flags, config.seal) = (settings.flags(), seal);
             (config.namespace_dev, config.namespace_ino) = namespace.unwrap_or_default();
+            config.offsets = namespace.and_then(|_| btf::kernel_offsets()).unwrap_or_default();
         });
-        let launches = LaunchRing::take(&mut object, ring_slots, shared.clone())?;
+        let can_filter =
+            link_kind == LinkKind::PerfEvent || LinkKind::multi_works(loader_program.as_fd(), true);
+        let linker = Linker {
+            shared: shared.clone(),
+            kind: link_kind,
+            can_filter,
+            runtime_program,
+            loader_program,
+        };
+        let linker = Arc::new(linker);
+        let stream = Stream::take(&mut object, linker.clone(), settings, seal)?;
+        let (queue, stream) = (stream.gate.clone(), Arc::new(Mutex::new(stream)));
+        let launches = LaunchRing::take(&mut object, stream.clone())?;
         let loader = LoaderRing::take(&mut object, shared.clone())?;
-        let gate = ProbeGate::take(&mut object, shared.clone())?;
-        let probes = Self { shared, link_kind, runtime_program, loader_program };
+        let gate = ProbeGate { stream: stream.clone(), shared, queue };
+        let probes = Self { linker, stream };
         probes.heartbeat();
         Ok((probes, launches, loader, gate))
     }
 
     pub fn link_kind(&self) -> LinkKind {
-        self.link_kind
+        self.linker.kind
     }
 
     pub fn plan_runtime(&self, file: File, backend: &Backend) -> Result<Plan, PlanError> {
-        Plan::for_runtime(file, backend, &self.shared.sites)
+        let Shared { sites, compiled, .. } = &*self.linker.shared;
+        // Where each probe is slow to remove, those behind the few calls that are made are fewer.
+        let needs_exits = |site| {
+            self.linker.kind == LinkKind::Multi
+                && compiled[usize::from(site)].has(abi::AWAITS_RETURN)
+        };
+        Plan::for_runtime(file, backend, sites, needs_exits)
     }
 
     /// Probes the planned file in one process, or in all.
     pub fn attach(&self, plan: &Plan, pid: Option<u32>) -> Result<Attachment, TracerError> {
-        let is_loader = plan.entry_points() == 0;
-        let program = if is_loader { &self.loader_program } else { &self.runtime_program };
-        let path = plan.elf.path().unwrap_or_default();
+        let (is_loader, path) = (plan.entry_points() == 0, plan.elf.path().unwrap_or_default());
         // The kernel knows a process by its main thread's memory, and misses one without it.
         let filter = pid.filter(|pid| Process(*pid).live_thread() == Process(*pid));
-        Audience::new(&self.shared, pid)
-            .and_then(|audience| {
-                Attachment::new(
-                    self.link_kind,
-                    program.as_fd(),
-                    &path,
-                    &plan.places,
-                    filter,
-                    audience,
-                )
-            })
-            .map_err(TracerError::during("place uprobes"))
+        let attachment = self.linker.link(is_loader, &path, &plan.places, filter, pid);
+        attachment.map_err(TracerError::during("place uprobes"))
     }
 
     /// Tells waiting threads that someone will come. It must be called several times a second.
     pub fn heartbeat(&self) {
-        let _ = lock(&self.shared.pulse).set(abi::HEARTBEAT, monotonic_ns(), 0);
+        let _ = lock(&self.linker.shared.pulse).set(abi::HEARTBEAT, monotonic_ns(), 0);
     }
 
     /// Drops what is known about a process's handles.
     pub fn forget_handles(&self, pid: u32) {
-        let _ = lock(&self.shared.epochs).set(pid % abi::EPOCH_SLOTS, monotonic_ns() as u32, 0);
+        self.forget(pid, monotonic_ns(), None);
+    }
+
+    /// Drops what a process did before `time_ns`, with one back end or with all.
+    pub fn forget(&self, pid: u32, time_ns: u64, backend: Option<&Backend>) {
+        lock(&self.stream).forget(pid, time_ns, backend);
+    }
+
+    /// Probes in callers that are of no more use, to be removed. After `all`, no more are placed.
+    pub fn take_retired(&self, all: bool) -> Vec<Attachment> {
+        let callers = &mut lock(&self.stream).callers;
+        if all {
+            callers.close();
+        }
+        callers.take_retired()
     }
 }
 
-/// Elsewhere the probes see only the processes of acctrace's own namespace.
+/// Elsewhere the probes see only the processes of acctrace's namespace and those within it.
 pub fn is_in_initial_pid_namespace() -> bool {
     matches!(own_pid_namespace(), Ok(None))
 }

@@ -26,14 +26,11 @@ pub(crate) struct BpfObject {
 }
 
 impl BpfObject {
-    pub(crate) fn create(launch_ring_slots: u32) -> Result<Self, TracerError> {
+    pub(crate) fn create() -> Result<Self, TracerError> {
         let mut object = Object::parse(OBJECT).map_err(TracerError::object)?;
-        let mut definitions = std::mem::take(&mut object.maps);
+        let definitions = std::mem::take(&mut object.maps);
         let mut maps = HashMap::new();
-        for (name, definition) in &mut definitions {
-            if name == "LAUNCHES" {
-                definition.set_max_entries(launch_ring_slots);
-            }
+        for (name, definition) in &definitions {
             let map = MapData::create(definition.clone(), name, None);
             maps.insert(name.clone(), map.map_err(TracerError::from_map)?);
         }
@@ -67,8 +64,7 @@ impl BpfObject {
         bytes: usize,
     ) -> Result<SharedWords, TracerError> {
         let data = self.maps.remove(name).ok_or_else(|| missing(name))?;
-        SharedWords::map(data.fd().as_fd(), bytes)
-            .map_err(TracerError::during("map the launch ring"))
+        SharedWords::map(data.fd().as_fd(), bytes).map_err(TracerError::during("map BPF memory"))
     }
 
     pub(crate) fn load_program(&self, name: &str, kind: LinkKind) -> Result<OwnedFd, TracerError> {

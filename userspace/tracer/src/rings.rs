@@ -1,83 +1,117 @@
 //! Readers of the launch ring and the loader ring.
 
 use std::{
-    mem::offset_of,
     os::fd::{AsFd, BorrowedFd},
-    sync::{
-        Arc,
-        atomic::Ordering::{Acquire, Relaxed, Release},
-    },
+    sync::{Arc, Mutex},
 };
 
-use acctrace_abi::{Call, Counter, RING_SLOTS, RingPositions, RingSlot, Ticket};
-use acctrace_model::{launch::Launch, record::LossCause};
+use acctrace_abi::{Counter, Ticket};
+use acctrace_model::{
+    kernel::Kernel,
+    launch::Launch,
+    record::{LossCause, Record},
+};
 use aya::maps::{Array, MapData, RingBuf};
-use zerocopy::{FromBytes as _, transmute};
+use zerocopy::FromBytes as _;
 
 use crate::{
-    TracerError, decode,
+    TracerError,
     maps::{Shared, lock},
     program::BpfObject,
-    sys::SharedWords,
+    stream::Stream,
 };
 
-const LOSSES: [(Counter, LossCause); 4] = [
+const LOSSES: [(Counter, LossCause); 5] = [
     (Counter::RingFull, LossCause::BufferFull),
     (Counter::Unanswered, LossCause::NotAnswered),
     (Counter::PassedDuringStop, LossCause::PassedDuringStop),
     (Counter::ListTooLong, LossCause::ListTooLong),
+    (Counter::CallLost, LossCause::CallsLost),
 ];
 
-const SLOT_WORDS: usize = size_of::<RingSlot>() / 8;
-const READ_POSITION_WORD: usize = offset_of!(RingPositions, read) / 8;
-
+/// Reading it also answers the threads that wait in a probe.
 pub struct LaunchRing {
-    slots: SharedWords,
-    positions: SharedWords,
+    stream: Arc<Mutex<Stream>>,
+    doorbell: Option<Doorbell>,
     counters: Array<MapData, u64>,
     reported: [u64; LOSSES.len()],
-    shared: Arc<Shared>,
+}
+
+/// Readable when a thread waits for the launch ring to be read.
+pub struct Doorbell(RingBuf<MapData>);
+
+impl Doorbell {
+    pub fn silence(&mut self) {
+        while self.0.next().is_some() {}
+    }
+}
+
+impl AsFd for Doorbell {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
 }
 
 impl LaunchRing {
     pub(crate) fn take(
         object: &mut BpfObject,
-        slots: u32,
-        shared: Arc<Shared>,
+        stream: Arc<Mutex<Stream>>,
     ) -> Result<Self, TracerError> {
+        let (doorbell, counters) = (object.take_map("DOORBELL")?, object.take_map("COUNTERS")?);
         Ok(Self {
-            slots: object.take_memory("LAUNCHES", slots as usize * size_of::<RingSlot>())?,
-            positions: object.take_memory("POSITIONS", size_of::<RingPositions>())?,
-            counters: object.take_map("COUNTERS")?,
+            stream,
+            doorbell: Some(Doorbell(doorbell)),
+            counters,
             reported: Default::default(),
-            shared,
         })
     }
 
-    /// Hands over up to `limit` recorded launches, and returns how many.
-    pub fn drain(&mut self, limit: usize, mut deliver: impl FnMut(Launch)) -> usize {
-        let kernels = lock(&self.shared.kernels);
-        let read = &self.positions.words()[READ_POSITION_WORD];
-        let mut drained = 0;
-        for call in (read.load(Relaxed)..).take(limit).map_while(|position| self.call_at(position))
-        {
-            drained += 1;
-            if let Some(site) = self.shared.sites.get(call.site)
-                && let Some(function) = site.launch()
-            {
-                deliver(decode::launch(&call, site, function, kernels.get(call.name_id)));
-            }
-        }
-        read.fetch_add(drained as u64, Release);
-        drained
+    /// There is only one.
+    pub fn take_doorbell(&mut self) -> Option<Doorbell> {
+        self.doorbell.take()
     }
 
-    /// `None` until a probe has finished writing that record.
-    fn call_at(&self, position: u64) -> Option<Call> {
-        let slots = self.slots.words().as_chunks::<SLOT_WORDS>().0;
-        let [sequence, call @ ..] = slots.get((position % RING_SLOTS) as usize)?;
-        (sequence.load(Acquire) == position + 1)
-            .then(|| transmute!(call.each_ref().map(|word| word.load(Relaxed))))
+    /// Hands over up to `limit` recorded launches, and returns how many. Other records are dropped.
+    pub fn drain(&mut self, limit: usize, mut deliver: impl FnMut(Launch)) -> usize {
+        let stream = &mut *lock(&self.stream);
+        stream.pump(stream.end(), limit);
+        let records = stream.outbox.drain(..limit.min(stream.outbox.len()));
+        let launches = records.filter_map(|record| {
+            if let Record::Launch(launch) = record { Some(launch) } else { None }
+        });
+        launches.map(&mut deliver).count()
+    }
+
+    /// Hands over all that the probes have recorded so far, in batches of about `batch` records.
+    pub fn drain_records(&mut self, batch: usize, mut deliver: impl FnMut(Vec<Record>)) {
+        let end = lock(&self.stream).end();
+        loop {
+            // The lock is let go between batches, for the gate's sake.
+            let mut stream = lock(&self.stream);
+            stream.pump(end, batch);
+            let is_last = stream.outbox.len() < batch;
+            if is_last {
+                stream.sweep_if_due();
+            }
+            let records = std::mem::take(&mut stream.outbox);
+            drop(stream);
+            if !records.is_empty() {
+                deliver(records);
+            }
+            if is_last {
+                return;
+            }
+        }
+    }
+
+    /// Makes records of the calls that have not returned.
+    pub fn finish(&mut self) {
+        lock(&self.stream).finish();
+    }
+
+    /// Kernels that were launched and do not match, each once.
+    pub fn take_unmatched(&mut self) -> Vec<Arc<Kernel>> {
+        lock(&self.stream).ledger.take_unmatched()
     }
 
     /// What the probes have lost or skipped since the last call.

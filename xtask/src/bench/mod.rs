@@ -1,34 +1,62 @@
 //! Each case beside its peer, in one run. docs/benchmarks.md describes the method.
 
 mod cases;
+mod details;
 mod peers;
-mod survey;
 mod report;
+mod survey;
 
 use std::path::Path;
 
 use acctrace_tests::{NVIDIA_DRIVERS, Runtime, Workshop};
 use anyhow::Result;
+use clap::ValueEnum as _;
 use xshell::Shell;
 
 use self::cases::Bench;
 use crate::{build_release, install};
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Part {
+    Launches,
+    Details,
+    Survey,
+    Report,
+}
+
 pub(crate) fn set_up_and_run(shell: &Shell) -> Result<()> {
-    install::apt(shell, &["gcc", "libc6-dev", "bpftrace", "gdb"])?;
-    install::apt(shell, report::PACKAGES)?;
+    install::apt(
+        shell,
+        &[&["gcc", "libc6-dev", "bpftrace", "gdb"], install::POCL, report::PACKAGES].concat(),
+    )?;
     install::nvidia_drivers(shell)?;
-    let binary = build_release(shell)?;
+    let again =
+        std::env::args_os().skip(1).chain(["--binary".into(), build_release(shell)?.into()]);
+    let again: Vec<_> = again.collect();
     install::run_as_root(
         &std::env::current_exe()?,
-        &["bench".as_ref(), "--binary".as_ref(), binary.as_ref()],
+        &again.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
     )
 }
 
-pub(crate) fn run(binary: &Path) -> Result<()> {
+pub(crate) fn run(binary: &Path, chosen: &[Part]) -> Result<()> {
     println!(
         "| case | acctrace | peer | result | target | |\n| --- | --- | --- | --- | --- | --- |"
     );
+    for part in
+        Part::value_variants().iter().filter(|part| chosen.is_empty() || chosen.contains(part))
+    {
+        match part {
+            Part::Launches => launches(binary),
+            Part::Details => details::run(binary, print),
+            Part::Survey => survey::rows(binary).into_iter().for_each(print),
+            Part::Report => report::run(binary, print)?,
+        }
+    }
+    Ok(())
+}
+
+fn launches(binary: &Path) {
     for (driver, most) in NVIDIA_DRIVERS.into_iter().zip([1.15, 0.4]) {
         let workshop = Workshop::default();
         let burst = workshop.program("launch_burst", Runtime::Nvidia(driver));
@@ -41,9 +69,6 @@ pub(crate) fn run(binary: &Path) -> Result<()> {
             print(bench.interrupt());
         }
     }
-    survey::rows(binary).into_iter().for_each(print);
-    Ok(())
-    report::run(binary, print)
 }
 
 struct Row {
@@ -58,7 +83,13 @@ struct Row {
 fn print(Row { case, ours, peer, result, target, met }: Row) {
     println!(
         "| {case} | {ours} | {peer} | {result} | {target} | {} |",
-        if met { "met" } else { "MISSED" }
+        if target.is_empty() {
+            ""
+        } else if met {
+            "met"
+        } else {
+            "MISSED"
+        }
     );
 }
 

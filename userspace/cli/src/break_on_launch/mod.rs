@@ -5,7 +5,7 @@ mod stop;
 use std::{collections::VecDeque, time::Duration};
 
 use acctrace_debugger::{LaunchStop, Notice, Purpose};
-use acctrace_model::record::Record;
+use acctrace_model::{record::Record, selection::Selection};
 use acctrace_symbols::ModuleCache;
 use acctrace_tracer::{Mode, monotonic_ns};
 use crossbeam_channel::{select_biased, tick};
@@ -35,16 +35,17 @@ struct Debugger {
 }
 
 pub(crate) fn run(arguments: Break) -> anyhow::Result<u8> {
-    let Break { patterns, max_stop, script, target } = arguments;
+    let Break { patterns, condition, max_stop, groups, script, target } = arguments;
     let max_stop =
         max_stop.map_or(target.command.is_empty().then_some(DEFAULT_MAX_STOP), |limit| limit.0);
-    let no_match = NoMatch::new(patterns.clone());
+    let mut selection = Selection::default();
+    (selection.patterns, selection.condition, selection.arguments) = (patterns, condition, true);
+    let no_match = NoMatch::new(&selection);
     let goal = format!("waiting for a launch of {}", no_match.wanted());
     let mut watch = Watch::start(
         &target,
         &script.output,
-        Mode::Break,
-        patterns,
+        groups.settings(Mode::Break, selection)?,
         Purpose::Break { max_stop },
         &goal,
     )?;
@@ -93,15 +94,14 @@ impl Debugger {
             select_biased! {
                 recv(watch.interruptions) -> interruption => watch.interrupted = interruption.ok(),
                 recv(watch.events) -> event => watch.on_event(event?),
-                recv(watch.notices) -> notice => match (notice?, &mut self.no_match) {
-                    (Notice::Stopped(stop), _) => return Ok(Some(*stop)),
-                    (Notice::Seen(kernel), Some(no_match)) => no_match.add(kernel),
+                recv(watch.notices) -> notice => match notice? {
+                    Notice::Stopped(stop) => return Ok(Some(*stop)),
                     // The time limit ran out just as the user continued.
-                    (Notice::Expired, _) => {
+                    Notice::Expired => {
                         watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason: stop::TIME_LIMIT });
                         break;
                     }
-                    _ => {}
+                    other => watch.on_notice(other),
                 },
                 recv(progress) -> _ => if let Some(no_match) = &mut self.no_match {
                     no_match.report_progress(watch);

@@ -99,7 +99,7 @@ fn namespace() -> Check {
         (Ok(()), false) => Check::lack(
             "pids",
             Health::Note,
-            "only processes of this very PID namespace are seen",
+            "only processes in this PID namespace and those within it are seen",
             "run acctrace on the host, or with: docker run --pid=host",
         ),
     }

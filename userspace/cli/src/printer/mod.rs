@@ -1,6 +1,8 @@
 //! Writes records: data to standard output or a file, status to standard error.
 
+mod calls;
 mod launch_json;
+mod summary;
 mod text;
 
 use std::{
@@ -11,16 +13,22 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use acctrace_model::record::{FORMAT_VERSION, Header, Record};
+use acctrace_model::{
+    origin::Origin,
+    record::{FORMAT_VERSION, Header, Record},
+};
+use acctrace_report::Summary;
+use acctrace_symbols::Process;
 use acctrace_tracer::monotonic_ns;
 use anyhow::anyhow;
 use serde::Serialize;
 
 use self::{
+    calls::CallText,
     launch_json::LaunchJson,
-    text::{describe_launch, describe_stop, status_of},
+    text::{describe_stop, status_of},
 };
-use crate::arguments::Output;
+use crate::{arguments::Output, screen};
 
 const FLUSH_AT_BYTES: usize = 128 << 10;
 
@@ -34,6 +42,14 @@ pub(crate) fn write_status(message: fmt::Arguments<'_>) {
     let _ = io::stderr().write_all(format!("acctrace: {message}\n").as_bytes());
 }
 
+#[derive(Serialize)]
+struct WithOrigin<'a> {
+    #[serde(flatten)]
+    record: &'a Record,
+    #[serde(flatten)]
+    origin: &'a Origin,
+}
+
 pub(crate) struct Printer {
     file: File,
     destination: String,
@@ -45,7 +61,9 @@ pub(crate) struct Printer {
     /// Whole lines only, since a command may share the destination.
     buffer: Vec<u8>,
     launch_json: LaunchJson,
-    start_ns: u64,
+    call_text: CallText,
+    /// When set, calls are counted here and not printed.
+    summary: Option<Summary>,
     failure: Option<io::Error>,
 }
 
@@ -62,6 +80,7 @@ impl Printer {
         let file = file.map_err(|error| {
             anyhow!("cannot write to {destination}: {error}; choose another file with -o")
         })?;
+        let call_text = CallText::new(start_ns, screen::width(&file), screen::has_colour(&file));
         let mut printer = Self {
             file,
             destination,
@@ -70,7 +89,8 @@ impl Printer {
             wanted: |_| true,
             buffer: Vec::new(),
             launch_json: LaunchJson::default(),
-            start_ns,
+            call_text,
+            summary: None,
             failure: None,
         };
         printer.record(&Record::Header(Header {
@@ -89,21 +109,37 @@ impl Printer {
     }
 
     pub(crate) fn record(&mut self, record: &Record) {
+        if let Some(summary) = &mut self.summary {
+            summary.add(record);
+        }
+        let origin = match record {
+            Record::RuntimeLoad(load) => Process(load.pid).live_thread().origin(),
+            _ => Origin::default(),
+        };
         match record {
             _ if !(self.wanted)(record) => return,
+            Record::RuntimeLoad(_) if self.json => {
+                self.json_line(&WithOrigin { record, origin: &origin })
+            }
             Record::Launch(launch) if self.json => {
                 self.launch_json.write(launch, &mut self.buffer);
                 self.text("\n");
             }
             _ if self.json => self.json_line(record),
-            Record::Launch(launch) => self.text(describe_launch(launch, self.start_ns)),
+            Record::Launch(launch) => {
+                drop(write!(self.buffer, "{}", self.call_text.launch(launch)))
+            }
+            Record::Operation(call) => {
+                drop(write!(self.buffer, "{}", self.call_text.operation(call)))
+            }
             Record::Stop(stop) => self.text(describe_stop(stop)),
             _ => {}
         }
+        self.flush_if_full();
         if let Record::Stop(stop) = record {
             self.echo(describe_stop(stop));
         }
-        if let Some(message) = status_of(record) {
+        if let Some(message) = status_of(record, &origin) {
             self.flush();
             status!("{message}");
         }

@@ -3,25 +3,10 @@
 use std::fmt;
 
 use acctrace_model::{
-    launch::Launch,
+    origin::Origin,
     record::{Record, RuntimeLoad, Stop},
     text::{Safe, counted},
 };
-
-/// The name comes last, since it can be very long.
-pub(super) fn describe_launch(launch: &Launch, start_ns: u64) -> impl fmt::Display {
-    fmt::from_fn(move |f| {
-        let Launch { pid, tid, api, .. } = launch;
-        let elapsed = launch.time_ns.saturating_sub(start_ns) / 1000;
-        let (seconds, micros) = (elapsed / 1_000_000, elapsed % 1_000_000);
-        writeln!(
-            f,
-            "{seconds:4}.{micros:06}  {pid}/{tid}  {api}  {}  {}",
-            launch.shape(),
-            launch.title()
-        )
-    })
-}
 
 pub(super) fn describe_stop(stop: &Stop) -> impl fmt::Display {
     fmt::from_fn(move |f| {
@@ -33,7 +18,8 @@ pub(super) fn describe_stop(stop: &Stop) -> impl fmt::Display {
             launch.title()
         )?;
         writeln!(f, "  matched '{}': {}", Safe(&matched.pattern), matched.reason)?;
-        writeln!(f, "  {}  {}", launch.api, launch.shape())?;
+        let captured = if launch.captured { ", captured into a graph and not run" } else { "" };
+        writeln!(f, "  {}  {}{captured}", launch.api, launch.shape())?;
         let Some(caller) = &stop.caller else { return Ok(()) };
         if let Some(via) = &stop.via {
             writeln!(f, "  called from {via}")?;
@@ -47,11 +33,15 @@ pub(super) fn describe_stop(stop: &Stop) -> impl fmt::Display {
 }
 
 /// What standard error says about a record, in text and JSON mode alike.
-pub(super) fn status_of(record: &Record) -> Option<String> {
+pub(super) fn status_of(record: &Record, origin: &Origin) -> Option<String> {
     Some(match record {
         Record::RuntimeLoad(RuntimeLoad { pid, process, backend, path, late, .. }) => {
             let gap = if *late { "; earlier launches may be missing" } else { "" };
-            format!("process {pid} ({}) uses {backend}: {}{gap}", Safe(process), Safe(path))
+            let container = origin.container.as_ref().map(|id| format!(", container {id:.12}"));
+            let pod = origin.pod.as_ref().map(|pod| format!(", pod {}", Safe(pod)));
+            let rank = origin.rank.map(|rank| format!(", rank {rank}"));
+            let origin: String = [container, pod, rank].into_iter().flatten().collect();
+            format!("process {pid} ({}{origin}) uses {backend}: {}{gap}", Safe(process), Safe(path))
         }
         Record::ContainerExit { container, .. } => {
             format!("container {container:.12} has no process left")
@@ -63,7 +53,8 @@ pub(super) fn status_of(record: &Record) -> Option<String> {
             format!("detached ({})", reason.replace('_', " "))
         }
         Record::Lost { cause, count, .. } => {
-            format!("{} {}", counted(*count, "launch", "launches"), cause.explanation())
+            let (one, many) = cause.nouns();
+            format!("{} {}", counted(*count, one, many), cause.explanation())
         }
         Record::Warning { message, .. } => format!("warning: {message}"),
         Record::Exit { pid, status: None | Some(0), .. } => format!("process {pid} has exited"),

@@ -65,6 +65,8 @@ pub(crate) struct Top {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    groups: crate::groups::Groups,
+    #[command(flatten)]
     target: Target,
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use acctrace_agent::Event;
 use acctrace_debugger::Purpose;
-use acctrace_model::record::Record;
+use acctrace_model::{record::Record, selection::Selection};
 use acctrace_symbols::Process;
 use acctrace_tracer::{Mode, monotonic_ns};
 use crossbeam_channel::{Receiver, at, never, select_biased};
@@ -32,11 +32,13 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn start(top: &Top, is_live: bool) -> anyhow::Result<Self> {
+        let mut selection = Selection::default();
+        selection.patterns.clone_from(&top.patterns);
+        let mode = Mode::Record { filtered: !top.patterns.is_empty() };
         let mut watch = Watch::start(
             &top.target,
             &Output { json: top.json, file: None },
-            Mode::Record { filtered: !top.patterns.is_empty() },
-            top.patterns.clone(),
+            top.groups.settings(mode, selection)?,
             Purpose::Trace,
             "counting launches",
         )?;

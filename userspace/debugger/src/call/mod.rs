@@ -10,6 +10,7 @@ mod trampoline;
 
 use std::time::{Duration, Instant};
 
+use acctrace_model::naming::{Argument, Returned};
 use acctrace_symbols::{AddressSpace, Process};
 use nix::sys::signal::Signal;
 
@@ -46,19 +47,6 @@ pub(crate) enum CallError {
     Fault(i32),
     #[error("was cut off: {0}")]
     Lost(#[from] nix::Error),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Argument {
-    Value(u64),
-    /// The address of the call's scratch memory.
-    Scratch,
-}
-
-pub(crate) struct Returned {
-    pub(crate) value: u64,
-    /// Valid until the thread runs again.
-    pub(crate) scratch: u64,
 }
 
 pub(crate) struct Caller<'a> {

@@ -124,7 +124,16 @@ fn write_launch(f: &mut fmt::Formatter<'_>, launch: &Launch, matched: &Match) ->
         row("work-items", &by(launch.work_items))?;
     }
     row("shared bytes", &launch.shared_bytes.map_or(unstated.into(), |bytes| bytes.to_string()))?;
-    row("stream", &launch.stream.map_or(unstated.into(), |stream| format!("{stream:#x}")))
+    row("stream", &launch.stream.map_or(unstated.into(), |stream| format!("{stream:#x}")))?;
+    if launch.captured {
+        row("captured", &"it goes into a graph, and does not run now")?;
+    }
+    let mut rows = |label, lines: Vec<String>| {
+        let labels = [label].into_iter().chain(std::iter::repeat(""));
+        labels.zip(lines).try_for_each(|(label, line)| row(label, &line))
+    };
+    rows("kernels", launch.graph.iter().flat_map(|graph| graph.lines()).collect())?;
+    rows("arguments", launch.arguments.iter().flat_map(|arguments| arguments.lines()).collect())
 }
 
 fn write_backtrace(f: &mut fmt::Formatter<'_>, backtrace: &Backtrace) -> fmt::Result {

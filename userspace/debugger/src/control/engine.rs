@@ -12,6 +12,7 @@ use acctrace_model::{
     launch::Launch,
     pattern::{Match, Pattern, first_match},
     record::{LossCause, Record},
+    selection::launch_match,
 };
 use crossbeam_channel::Sender;
 
@@ -135,18 +136,21 @@ impl Engine {
             let message = format!("{error}. Until then its launches go on unnamed and unstopped");
             (self.report)(Record::Warning { time_ns, message });
         }
+        let is_caught = caught.is_ok()
+            && self.holdings.tracees.get(&tid).is_some_and(|tracee| tracee.is_stopped());
+        let is_wanted = self.holdings.gate.complete(&held, &mut launch, is_caught);
         let Purpose::Break { max_stop } = self.purpose else {
-            if verdict.matches {
-                (self.report)(Record::Launch(launch));
-            } else {
+            if !verdict.matches {
                 self.note_unmatched(launch.kernel);
+            } else if is_wanted {
+                (self.report)(Record::Launch(launch));
             }
             return;
         };
-        let is_caught = self.holdings.tracees.get(&tid).is_some_and(|tracee| tracee.is_stopped());
-        match first_match(&self.patterns, &launch.kernel) {
+        match launch_match(&self.patterns, &launch) {
             _ if self.holdings.detached => {}
             None => self.note_unmatched(launch.kernel),
+            Some(_) if !is_wanted => {}
             Some(_) if self.stop.is_some() => {
                 (self.report)(Record::Lost {
                     time_ns,
@@ -154,9 +158,7 @@ impl Engine {
                     count: 1,
                 });
             }
-            Some(matched) if is_caught && caught.is_ok() => {
-                self.begin_stop(launch, matched, max_stop)
-            }
+            Some(matched) if is_caught => self.begin_stop(launch, matched, max_stop),
             // Holding each of its launches in vain would only slow the process down.
             Some(_) => {
                 let ignore =

@@ -84,11 +84,11 @@ impl Holdings {
     }
 
     fn catch(&mut self, held: HeldLaunch) {
-        if !self.gate.is_waiting(&held) {
-            return;
-        }
         // The stop is requested while the thread is still in the probe, so it lands right there.
-        let caught = self.seize(held.launch.pid, held.launch.tid);
+        let caught = match self.gate.is_waiting(&held) {
+            true => self.seize(held.launch.pid, held.launch.tid),
+            false => Err(AttachError::NoProcess(held.launch.tid)),
+        };
         if self.gate.release(&held) {
             self.pending.push_back(Pending { held, caught });
         }

@@ -23,6 +23,7 @@ pub(super) fn launch(line: &str) -> Option<Launch<'_>> {
     let shared_bytes = rest.nullable(r#","shared_bytes":"#, Rest::number)?;
     let stream = rest.nullable(r#","stream":"#, Rest::number)?;
     let captured = rest.skip(r#","captured":true"#);
+    rest.optional(r#","args":["#, Rest::arguments)?;
     let stack = rest.optional(r#","stack":"#, Rest::number)?;
     for unused in [r#","container":"#, r#","pod":"#, r#","pod_uid":"#] {
         rest.optional(unused, Rest::text)?;
@@ -95,6 +96,13 @@ impl<'a> Rest<'a> {
         Some(text.into())
     }
 
+    /// No report uses them. A string has its quotes escaped, so it cannot hold this end.
+    fn arguments(&mut self) -> Option<()> {
+        const END: &str = r#"],"args_incomplete":"#;
+        self.0 = &self.0[self.0.rfind(END)?..];
+        self.nullable(END, Self::text).map(drop)
+    }
+
     fn dimensions(&mut self) -> Option<Dimensions> {
         let x = self.field("[", Self::number)?;
         let dimensions = [x, self.field(",", Self::number)?, self.field(",", Self::number)?];
@@ -112,6 +120,13 @@ mod tests {
         r#""grid":null,"block":[4,5,6],"work_items":[7,8,9],"shared_bytes":10,"stream":11,"#,
         r#""captured":true,"stack":12,"container":"c","pod":"p","pod_uid":"i","rank":4294967295}"#
     );
+
+    #[test]
+    fn arguments_are_passed_over() {
+        let arguments =
+            r#""args":[{"name":"],\"args_incomplete\":"}],"args_incomplete":null,"stack""#;
+        assert_eq!(launch(&LINE.replace(r#""stack""#, arguments)), launch(LINE));
+    }
 
     #[test]
     fn whatever_it_accepts_serde_reads_alike() {

@@ -1,0 +1,206 @@
+//! Reads the ring in order, keeps the ledger, and answers the threads that wait.
+
+mod launches;
+
+use std::sync::Arc;
+
+use acctrace_abi::{self as abi, Call, Return};
+use acctrace_ledger::{Entered, Ledger, Release, Returned};
+use acctrace_model::{
+    backend::{Backend, LifeCycle},
+    record::Record,
+};
+use acctrace_symbols::Process;
+use foldhash::HashMap;
+
+use self::launches::Forwarded;
+use crate::{
+    Mode, Settings, TracerError,
+    attach::Linker,
+    callers::Callers,
+    decode,
+    gate::GateQueue,
+    maps::Shared,
+    monotonic_ns,
+    program::BpfObject,
+    reader::{Entry, Pieces, Reader},
+    sites::{Role, Site},
+    verdicts::{Releases, Verdicts},
+};
+
+/// How often the ledger is checked for processes whose exit nobody has reported.
+const SWEEP_PERIOD_NS: u64 = 5_000_000_000;
+
+pub(crate) struct Stream {
+    shared: Arc<Shared>,
+    mode: Mode,
+    gate_judges: bool,
+    reader: Reader,
+    releases: Arc<Releases>,
+    verdicts: Verdicts,
+    pub(crate) ledger: Ledger,
+    pub(crate) callers: Callers,
+    /// Records that have yet to be fetched.
+    pub(crate) outbox: Vec<Record>,
+    pub(crate) gate: GateQueue,
+    /// By thread and time.
+    forwarded: HashMap<(u32, u64), Forwarded>,
+    swept_ns: u64,
+}
+
+impl Stream {
+    pub(crate) fn take(
+        object: &mut BpfObject,
+        linker: Arc<Linker>,
+        settings: Settings,
+        seal: u64,
+    ) -> Result<Self, TracerError> {
+        Ok(Self {
+            shared: linker.shared.clone(),
+            mode: settings.mode,
+            gate_judges: settings.gate_judges,
+            reader: Reader::take(object, seal)?,
+            releases: Releases::take(object)?.into(),
+            verdicts: Verdicts::take(object)?,
+            ledger: Ledger::new(settings.selection, settings.mode == Mode::Break),
+            callers: Callers::new(linker),
+            outbox: Vec::new(),
+            gate: GateQueue::new()?,
+            forwarded: HashMap::default(),
+            swept_ns: 0,
+        })
+    }
+
+    pub(crate) fn end(&self) -> u64 {
+        self.reader.end()
+    }
+
+    /// Reads up to `end`, or until the outbox has `limit` records.
+    pub(crate) fn pump(&mut self, end: u64, limit: usize) {
+        let (shared, releases) = (self.shared.clone(), self.releases.clone());
+        while self.outbox.len() < limit
+            && let Some(entry) = self.reader.next(end)
+        {
+            match entry {
+                Entry::Call(call, pieces) => {
+                    let Some(site) = shared.sites.get(call.site) else { continue };
+                    let is_waiting =
+                        call.flags & abi::WAITING != 0 && shared.is_waiting(call.ticket());
+                    self.on_call(&call, site, pieces, &context(&call, site, &releases, is_waiting));
+                }
+                Entry::Return(Return {
+                    time_ns,
+                    pid,
+                    has_stored,
+                    stack_pointer,
+                    value,
+                    stored,
+                }) => {
+                    let stored = (has_stored != 0).then_some(stored);
+                    self.ledger.leave(pid, stack_pointer, Returned { time_ns, value, stored });
+                    self.collect();
+                }
+            }
+        }
+        self.reader.free();
+    }
+
+    fn collect(&mut self) {
+        self.ledger.take_records(&mut self.outbox);
+    }
+
+    fn on_call(
+        &mut self,
+        call: &Call,
+        site: &Site,
+        pieces: Pieces,
+        context: &acctrace_ledger::Call<'_>,
+    ) {
+        self.ledger.check_gaps(call.pid, call.time_ns, call.gaps);
+        let first = call.words[0];
+        match site.role {
+            Role::Launch(..) => return self.on_launch(call, site, pieces, context),
+            Role::LifeCycle(effect) => self.ledger.release(
+                context,
+                match effect {
+                    LifeCycle::Retain(handle_type) => Release::Retain(handle_type, first),
+                    LifeCycle::Release(handle_type) => Release::Release(handle_type, first),
+                    _ if site.api.module_unloads.contains(&site.symbol) => Release::Module(first),
+                    LifeCycle::Unload => Release::Everything,
+                },
+            ),
+            Role::Follow(function) => {
+                let is_seen = self.shared.compiled[usize::from(call.site)].has(abi::AWAITS_RETURN)
+                    && (call.flags & abi::RETURNS_PROBED != 0
+                        || self.cover_caller(call, context.is_waiting));
+                let entered = Entered {
+                    function,
+                    arguments: &decode::arguments(call),
+                    input: pieces.get(abi::INPUT).unwrap_or_default(),
+                    frame: is_seen.then_some(call.stack_pointer),
+                };
+                self.ledger.enter(context, &entered);
+            }
+        }
+        self.collect();
+        if context.is_waiting {
+            self.shared.end_wait(call.ticket());
+        }
+    }
+
+    fn cover_caller(&mut self, call: &Call, is_waiting: bool) -> bool {
+        let is_covered = self.callers.cover(call, is_waiting);
+        if is_waiting {
+            self.verdicts.set(
+                call.key(call.words[abi::RETURN_WORD], abi::RETURN_SPACE),
+                false,
+                &[],
+                None,
+            );
+        }
+        is_covered
+    }
+
+    /// What a process did before `time_ns`, with one runtime or all, says nothing about it now.
+    pub(crate) fn forget(&mut self, pid: u32, time_ns: u64, backend: Option<&Backend>) {
+        // Its earlier launches still need their names.
+        self.pump(self.end(), usize::MAX);
+        self.verdicts.forget_handles(pid);
+        self.ledger.forget(pid, time_ns, backend);
+        if backend.is_none() {
+            self.verdicts.forget_captures(pid);
+            self.callers.forget(pid, time_ns);
+        }
+        self.collect();
+    }
+
+    pub(crate) fn sweep_if_due(&mut self) {
+        let now_ns = monotonic_ns();
+        if now_ns - self.swept_ns >= SWEEP_PERIOD_NS {
+            self.swept_ns = now_ns;
+            let processes = self.ledger.processes().into_iter();
+            for pid in processes.filter(|pid| !Process(*pid).entry("").exists()) {
+                self.forget(pid, now_ns, None);
+            }
+        }
+    }
+
+    /// Reports the calls that have not returned.
+    pub(crate) fn finish(&mut self) {
+        self.pump(self.end(), usize::MAX);
+        self.ledger.processes().into_iter().for_each(|pid| self.ledger.close(pid));
+        self.collect();
+    }
+}
+
+fn context<'a>(
+    call: &Call,
+    site: &Site,
+    releases: &'a Releases,
+    is_waiting: bool,
+) -> acctrace_ledger::Call<'a> {
+    let mut context = acctrace_ledger::Call::new(site.api, site.name, releases);
+    (context.time_ns, context.pid, context.tid) = (call.time_ns, call.pid, call.tid);
+    (context.probe_address, context.is_waiting) = (call.probe_address, is_waiting);
+    context
+}
