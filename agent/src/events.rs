@@ -151,7 +151,9 @@ impl Outlet {
             records.retain(|record| {
                 let is_launch = matches!(record, Record::Launch(_));
                 let is_call = is_launch || matches!(record, Record::Operation(_));
-                let is_kept = !is_call && backlog < MAX_BACKLOG + MAX_BACKLOG / 8;
+                // The reader may be waiting for one of these to end.
+                let is_end = matches!(record, Record::Exit { .. } | Record::ContainerExit { .. });
+                let is_kept = is_end || (!is_call && backlog < 2 * MAX_BACKLOG);
                 let dropped =
                     if is_launch { &mut self.dropped_launches } else { &mut self.dropped_calls };
                 *dropped += u64::from(!is_kept);
@@ -179,11 +181,17 @@ impl Outlet {
     }
 }
 
-/// In records of the smallest size.
+/// In records of the smallest size. Replays often share their list, but need not.
 fn weight(record: &Record) -> usize {
-    let Record::Launch(launch) = record else { return 1 };
-    let arguments = launch.arguments.iter().flat_map(|arguments| &arguments.known);
-    1 + arguments
-        .map(|argument| 1 + argument.size.unwrap_or(0) as usize / size_of::<Record>())
-        .sum::<usize>()
+    match record {
+        Record::Launch(launch) => {
+            let arguments = launch.arguments.iter().flat_map(|arguments| &arguments.known);
+            let held =
+                arguments.map(|each| each.size.filter(|_| each.value.is_some()).unwrap_or(0));
+            let arguments: usize = held.map(|bytes| 1 + bytes as usize / size_of::<Record>()).sum();
+            1 + arguments + launch.graph.as_ref().map_or(0, |graph| graph.kernels.len() / 4)
+        }
+        Record::Stack(_) => 16,
+        _ => 1,
+    }
 }

@@ -43,7 +43,9 @@ int main(int argc, char **argv)
         } else if (IS("instantiate")) {
             OK(API(GraphInstantiateWithFlags)(OUT(executable), graph, 0));
         } else if (IS("set")) {
-            OK(API(GraphExecKernelNodeSetParams)(executable, node ?: &node, &(kernel_node)NODE(matmul, 31)));
+            OK(API(GraphExecKernelNodeSetParams)(executable, node, &(kernel_node)NODE(matmul, 31)));
+        } else if (IS("set_captured")) {
+            OK(API(GraphExecKernelNodeSetParams)(executable, &node, &(kernel_node)NODE(named_kernel("other"), 37)));
         } else if (IS("update")) {
             OK(UPDATE(executable, graph));
         } else if (IS("drop")) {

@@ -50,7 +50,8 @@ int main(int argc, char **argv)
     cl_program program = build("told");
     for (int batch = 0; batch < BATCHES; batch++)
         prepare(kernels[batch] = clCreateKernel(program, "told", NULL));
-    LAUNCH(make_kernel("warm_up"));
+    void *warm_up = make_kernel("warm_up");
+    LAUNCH(warm_up);
 #endif
     say("ready");
     read_line();

@@ -72,6 +72,14 @@ fn a_built_graph_is_followed_through_its_changes() {
 }
 
 #[test]
+fn a_change_to_a_captured_node_adds_its_kernel_and_puts_the_list_in_doubt() {
+    let (_workshop, program) = built("graphs", Runtime::CudaHeader);
+    let steps = words("capture instantiate replay set_captured replay");
+    let run = from_the_start(batch("other", &[]), &program, &steps);
+    assert_eq!(replays(&run), [format!("{CAPTURED}, other [37,3,5]?")]);
+}
+
+#[test]
 fn nodes_of_any_type_are_read_and_conditional_ones_owned_up_to() {
     let (_workshop, program) = built("graphs", Runtime::CudaHeader);
     let run = from_the_start(trace(&[]), &program, &words("build tagged instantiate replay"));

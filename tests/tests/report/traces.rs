@@ -63,7 +63,7 @@ pub(crate) fn stack(id: u64, functions: &[&str]) -> Arc<Stack> {
         ..Frame::default()
     };
     let frames = functions.iter().map(frame).collect();
-    Arc::new(Stack::new(id, Backtrace { frames, incomplete: None }))
+    Arc::new(Stack::new(id, || Backtrace { frames, incomplete: None }))
 }
 
 fn call(

@@ -1,14 +1,14 @@
 //! All that is known about one process.
 
-use std::sync::Arc;
+use std::{os::unix::fs::MetadataExt as _, sync::Arc};
 
 use acctrace_model::{api::Api, backend::Backend, origin::Origin, record::Record};
-use acctrace_symbols::{AddressSpace, ModuleCache, Process};
+use acctrace_symbols::{AddressSpace, Mapping, ModuleCache, Process};
 use foldhash::HashMap;
 
 use crate::{
-    Call, allocations::Allocations, calls::OpenCall, graphs::Graphs, handles::Handles,
-    parameters::Images, stacks::Stacks,
+    Call, allocations::Allocations, graphs::Graphs, handles::Handles, parameters::Images,
+    returns::OpenCall, stacks::Stacks,
 };
 
 /// A large process takes milliseconds to list its mappings, so a list is used for this long.
@@ -17,7 +17,7 @@ const MAPPINGS_LIFE_NS: u64 = 250_000_000;
 pub(crate) struct Book {
     pid: u32,
     pub(crate) opened_ns: u64,
-    pub(crate) gaps: Option<u16>,
+    gaps: Option<u16>,
     /// `None` when nothing is known, which spares each launch a reference count.
     pub(crate) origin: Option<Arc<Origin>>,
     /// By the place of their return address.
@@ -49,6 +49,13 @@ impl Book {
     pub(crate) fn read_origin(&mut self) {
         let origin = Process(self.pid).live_thread().origin();
         self.origin = (origin != Origin::default()).then(|| origin.into());
+    }
+
+    /// Drops all that the process's calls have told if some have been lost since the last one.
+    pub(crate) fn check_gaps(&mut self, call: &Call<'_>, records: &mut Vec<Record>) {
+        if self.gaps.replace(call.gaps).is_some_and(|earlier| earlier != call.gaps) {
+            self.forget(u64::MAX, None, false, records);
+        }
     }
 
     pub(crate) fn runtime(&mut self, api: &Api, time_ns: u64) -> (&mut Runtime, &mut Mappings) {
@@ -110,7 +117,7 @@ impl Mappings {
     ) -> Option<&AddressSpace> {
         let is_usable = self.0.as_ref().is_some_and(|(space, read_ns)| {
             call.time_ns.saturating_sub(*read_ns) < MAPPINGS_LIFE_NS
-                && space.mapping_at(address).is_some()
+                && space.mapping_at(address).is_some_and(|mapping| is_current(call, mapping))
         });
         if !is_usable && let Some(space) = read_space(call, files) {
             self.0 = Some((space, call.time_ns));
@@ -122,6 +129,13 @@ impl Mappings {
     pub(crate) fn expire(&mut self, call: &Call<'_>) -> bool {
         self.0.take_if(|(_, read_ns)| *read_ns != call.time_ns).is_some()
     }
+}
+
+/// One plugin may have taken the place of another.
+fn is_current(call: &Call<'_>, mapping: &Mapping) -> bool {
+    let link = || format!("map_files/{:x}-{:x}", mapping.range.start, mapping.range.end);
+    let file = || Process(call.pid).entry(&link()).metadata();
+    mapping.inode == 0 || file().is_ok_and(|file| file.ino() == mapping.inode)
 }
 
 /// The calling thread, or another if it has exited.

@@ -1,19 +1,17 @@
 //! Calls beside launches: what each changes, and the records that it gives.
 
 use acctrace_model::{
-    api::{Api, Effect, Function, Input, Output, Value, Way},
+    api::{Effect, Function, Input, Output, Value, Way},
     backend::HandleType,
     kernel::MAX_NAME_BYTES,
     operation::{Direction, Operation, OperationKind},
-    record::Record,
 };
 
 use crate::{
     Call, Ledger,
     book::Runtime,
-    graphs::Change,
     handles::{Handle, SetArgument},
-    parameters::Image,
+    returns::{OpenCall, Returned, Step},
 };
 
 /// More than this are calls that were left by an exception or a `longjmp`.
@@ -35,35 +33,12 @@ pub struct Entered<'a> {
     pub frame: Option<u64>,
 }
 
-pub struct Returned {
-    pub time_ns: u64,
-    pub value: u64,
-    /// What is behind the function's output or result pointer.
-    pub stored: Option<u64>,
-}
-
 /// A call after which a handle may mean another kernel.
 pub enum Release {
     Retain(&'static HandleType, u64),
     Release(&'static HandleType, u64),
     Module(u64),
     Everything,
-}
-
-pub(crate) struct OpenCall {
-    pub(crate) time_ns: u64,
-    api: &'static Api,
-    output: Output,
-    operation: Option<Operation>,
-    on_success: Step,
-}
-
-enum Step {
-    Nothing,
-    Name(&'static HandleType, Box<Handle>),
-    Load(Option<Image>),
-    Allocate,
-    Graph(Change),
 }
 
 impl Entered<'_> {
@@ -101,7 +76,9 @@ impl Entered<'_> {
 
 impl Ledger {
     pub fn release(&mut self, call: &Call<'_>, release: Release) {
-        let (runtime, _) = self.book(call.pid, call.time_ns).0.runtime(call.api, call.time_ns);
+        let (book, common) = self.book(call.pid, call.time_ns);
+        book.check_gaps(call, &mut common.records);
+        let (runtime, _) = book.runtime(call.api, call.time_ns);
         let Runtime { handles, images, allocations, .. } = runtime;
         match release {
             Release::Retain(handle_type, handle) => handles.add_reference(handle_type, handle),
@@ -117,6 +94,7 @@ impl Ledger {
 
     pub fn enter(&mut self, call: &Call<'_>, entered: &Entered<'_>) {
         let (book, common) = self.book(call.pid, call.time_ns);
+        book.check_gaps(call, &mut common.records);
         let origin = book.origin.clone();
         let (runtime, mappings) = book.runtime(call.api, call.time_ns);
         let (mut kind, mut on_success) = (None, Step::Nothing);
@@ -216,55 +194,5 @@ impl Ledger {
             let (runtime, _) = book.runtime(open.api, returned.time_ns);
             open.finish(runtime, Some(returned), &mut self.common.records);
         }
-    }
-}
-
-impl OpenCall {
-    /// A call whose return is not seen is taken to succeed, with an output that is not known.
-    fn finish(
-        mut self,
-        runtime: &mut Runtime,
-        returned: Option<Returned>,
-        records: &mut Vec<Record>,
-    ) {
-        let (mut result, mut output, mut succeeded) = (None, None, true);
-        if let Some(Returned { time_ns, value, stored }) = returned {
-            (result, output, succeeded) = match self.output {
-                Output::Void => (None, None, true),
-                Output::Returned { .. } if value != 0 => (Some(0), Some(value), true),
-                Output::Returned { .. } => (stored.map(|code| code as i32), None, false),
-                _ => (Some(value as i32), stored.filter(|_| value as i32 == 0), value as i32 == 0),
-            };
-            self.operation
-                .iter_mut()
-                .for_each(|operation| operation.duration_ns = time_ns.checked_sub(self.time_ns));
-        }
-        match (self.on_success, output, &mut self.operation) {
-            (Step::Graph(change), ..) => runtime.graphs.apply(change, succeeded, output),
-            (Step::Name(handle_type, new), Some(handle), _) => {
-                runtime.handles.insert(handle_type, handle, *new, self.time_ns)
-            }
-            (Step::Load(image), Some(module), _) => runtime.images.insert(module, image),
-            (
-                Step::Allocate,
-                _,
-                Some(Operation { kind: OperationKind::Alloc { address, bytes }, .. }),
-            ) => {
-                *address = output.or(*address).filter(|_| succeeded);
-                address.inspect(|address| runtime.allocations.insert(self.api, *address, *bytes));
-            }
-            _ => {}
-        }
-        if let Some(mut operation) = self.operation {
-            operation.result = result;
-            operation.error = result.and_then(|code| self.api.error_name(code));
-            records.push(Record::Operation(operation));
-        }
-    }
-
-    pub(crate) fn abandon(self, unfinished: bool) -> Option<Record> {
-        let mut operation = self.operation?;
-        operation.unfinished = unfinished;
-        Some(Record::Operation(operation))
     }
 }

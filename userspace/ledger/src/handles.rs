@@ -111,6 +111,12 @@ impl Handles {
         new: Handle,
         now_ns: u64,
     ) {
+        // Some programs look a kernel up in its module for each launch.
+        let is_same = |old: &Handle| old.module == new.module && old.symbol() == new.symbol();
+        if new.module.is_some() && self.get(handle_type, handle).is_some_and(is_same) {
+            self.entry(handle_type, handle, now_ns).since_ns = now_ns;
+            return;
+        }
         self.make_room(new.bytes());
         self.table
             .insert(key(handle_type, handle), Handle { since_ns: now_ns, retained: 0, ..new });

@@ -36,20 +36,20 @@ impl Ledger {
         launch: &mut Launch,
     ) -> Identity {
         let (book, common) = self.book(call.pid, call.time_ns);
+        book.check_gaps(call, &mut common.records);
         launch.origin.clone_from(&book.origin);
         let (runtime, mappings) = book.runtime(call.api, call.time_ns);
-        let mut identity = Identity { matches: false, needs_call: false, expires: None };
-        if call.api.graphs.is_some_and(|graphs| std::ptr::eq(graphs.executable, handle_type)) {
-            let (graph, matches) = common.replay(call, (runtime, mappings), launch.handle);
-            (launch.kernel, launch.graph) = (common.replay_kernel.clone(), Some(graph));
-            identity.matches = matches;
+        let is_replay =
+            call.api.graphs.is_some_and(|graphs| std::ptr::eq(graphs.executable, handle_type));
+        let Judged { kernel, matches, needs_call, retry_ns } = if is_replay {
+            let (graph, matches, retry_ns) =
+                common.replay(call, (runtime, mappings), launch.handle);
+            launch.graph = Some(graph);
+            Judged { kernel: common.replay_kernel.clone(), matches, needs_call: false, retry_ns }
         } else {
-            let Judged { kernel, matches, needs_call, retry_ns } =
-                common.name(call, (&mut runtime.handles, mappings), handle_type, launch.handle);
-            let expires =
-                (retry_ns != u64::MAX).then(|| Duration::from_nanos(retry_ns - call.time_ns));
-            (launch.kernel, identity) = (kernel, Identity { matches, needs_call, expires });
-        }
+            common.name(call, (&mut runtime.handles, mappings), handle_type, launch.handle)
+        };
+        launch.kernel = kernel;
         launch.captured = runtime.graphs.is_capturing(call, launch.stream);
         match launch.graph.as_deref() {
             _ if !launch.captured => {}
@@ -63,7 +63,8 @@ impl Ledger {
                 runtime.graphs.capture(call, launch.stream, &[node], None);
             }
         }
-        identity
+        let expires = (retry_ns != u64::MAX).then(|| retry_ns.saturating_sub(call.time_ns));
+        Identity { matches, needs_call, expires: expires.map(Duration::from_nanos) }
     }
 
     /// Takes what a call in the process has found.
@@ -153,7 +154,7 @@ impl Ledger {
         true
     }
 
-    /// Reading debug information takes long, so the thread should have gone on by now.
+    /// The thread need not wait for this.
     pub fn add_stack(&mut self, call: &Call<'_>, launch: &mut Launch, sample: Sample<'_>) {
         let (book, common) = self.book(call.pid, call.time_ns);
         launch.stack = Some(common.stack(call, &mut book.stacks, sample));

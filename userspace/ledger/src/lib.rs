@@ -15,6 +15,7 @@ mod naming;
 mod offsets;
 mod parameters;
 mod queries;
+mod returns;
 mod stacks;
 
 use std::sync::Arc;
@@ -27,9 +28,10 @@ use foldhash::{HashMap, HashSet};
 
 pub use self::{
     arguments::Passed,
-    calls::{Entered, Release, Returned},
+    calls::{Entered, Release},
     launches::Identity,
     parameters::Parameters,
+    returns::Returned,
     stacks::Sample,
 };
 use self::{book::Book, naming::Namer};
@@ -48,6 +50,8 @@ pub struct Call<'a> {
     pub tid: u32,
     /// An address in the runtime's code.
     pub probe_address: u64,
+    /// A running count of the process's calls that were lost.
+    pub gaps: u16,
     /// The thread stands at the call, so its arguments are still there.
     pub is_waiting: bool,
     pub history: &'a dyn History,
@@ -63,6 +67,7 @@ impl<'a> Call<'a> {
             pid: 0,
             tid: 0,
             probe_address: 0,
+            gaps: 0,
             is_waiting: false,
             history,
         }
@@ -123,14 +128,6 @@ impl Ledger {
             Record::Operation(operation) => selection.recorded.contains(&operation.kind.group()),
             _ => true,
         }));
-    }
-
-    /// Drops all that a process's calls have told if some were lost. `gaps` is a running count.
-    pub fn check_gaps(&mut self, pid: u32, time_ns: u64, gaps: u16) {
-        let (book, common) = self.book(pid, time_ns);
-        if book.gaps.replace(gaps).is_some_and(|earlier| earlier != gaps) {
-            book.forget(u64::MAX, None, false, &mut common.records);
-        }
     }
 
     /// Drops what a process did before `time_ns`, with one runtime or with all: it has exited,

@@ -42,7 +42,8 @@ pub struct Parameters {
 pub(crate) enum Image {
     /// The program may free the original as soon as it is loaded.
     Copied(Vec<u8>),
-    Mapped(u64),
+    /// With the inode that is mapped there.
+    Mapped(u64, u64),
 }
 
 /// The modules that were seen being loaded, each with its image if that was kept.
@@ -87,7 +88,7 @@ impl Images {
         let address = entered.argument(argument)?;
         match mappings.with(address, call, &common.files)?.mapping_at(address)?.inode {
             0 => read_image(thread_of(call), format, address, room).ok().map(Image::Copied),
-            _ => Some(Image::Mapped(address)),
+            inode => Some(Image::Mapped(address, inode)),
         }
     }
 }
@@ -137,7 +138,8 @@ impl Common {
             return parameters.clone();
         }
         let image = known.module.and_then(|module| runtime.images.modules.get(&module)?.as_ref());
-        let found = match mappings.with(handle, call, &self.files) {
+        let needed = if let Some(Image::Mapped(address, _)) = image { *address } else { handle };
+        let found = match mappings.with(needed, call, &self.files) {
             Some(space) => find(call, space, handle, known.symbol().unwrap_or_default(), image),
             None => Err("the process exited before they could be read".into()),
         };
@@ -163,7 +165,12 @@ fn find(
     let mut reasons = Vec::new();
     let in_image = call.api.images.zip(image).map(|(format, image)| match image {
         Image::Copied(bytes) => format.parameters(bytes, symbol),
-        Image::Mapped(address) => format
+        Image::Mapped(address, inode)
+            if space.mapping_at(*address).is_none_or(|now| now.inode != *inode) =>
+        {
+            Err(ImageError::Unreadable(*address))
+        }
+        Image::Mapped(address, _) => format
             .parameters(&read_image(thread_of(call), format, *address, MAX_COPIED_BYTES)?, symbol),
     });
     match in_image {

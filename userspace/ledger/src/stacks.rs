@@ -57,7 +57,7 @@ impl Common {
         }
         let (Some(stacks), Some((frames, end))) = (stacks, unwound) else {
             let incomplete = Some("the process exited before its libraries were seen".into());
-            return self.new_stack(Backtrace { frames: Vec::new(), incomplete });
+            return self.new_stack(|| Backtrace { frames: Vec::new(), incomplete });
         };
         if let Some(stack) = stacks.known.get(&frames) {
             return stack.clone();
@@ -69,12 +69,15 @@ impl Common {
             UnwindError::Memory(_) => "the stack goes on beyond the part that was copied".into(),
             other => other.to_string(),
         });
-        let named = frames.iter().flat_map(|frame| stacks.sampler.space().frames_at(*frame));
-        let stack = self.new_stack(Backtrace { frames: named.collect(), incomplete });
+        let (space, unnamed) = (stacks.sampler.shared_space(), frames.clone());
+        let stack = self.new_stack(move || Backtrace {
+            frames: unnamed.into_iter().flat_map(|frame| space.frames_at(frame)).collect(),
+            incomplete,
+        });
         stacks.known.entry(frames).or_insert(stack).clone()
     }
 
-    fn new_stack(&mut self, backtrace: Backtrace) -> Arc<Stack> {
+    fn new_stack(&mut self, backtrace: impl FnOnce() -> Backtrace + Send + 'static) -> Arc<Stack> {
         self.stacks_made += 1;
         let stack = Arc::new(Stack::new(self.stacks_made, backtrace));
         self.records.push(Record::Stack(stack.clone()));

@@ -6,6 +6,7 @@ use crate::{
     kernel::Kernel,
     launch::Launch,
     pattern::{Match, Pattern, first_match},
+    text::Safe,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -48,7 +49,7 @@ pub fn launch_match(patterns: &[Pattern], launch: &Launch) -> Option<Match> {
         launch.graph.as_ref()?.kernels.iter().find_map(|node| {
             let Match { pattern, reason } = first_match(patterns, &node.kernel)?;
             let name = node.kernel.name()?.qualified();
-            Some(Match { pattern, reason: format!("the graph runs {name}, and {reason}") })
+            Some(Match { pattern, reason: format!("the graph runs {}, and {reason}", Safe(&name)) })
         })
     })
 }

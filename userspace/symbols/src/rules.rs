@@ -36,6 +36,34 @@ pub(crate) struct Rules {
     signal_frame: bool,
 }
 
+impl Elf {
+    /// Where the code around `address` begins, as the unwind table has it.
+    pub fn function_start(&self, address: u64) -> Option<u64> {
+        with_eh_entry(self, address, |_, _, entry| entry.initial_address())
+    }
+}
+
+fn with_eh_entry<T>(
+    elf: &Elf,
+    address: u64,
+    work: impl for<'a> FnOnce(
+        &EhFrame<Slice<'a>>,
+        &BaseAddresses,
+        &FrameDescriptionEntry<Slice<'a>>,
+    ) -> T,
+) -> Option<T> {
+    let (start, data) = elf.section(".eh_frame")?;
+    let (index_start, index_data) = elf.section(".eh_frame_hdr").unwrap_or_default();
+    let section = EhFrame::new(&data, LittleEndian);
+    let bases = BaseAddresses::default().set_eh_frame(start).set_eh_frame_hdr(index_start);
+    let index = EhFrameHdr::new(&index_data, LittleEndian).parse(&bases, 8).ok();
+    let entry = match index.as_ref().and_then(|index| index.table()) {
+        Some(table) => table.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset),
+        None => section.fde_for_address(&bases, address, EhFrame::cie_from_offset),
+    };
+    Some(work(&section, &bases, &entry.ok()?))
+}
+
 impl Rules {
     pub(crate) fn find(space: &AddressSpace, frame: StackFrame) -> Result<Self, UnwindError> {
         let find = || {
@@ -48,18 +76,9 @@ impl Rules {
 
     /// `None` when the section says nothing about `address`.
     fn in_eh_frame(elf: &Elf, address: u64) -> Option<Result<Self, UnwindError>> {
-        let (start, data) = elf.section(".eh_frame")?;
-        let (index_start, index_data) = elf.section(".eh_frame_hdr").unwrap_or_default();
-        let section = EhFrame::new(&data, LittleEndian);
-        let bases = BaseAddresses::default().set_eh_frame(start).set_eh_frame_hdr(index_start);
-        let index = EhFrameHdr::new(&index_data, LittleEndian).parse(&bases, 8).ok();
-        let entry = match index.as_ref().and_then(|index| index.table()) {
-            Some(table) => {
-                table.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset)
-            }
-            None => section.fde_for_address(&bases, address, EhFrame::cie_from_offset),
-        };
-        Some(Self::of_row(&section, &bases, &entry.ok()?, address))
+        with_eh_entry(elf, address, |section, bases, entry| {
+            Self::of_row(section, bases, entry, address)
+        })
     }
 
     fn in_debug_frame(elf: &Elf, address: u64) -> Option<Result<Self, UnwindError>> {

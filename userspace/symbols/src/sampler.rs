@@ -1,6 +1,6 @@
 //! Unwinds many copied stacks of one process.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use gimli::X86_64;
 
@@ -10,13 +10,18 @@ const MAX_CACHED_ADDRESSES: usize = 8192;
 
 /// Gives what `unwind` gives, but looks up the rules for each address only once.
 pub struct StackSampler {
-    space: AddressSpace,
+    space: Arc<AddressSpace>,
     rules: HashMap<StackFrame, Result<Rules, UnwindError>>,
 }
 
 impl StackSampler {
     pub fn new(space: AddressSpace) -> Self {
-        Self { space, rules: HashMap::new() }
+        Self { space: space.into(), rules: HashMap::new() }
+    }
+
+    /// For naming frames on another thread.
+    pub fn shared_space(&self) -> Arc<AddressSpace> {
+        self.space.clone()
     }
 
     pub fn space(&self) -> &AddressSpace {

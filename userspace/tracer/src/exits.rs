@@ -5,7 +5,7 @@ use iced_x86::{EncodingKind, FlowControl, Instruction, Mnemonic, OpKind, Registe
 
 use crate::placement::{decode, is_emulated, leaves_alone};
 
-const MAX_CALL_BYTES: u64 = 8;
+const MAX_FUNCTION_BYTES: usize = 1 << 20;
 /// How far behind a call an instruction is looked for that the kernel emulates.
 const MAX_DISTANCE: u64 = 48;
 
@@ -46,12 +46,14 @@ pub(crate) fn jumps_out(elf: &Elf, body: &[Instruction]) -> Vec<(u64, u64)> {
 
 /// A place at or just behind a return address, which the result reaches untouched.
 pub(crate) fn after_call(elf: &Elf, return_address: u64) -> Option<u64> {
-    let ends_in_call = |length| {
-        let start = return_address.checked_sub(length)?;
-        let code = decode(elf.code(&(start..return_address))?, start);
-        Some(matches!(&code[..], [only] if only.mnemonic() == Mnemonic::Call))
-    };
-    (2..=MAX_CALL_BYTES).find(|length| ends_in_call(*length) == Some(true))?;
+    // The address is the process's word, and may be stale; in mid-instruction a probe would be fatal.
+    let start = elf.function_start(return_address.checked_sub(1)?)?;
+    let before =
+        elf.code(&(start..return_address)).filter(|code| code.len() <= MAX_FUNCTION_BYTES)?;
+    let before = decode(before, start);
+    if before.iter().any(Instruction::is_invalid) || before.last()?.mnemonic() != Mnemonic::Call {
+        return None;
+    }
     let end = elf.code_segment(return_address)?.addresses.end.min(return_address + MAX_DISTANCE);
     place_after_call(&decode(elf.code(&(return_address..end))?, return_address))
 }

@@ -17,8 +17,9 @@ use zerocopy::{FromBytes, IntoBytes};
 use crate::{TracerError, program::BpfObject, sys::SharedWords};
 
 const HEAD_WORDS: usize = size_of::<RecordHead>() / 8;
-/// Pieces wait for their call, which a full ring may have lost.
+/// Pieces wait for their call, which a full ring may have lost. With this many, old ones go.
 const MAX_THREADS_WITH_PIECES: usize = 1024;
+const ORPHAN_AGE_NS: u64 = 10_000_000_000;
 
 pub(crate) enum Entry {
     Call(Call, Pieces),
@@ -76,6 +77,10 @@ impl Reader {
         self.counter(offset_of!(RingPositions, taken)).load(Relaxed)
     }
 
+    pub(crate) fn is_before(&self, position: u64) -> bool {
+        self.position < position
+    }
+
     /// Counts a matching launch that the probe could not, and gives its number.
     pub(crate) fn count_hit(&self) -> u64 {
         self.counter(offset_of!(RingPositions, hits)).fetch_add(1, Relaxed) + 1
@@ -116,7 +121,7 @@ impl Reader {
 fn add_piece(all: &mut HashMap<u32, (u64, Pieces)>, body: &[AtomicU64]) {
     let piece: Piece = read(body);
     if all.len() > MAX_THREADS_WITH_PIECES {
-        all.clear();
+        all.retain(|_, (time_ns, _)| piece.time_ns.saturating_sub(*time_ns) < ORPHAN_AGE_NS);
     }
     let (time_ns, Pieces(pieces)) = all.entry(piece.tid).or_default();
     if std::mem::replace(time_ns, piece.time_ns) != piece.time_ns {

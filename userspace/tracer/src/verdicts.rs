@@ -96,20 +96,25 @@ impl Releases {
         object.take_memory("RELEASES", abi::RELEASE_SLOTS as usize * 8).map(Self)
     }
 
-    /// A thread that waits at a call still owns what it has passed.
     fn any_since(&self, call: &Call<'_>, handle: u64) -> bool {
-        !call.is_waiting
-            && self.0.words()[abi::release_slot(call.pid, handle) as usize].load(Relaxed)
-                >= call.time_ns
+        self.0.words()[abi::release_slot(call.pid, handle) as usize].load(Relaxed) >= call.time_ns
     }
 }
 
-impl History for Releases {
+/// A thread that still stands at its call owns what it has passed, whatever others release.
+pub(crate) struct Since<'a> {
+    pub(crate) releases: &'a Releases,
+    pub(crate) stands: &'a dyn Fn(&Call<'_>) -> bool,
+}
+
+impl History for Since<'_> {
     fn released_since(&self, call: &Call<'_>, handle: u64) -> bool {
-        self.any_since(call, handle) || self.any_since(call, abi::ANY_UNLOAD)
+        let is_released =
+            [handle, abi::ANY_UNLOAD].iter().any(|each| self.releases.any_since(call, *each));
+        is_released && !(self.stands)(call)
     }
 
     fn freed_since(&self, call: &Call<'_>) -> bool {
-        self.any_since(call, abi::ANY_FREE)
+        self.releases.any_since(call, abi::ANY_FREE) && !(self.stands)(call)
     }
 }

@@ -15,7 +15,9 @@ use nix::sys::signal::Signal;
 use super::{Paired, Row, measured, median, peers};
 
 const ROUNDS: usize = 7;
-const LAUNCHES: u64 = 500_000;
+/// A shared machine's speed drifts by a fifth within seconds, so rounds are short and many.
+const LAUNCH_ROUNDS: usize = 31;
+const LAUNCHES: u64 = 300_000;
 const LAUNCHES_UNDER_GDB: u64 = 5000;
 const SYSTEM_CALL_ROUNDS: usize = 21;
 const UNLIMITED: &str = "999999999999";
@@ -45,7 +47,7 @@ impl Bench<'_> {
     }
 
     pub(super) fn recorded_launch(&self, most: f64) -> Row {
-        let Paired { ours, peer, ratio } = Paired::measure(ROUNDS, || {
+        let Paired { ours, peer, ratio } = Paired::measure(LAUNCH_ROUNDS, || {
             let (launches, each, records) = self.trace_to_file(&["1", &LAUNCHES.to_string()]);
             assert_eq!(records, launches);
             (each, peers::bpftrace_counting(self.driver, &self.burst, LAUNCHES))

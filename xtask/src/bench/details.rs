@@ -74,6 +74,8 @@ pub(super) fn run(binary: &Path, print: impl Fn(Row)) {
     };
     let built = |runtime| {
         let workshop = Workshop::default();
+        // With a frame pointer it begins, like the real driver, with what the kernel emulates.
+        workshop.cuda_stand_in_linked("libcuda.so.1", &["-fno-omit-frame-pointer"]);
         (workshop.program("timed_calls", runtime), workshop)
     };
     let (stand_in, nvidia, pocl) = (

@@ -90,14 +90,14 @@ impl CallText {
                 )?;
             }
             let Some(stack) = new_stack else { return Ok(()) };
-            for (number, frame) in stack.backtrace.frames.iter().enumerate() {
+            for (number, frame) in stack.backtrace().frames.iter().enumerate() {
                 let mut frame = frame.clone();
                 frame.function =
                     frame.function.map(|name| self.fitted(name, INDENT.len() + LEAST_NAME_WIDTH));
                 writeln!(f, "{INDENT}{}", self.styled(DIM, format_args!("#{number:<2} {frame}")))?;
             }
             stack
-                .backtrace
+                .backtrace()
                 .incomplete
                 .iter()
                 .try_for_each(|reason| writeln!(f, "{INDENT}({})", Safe(reason)))

@@ -8,10 +8,15 @@ use acctrace_model::{
     kernel::Kernel,
 };
 
-use super::{CONDITIONAL, Change, MAX_CAPTURING, OLDER, Plan, UNREADABLE, stream_of};
+use super::{
+    Change, MAX_CAPTURING,
+    plan::{CONDITIONAL, OLDER, Plan, UNREADABLE},
+    stream_of,
+};
 use crate::{
     Call, Common, Entered,
     book::{Mappings, Runtime},
+    handles::Judged,
 };
 
 pub(super) type Process<'a> = (&'a mut Runtime, &'a mut Mappings);
@@ -145,7 +150,7 @@ impl Common {
             Some(u32::from_le_bytes(*description.get(at.into()..)?.first_chunk()?).into())
         };
         let three = |at: u16| Some([half(at)?, half(at + 4)?, half(at + 8)?]);
-        let mut node = GraphKernel::new(self.node_name(call, process, handle)?, handle);
+        let mut node = GraphKernel::new(self.node_name(call, process, handle)?.kernel, handle);
         (node.grid, node.block) = (three(layout.grid), three(layout.block));
         node.shared_bytes = half(layout.shared_bytes);
         Some(node)
@@ -156,7 +161,7 @@ impl Common {
         call: &Call<'_>,
         (runtime, mappings): Process<'_>,
         handle: u64,
-    ) -> Option<Arc<Kernel>> {
+    ) -> Option<Judged> {
         let mut types = call.api.graphs?.kernel_types.to_vec();
         // Reading a handle as what it is not could give a name that it does not have.
         let is_named = |handle_type: &&'static _| {
@@ -167,26 +172,25 @@ impl Common {
         }
         let mut kernel = None;
         for handle_type in types {
-            let named =
-                self.name(call, (&mut runtime.handles, mappings), handle_type, handle).kernel;
-            if kernel.insert(named).name().is_some() {
+            let named = self.name(call, (&mut runtime.handles, mappings), handle_type, handle);
+            if kernel.insert(named).kernel.name().is_some() {
                 break;
             }
         }
         kernel
     }
 
-    /// What a replay runs, and whether any of it matches.
+    /// What a replay runs, whether any of it matches, and when a name may yet be found.
     pub(crate) fn replay(
         &mut self,
         call: &Call<'_>,
         (runtime, mappings): Process<'_>,
         executable: u64,
-    ) -> (Arc<Graph>, bool) {
-        if let Some(listed) =
+    ) -> (Arc<Graph>, bool, u64) {
+        if let Some((graph, matches)) =
             runtime.graphs.plans.get(&executable).and_then(|plan| plan.listed.clone())
         {
-            return listed;
+            return (graph, matches, u64::MAX);
         }
         let mut plan = runtime.graphs.plan(executable);
         if self.armed && call.is_waiting && plan.incomplete == Some(OLDER) {
@@ -195,20 +199,22 @@ impl Common {
         let mut graph = Graph::default();
         (graph.kernels, graph.incomplete) = (plan.kernels().cloned().collect(), plan.incomplete);
         // A call in the process may have named one since it was added.
+        let mut retry_ns = u64::MAX;
         for node in graph.kernels.iter_mut().filter(|node| node.kernel.name().is_none()) {
-            node.kernel = self
-                .node_name(call, (runtime, mappings), node.handle)
-                .unwrap_or(node.kernel.clone());
+            if let Some(judged) = self.node_name(call, (runtime, mappings), node.handle) {
+                (node.kernel, retry_ns) = (judged.kernel, retry_ns.min(judged.retry_ns));
+            }
         }
         let unknown =
             graph.incomplete.map(|reason| Arc::new(Kernel::unnamed(format!("a replay: {reason}"))));
         let matches = self.selection.matches(&Kernel::unnamed(""))
             || graph.kernels.iter().any(|node| self.selection.matches(&node.kernel));
         unknown.filter(|_| !matches).inspect(|unknown| self.namer.note_unmatched(unknown));
-        let listed = (Arc::new(graph), matches);
-        let plan = Plan { listed: Some(listed.clone()), is_executable: true, ..plan };
+        let graph = Arc::new(graph);
+        let listed = (retry_ns == u64::MAX).then(|| (graph.clone(), matches));
+        let plan = Plan { listed, is_executable: true, ..plan };
         runtime.graphs.apply(Change::Become(Some(executable), plan), true, None);
-        listed
+        (graph, matches, retry_ns)
     }
 }
 

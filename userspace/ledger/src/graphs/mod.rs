@@ -2,12 +2,12 @@
 
 mod calls;
 mod older;
+mod plan;
 
-use std::sync::Arc;
-
-use acctrace_model::graph::{Graph, GraphKernel};
+use acctrace_model::graph::GraphKernel;
 use foldhash::HashMap;
 
+use self::plan::{CHANGED, Node, OLDER, Plan, TOO_LARGE};
 use crate::Call;
 
 /// For all graphs of a process together.
@@ -15,68 +15,8 @@ const MAX_KERNELS: usize = 1 << 20;
 const MAX_GRAPHS: usize = 1 << 16;
 const MAX_CAPTURING: usize = 1 << 16;
 
-const OLDER: &str = "the graph is older than the trace, so its kernels are not known";
-const CHANGED: &str = "a node was changed that acctrace had not seen being made";
-const CONDITIONAL: &str = "it has conditional nodes, whose kernels are not listed";
-const UNREADABLE: &str = "the description of a node could not be read";
-const TOO_LARGE: &str = "the process's graphs have too many kernels to list";
-
 /// A stream, and its thread if it is that thread's own.
 type Stream = (u64, Option<u32>);
-
-/// A graph, an executable, or what one node runs.
-#[derive(Clone, Default)]
-pub(crate) struct Plan {
-    nodes: Vec<Node>,
-    incomplete: Option<&'static str>,
-    /// Its nodes have the handles of those that it was made from.
-    is_executable: bool,
-    /// What a replay shows, and whether it matches.
-    listed: Option<(Arc<Graph>, bool)>,
-}
-
-#[derive(Clone)]
-struct Node {
-    /// 0 for one that was captured, since only the runtime knows its handle.
-    handle: u64,
-    is_enabled: bool,
-    kernels: Vec<GraphKernel>,
-}
-
-impl Plan {
-    fn incomplete(reason: &'static str) -> Self {
-        Self { incomplete: Some(reason), ..Self::default() }
-    }
-
-    fn of(kernel: GraphKernel) -> Self {
-        Self {
-            nodes: vec![Node { handle: 0, is_enabled: true, kernels: vec![kernel] }],
-            ..Self::default()
-        }
-    }
-
-    fn kernels(&self) -> impl Iterator<Item = &GraphKernel> {
-        self.nodes.iter().filter(|node| node.is_enabled).flat_map(|node| &node.kernels)
-    }
-
-    fn size(&self) -> usize {
-        self.nodes.iter().map(|node| node.kernels.len().max(1)).sum()
-    }
-
-    fn add(&mut self, handle: u64, content: &Self) {
-        self.nodes.push(Node {
-            handle,
-            is_enabled: true,
-            kernels: content.kernels().cloned().collect(),
-        });
-        self.mark(content.incomplete);
-    }
-
-    /// Notes a change, and why it leaves the list in doubt if it does.
-    fn mark(&mut self, doubt: Option<&'static str>) {
-        (self.incomplete, self.listed) = (self.incomplete.or(doubt), None);
-    }
-}
 
 /// What a call does once it has succeeded.
 pub(crate) enum Change {
@@ -143,7 +83,8 @@ impl Graphs {
         if self.plans.len() >= MAX_GRAPHS && !self.plans.contains_key(&graph) {
             self.plans.clear();
         }
-        self.plans.entry(graph).or_insert(Plan::incomplete(OLDER))
+        let began_in_capture = !self.captures.is_empty();
+        self.plans.entry(graph).or_insert(Plan { began_in_capture, ..Plan::incomplete(OLDER) })
     }
 
     /// `content`, if there is room for it.
@@ -184,25 +125,18 @@ impl Graphs {
             Change::Set { executable, node, content } => {
                 let content = self.admit(content);
                 let kernels: Vec<_> = content.kernels().cloned().collect();
-                // New arguments for a kernel that the graph has already leave the list true.
-                let is_listed = |plan: &Plan| {
-                    kernels.iter().all(|new| plan.kernels().any(|old| old.handle == new.handle))
-                };
-                self.change_node(executable, node, is_listed, |plan, index| {
+                self.change_node(executable, node, &kernels, |plan, index| {
                     plan.nodes[index].kernels.clone_from(&kernels);
                     plan.mark(content.incomplete);
                 });
             }
-            Change::Remove(node) => self.change_node(
-                None,
-                node,
-                |_| false,
-                |plan, index| drop(plan.nodes.remove(index)),
-            ),
+            Change::Remove(node) => {
+                self.change_node(None, node, &[], |plan, index| drop(plan.nodes.remove(index)))
+            }
             Change::Enable { executable, node, is_enabled } => {
                 let enable =
                     |plan: &mut Plan, index: usize| plan.nodes[index].is_enabled = is_enabled;
-                self.change_node(Some(executable), node, |_| false, enable);
+                self.change_node(Some(executable), node, &[], enable);
             }
         }
     }
@@ -213,19 +147,22 @@ impl Graphs {
         self.events.retain(|_, first| *first != stream);
         if let Some(graph) = graph {
             // Libraries ask a capturing stream for its graph, and add nodes of their own.
-            plan.nodes.extend(self.plans.remove(&graph).into_iter().flat_map(|added| added.nodes));
-            plan.mark(None);
+            if let Some(added) = self.plans.remove(&graph).filter(|added| added.began_in_capture) {
+                plan.nodes.extend(added.nodes);
+                plan.mark(added.incomplete.filter(|doubt| *doubt != OLDER));
+            }
+            plan.listed = None;
             *self.plan_mut(graph) = plan;
         }
     }
 
     /// Changes a node in an executable, or in its own graph. If it is not known, every graph that
-    /// it may be in is marked, unless `is_harmless` says that there is one which stays true.
+    /// it may be in is marked, and if there is only one it gains the node's `kernels`.
     fn change_node(
         &mut self,
         executable: Option<u64>,
         node: u64,
-        is_harmless: impl Fn(&Plan) -> bool,
+        kernels: &[GraphKernel],
         change: impl FnOnce(&mut Plan, usize),
     ) {
         let mut plans: Vec<&mut Plan> = match executable {
@@ -237,8 +174,14 @@ impl Graphs {
         {
             change(plan, index);
             plan.mark(None);
-        } else if !plans.iter().any(|plan| is_harmless(plan)) {
-            plans.into_iter().for_each(|plan| plan.mark(Some(CHANGED)));
+            return;
+        }
+        plans.retain(|plan| plan.has_unknown_nodes());
+        plans.iter_mut().for_each(|plan| plan.mark(Some(CHANGED)));
+        if let [only] = &mut plans[..]
+            && !kernels.iter().all(|new| only.kernels().any(|old| old == new))
+        {
+            only.nodes.push(Node { handle: node, is_enabled: true, kernels: kernels.into() });
         }
     }
 }

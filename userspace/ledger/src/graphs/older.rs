@@ -1,5 +1,7 @@
 //! Asks the runtime about graphs that are older than the trace.
 
+use std::time::{Duration, Instant};
+
 use acctrace_model::{
     api,
     naming::{
@@ -20,6 +22,9 @@ const MAX_DEPTH: u32 = 8;
 const DESCRIPTION_BYTES: usize = 128;
 /// How far into an executable its graph is looked for.
 const WORDS_SEARCHED: u64 = 64;
+
+/// The launching thread waits meanwhile.
+const SEARCH_TIME: Duration = Duration::from_millis(500);
 
 const INFERRED: &str =
     "the graph is older than the trace; these are the kernels of the graph that it points to";
@@ -52,6 +57,7 @@ impl Common {
         executable: u64,
     ) -> Option<Plan> {
         let (space, layout) = (read_space(call, &self.files)?, call.api.graphs?);
+        let started = Instant::now();
         let mut memory = Queries::new(call, &space);
         let words =
             (0..WORDS_SEARCHED).map_while(|index| memory.word(executable.wrapping_add(index * 8)));
@@ -59,13 +65,16 @@ impl Common {
             |word: &u64| space.mapping_at(*word).is_some_and(|at| at.writable && at.inode == 0);
         // The first wins, since what lies further on may belong to a neighbour.
         let candidates: Vec<_> = [executable].into_iter().chain(words).filter(is_heap).collect();
-        let mut plan = candidates.into_iter().find_map(|graph| {
-            let mut found = Vec::new();
-            list_nodes(&mut Queries::new(call, &space), layout, graph, 0, &mut found)?;
-            let plan = self.assemble(call, (runtime, mappings), found)?;
-            let has_names = plan.kernels().any(|node| node.kernel.name().is_some());
-            has_names.then_some(plan)
-        })?;
+        let mut plan = candidates
+            .into_iter()
+            .take_while(|_| started.elapsed() < SEARCH_TIME)
+            .find_map(|graph| {
+                let mut found = Vec::new();
+                list_nodes(&mut Queries::new(call, &space), layout, graph, 0, &mut found)?;
+                let plan = self.assemble(call, (runtime, mappings), found)?;
+                let has_names = plan.kernels().any(|node| node.kernel.name().is_some());
+                has_names.then_some(plan)
+            })?;
         plan.incomplete = Some(INFERRED);
         Some(plan)
     }

@@ -6,6 +6,7 @@ use acctrace_abi::{self as abi, Call, HandleKey};
 use acctrace_ledger::{Passed, Sample};
 use acctrace_model::{
     api::Passing,
+    argument::Arguments,
     gate::{HeldLaunch, Verdict},
     launch::Launch,
     record::Record,
@@ -17,6 +18,7 @@ use crate::{
     Mode, decode,
     reader::Pieces,
     sites::{Role, Site},
+    verdicts::Since,
 };
 
 type Context<'a> = acctrace_ledger::Call<'a>;
@@ -54,8 +56,10 @@ impl Stream {
         if self.mode == Mode::Break && is_chosen && context.is_waiting {
             return self.forward(call, site, launch, None);
         }
-        if context.is_waiting {
-            self.shared.end_wait(call.ticket());
+        if context.is_waiting && !self.shared.end_wait(call.ticket()) && launch.arguments.is_some()
+        {
+            let reason = "the thread went on before they were read".into();
+            launch.arguments = Some(Arguments::new(Vec::new(), Some(reason)).into());
         }
         if is_chosen {
             self.add_stack(context, &mut launch, &pieces);
@@ -96,6 +100,9 @@ impl Stream {
             .launch()
             .filter(|_| copies)
             .map(|function| self.ledger.parameters(context, function.handle_type, key.handle));
+        if context.history.released_since(context, key.handle) {
+            return;
+        }
         self.verdicts.set(
             key,
             matches,
@@ -147,7 +154,17 @@ impl Stream {
         let call = self.forwarded.get(&id_of(held))?.call;
         let (shared, releases) = (self.shared.clone(), self.releases.clone());
         let site = shared.sites.get(call.site)?;
-        Some(work(self, &call, site, &context(&call, site, &releases, is_waiting)))
+        Some(work(
+            self,
+            &call,
+            site,
+            &context(
+                &call,
+                site,
+                &Since { releases: &releases, stands: &|_| is_waiting },
+                is_waiting,
+            ),
+        ))
     }
 
     pub(crate) fn recall(&mut self, held: &HeldLaunch) -> Option<Verdict> {

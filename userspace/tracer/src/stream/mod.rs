@@ -4,8 +4,8 @@ mod launches;
 
 use std::sync::Arc;
 
-use acctrace_abi::{self as abi, Call, Return};
-use acctrace_ledger::{Entered, Ledger, Release, Returned};
+use acctrace_abi::{self as abi, Call, Return, Ticket};
+use acctrace_ledger::{Entered, History, Ledger, Release, Returned};
 use acctrace_model::{
     backend::{Backend, LifeCycle},
     record::Record,
@@ -25,11 +25,13 @@ use crate::{
     program::BpfObject,
     reader::{Entry, Pieces, Reader},
     sites::{Role, Site},
-    verdicts::{Releases, Verdicts},
+    verdicts::{Releases, Since, Verdicts},
 };
 
 /// How often the ledger is checked for processes whose exit nobody has reported.
 const SWEEP_PERIOD_NS: u64 = 5_000_000_000;
+
+const USUAL_BATCH: usize = 512;
 
 pub(crate) struct Stream {
     shared: Arc<Shared>,
@@ -77,7 +79,14 @@ impl Stream {
 
     /// Reads up to `end`, or until the outbox has `limit` records.
     pub(crate) fn pump(&mut self, end: u64, limit: usize) {
+        if self.outbox.capacity() == 0 && self.reader.is_before(end) {
+            self.outbox.reserve(limit.min(USUAL_BATCH));
+        }
         let (shared, releases) = (self.shared.clone(), self.releases.clone());
+        let still_waits = |call: &acctrace_ledger::Call<'_>| {
+            shared.is_waiting(Ticket { time_ns: call.time_ns, tid: call.tid.into() })
+        };
+        let since = Since { releases: &releases, stands: &still_waits };
         while self.outbox.len() < limit
             && let Some(entry) = self.reader.next(end)
         {
@@ -86,7 +95,7 @@ impl Stream {
                     let Some(site) = shared.sites.get(call.site) else { continue };
                     let is_waiting =
                         call.flags & abi::WAITING != 0 && shared.is_waiting(call.ticket());
-                    self.on_call(&call, site, pieces, &context(&call, site, &releases, is_waiting));
+                    self.on_call(&call, site, pieces, &context(&call, site, &since, is_waiting));
                 }
                 Entry::Return(Return {
                     time_ns,
@@ -116,7 +125,6 @@ impl Stream {
         pieces: Pieces,
         context: &acctrace_ledger::Call<'_>,
     ) {
-        self.ledger.check_gaps(call.pid, call.time_ns, call.gaps);
         let first = call.words[0];
         match site.role {
             Role::Launch(..) => return self.on_launch(call, site, pieces, context),
@@ -196,11 +204,12 @@ impl Stream {
 fn context<'a>(
     call: &Call,
     site: &Site,
-    releases: &'a Releases,
+    history: &'a dyn History,
     is_waiting: bool,
 ) -> acctrace_ledger::Call<'a> {
-    let mut context = acctrace_ledger::Call::new(site.api, site.name, releases);
+    let mut context = acctrace_ledger::Call::new(site.api, site.name, history);
     (context.time_ns, context.pid, context.tid) = (call.time_ns, call.pid, call.tid);
-    (context.probe_address, context.is_waiting) = (call.probe_address, is_waiting);
+    (context.probe_address, context.gaps, context.is_waiting) =
+        (call.probe_address, call.gaps, is_waiting);
     context
 }
