@@ -80,8 +80,10 @@ fn on_return(
     PENDING.remove(&frame).ok()?;
 
     let mut stored = [0];
-    let has_stored =
-        pending.output != 0 && read_words(&mut stored, pending.output_bytes as u64, pending.output);
+    // A handle is either stored, with 0 for success, or returned, with its code stored.
+    let stores_handle = pending.output_bytes == 8;
+    let bytes = if stores_handle { 8 } else { 4 };
+    let has_stored = pending.output != 0 && read_words(&mut stored, bytes, pending.output);
     let [stored] = stored;
     let (time_ns, has_stored) = (task::now(), has_stored as u32);
     let record = Return { time_ns, pid, has_stored, stack_pointer, value, stored };
@@ -93,8 +95,6 @@ fn on_return(
     reserved.write(&record, 0..size_of::<Return>() / 8);
     reserved.seal();
 
-    // A handle is either stored, with 0 for success, or returned.
-    let stores_handle = pending.output_bytes == 8;
     if pending.creates != 0 && (!stores_handle || value as u32 == 0) {
         let handle = if stores_handle { stored } else { value };
         let (epoch, space) = (process.state().epoch as u16 as u32, pending.output_space as u64);

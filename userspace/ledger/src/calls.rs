@@ -31,6 +31,8 @@ pub struct Entered<'a> {
     pub input: &'a [u8],
     /// Where its return address is, if its return will be seen.
     pub frame: Option<u64>,
+    /// When the function starts to run, which is after any wait in the probe.
+    pub started_ns: u64,
 }
 
 /// A call after which a handle may mean another kernel.
@@ -172,7 +174,14 @@ impl Ledger {
             operation
         });
         let (time_ns, api, output) = (call.time_ns, call.api, entered.function.output);
-        let open = OpenCall { time_ns, api, output, operation, on_success };
+        let open = OpenCall {
+            time_ns,
+            started_ns: entered.started_ns,
+            api,
+            output,
+            operation,
+            on_success,
+        };
         let Some(frame) = entered.frame else {
             return open.finish(runtime, None, &mut common.records);
         };

@@ -18,6 +18,7 @@ pub struct Returned {
 
 pub(crate) struct OpenCall {
     pub(crate) time_ns: u64,
+    pub(crate) started_ns: u64,
     pub(crate) api: &'static Api,
     pub(crate) output: Output,
     pub(crate) operation: Option<Operation>,
@@ -48,9 +49,9 @@ impl OpenCall {
                 Output::Returned { .. } => (stored.map(|code| code as i32), None, false),
                 _ => (Some(value as i32), stored.filter(|_| value as i32 == 0), value as i32 == 0),
             };
-            self.operation
-                .iter_mut()
-                .for_each(|operation| operation.duration_ns = time_ns.checked_sub(self.time_ns));
+            self.operation.iter_mut().for_each(|operation| {
+                operation.duration_ns = Some(time_ns.saturating_sub(self.started_ns))
+            });
         }
         match (self.on_success, output, &mut self.operation) {
             (Step::Graph(change), ..) => runtime.graphs.apply(change, succeeded, output),

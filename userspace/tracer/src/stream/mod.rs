@@ -145,6 +145,7 @@ impl Stream {
                     function,
                     arguments: &decode::arguments(call),
                     input: pieces.get(abi::INPUT).unwrap_or_default(),
+                    started_ns: if context.is_waiting { monotonic_ns() } else { call.time_ns },
                     frame: is_seen.then_some(call.stack_pointer),
                 };
                 self.ledger.enter(context, &entered);
