@@ -139,7 +139,7 @@ impl Running {
     }
 
     /// One field of each thread's status.
-    fn thread_status(&self, field: &str) -> Vec<String> {
+    pub fn thread_status(&self, field: &str) -> Vec<String> {
         let value = |task: fs::DirEntry| {
             let status = fs::read_to_string(task.path().join("status")).ok()?;
             status

@@ -1,7 +1,9 @@
 //! Real BPF and ptrace against the stand-in for libcuda: everything that is not one vendor's.
 
+mod collisions;
 mod commands;
 mod errors;
+mod library;
 mod loads;
 mod naming;
 mod safety;

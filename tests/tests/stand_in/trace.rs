@@ -119,3 +119,21 @@ fn a_closed_pipe_ends_the_trace_quietly() {
     assert!(!run.stderr.contains("error"), "{}", run.stderr);
     service.assert_unharmed();
 }
+
+#[test]
+fn a_tight_launch_loop_does_not_wake_acctrace_for_each_launch() {
+    const LAUNCHES: usize = 50_000;
+    let (_workshop, steps) = built("steps");
+    let mut target =
+        Service::start(&steps, &[":wait", "relu", &format!(":again={}", LAUNCHES - 1), ":wait"]);
+    let mut tracer = acctrace(&["trace", "--json", "--summary"]).on(&target).start();
+    tracer.expect_record("ready");
+    target.send("");
+    target.expect("ready");
+    let sleeps = tracer.thread_status("voluntary_ctxt_switches");
+    assert!(
+        sleeps.iter().map(|count| count.parse::<usize>().unwrap()).sum::<usize>() < LAUNCHES / 4
+    );
+    target.finish().with_status(0);
+    assert_eq!(tracer.finish().each("summary", "/launches"), [LAUNCHES]);
+}

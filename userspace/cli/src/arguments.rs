@@ -86,6 +86,9 @@ pub(crate) enum Subcommand {
     },
     /// Stop a built-in matrix product at its launch
     Demo(Script),
+    /// Holds the probes that it inherits while one of these processes has a debugger.
+    #[command(hide = true)]
+    KeepProbes { pids: Vec<u32> },
     /// The program that `demo` stops. It is apart because it loads a vendor's library.
     #[command(hide = true)]
     DemoWorkload {

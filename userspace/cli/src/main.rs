@@ -7,6 +7,7 @@ mod child;
 mod demo;
 mod doctor;
 mod groups;
+mod keeper;
 mod no_match;
 mod printer;
 mod prompt;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
         Some(Subcommand::Report(arguments)) => report::run(arguments),
         Some(Subcommand::Doctor { json }) => doctor::run(json),
         Some(Subcommand::Demo(script)) => demo::run(script),
+        Some(Subcommand::KeepProbes { pids }) => keeper::run(&pids),
         Some(Subcommand::DemoWorkload { backend, name_device }) => {
             demo::workload(&backend, name_device)
         }

@@ -79,3 +79,16 @@ pub(crate) fn pass_on_pipe_disposition(command: &mut Command) {
         }
     }
 }
+
+/// Lets the command inherit these descriptors, and no blocked signals.
+pub(crate) fn pass_on(command: &mut Command, descriptors: Vec<std::os::fd::RawFd>) {
+    let inherit = move || {
+        for descriptor in &descriptors {
+            // SAFETY: the call takes no pointers; for a descriptor that has been closed it fails.
+            unsafe { libc::fcntl(*descriptor, libc::F_SETFD, 0) };
+        }
+        Ok(nix::sys::signal::SigSet::empty().thread_set_mask()?)
+    };
+    // SAFETY: the closure only makes system calls, which is allowed between fork and exec.
+    unsafe { command.pre_exec(inherit) };
+}

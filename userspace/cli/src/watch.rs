@@ -1,6 +1,7 @@
 //! What tracing and breaking share: the target, the probes on it, and an orderly end.
 
 use std::{
+    collections::HashSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -17,6 +18,7 @@ use crate::{
     arguments::{Output, Target},
     backends::{APIS, BACKENDS},
     child::Child,
+    keeper,
     printer::{Printer, status},
     scope,
     signals::{BlockedSignals, Interruption},
@@ -40,6 +42,7 @@ pub(crate) struct Watch {
     /// Kernels that were launched and do not match.
     pub(crate) unmatched: Vec<Arc<Kernel>>,
     scope: Scope,
+    probed: HashSet<u32>,
     child: Option<Child>,
     failure: Option<anyhow::Error>,
     probes: Option<ActiveProbes>,
@@ -117,6 +120,7 @@ impl Watch {
             interruptions,
             remote,
             scope,
+            probed: HashSet::new(),
             child,
             probes,
             interrupted: None,
@@ -155,9 +159,15 @@ impl Watch {
     }
 
     fn on_record(&mut self, record: &Record) {
+        if let Record::Exit { pid, .. } = record {
+            self.probed.remove(pid);
+        }
         match record {
             Record::Launch(_) => self.launches += 1,
-            Record::RuntimeLoad(_) => self.saw_runtime = true,
+            Record::RuntimeLoad(load) => {
+                self.saw_runtime = true;
+                self.probed.insert(load.pid);
+            }
             Record::ContainerExit { .. } => self.target_exited = true,
             Record::Exit { pid, .. } if self.scope.base() == Scope::Tree(*pid) => {
                 self.target_exited = true;
@@ -180,6 +190,10 @@ impl Watch {
 
     /// Lets every thread go, removes the probes and prints the last records.
     pub(crate) fn detach(&mut self) {
+        if self.probes.is_some() {
+            self.remote.detach();
+            keeper::start_if_needed(self.probed.iter().copied());
+        }
         self.probes = None;
         self.print_pending();
     }

@@ -85,7 +85,7 @@ impl Ledger {
         };
         let known =
             book.runtime(call.api, call.time_ns).0.handles.entry(handle_type, handle, call.time_ns);
-        if known.symbol().is_none() {
+        if judged.kernel.name().is_some() || known.symbol().is_none() {
             (known.name, known.parameters) = (Name::Judged(judged), None);
         }
     }
