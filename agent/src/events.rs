@@ -93,6 +93,11 @@ impl EventQueue {
         self.lock().flush_ring();
     }
 
+    /// How many launches have matched the patterns. They are counted only under a condition.
+    pub fn hits(&self) -> u64 {
+        self.lock().ring.hits()
+    }
+
     pub(crate) fn take_doorbell(&self) -> Option<Doorbell> {
         self.lock().ring.take_doorbell()
     }

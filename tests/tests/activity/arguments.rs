@@ -147,6 +147,7 @@ fn opencl_arguments_are_those_set_on_the_kernel() {
     assert_contains(&fields(launch, "args_incomplete"), "set before the trace");
 
     let text = from_the_start(acctrace(&["trace", "--args"]), &program, &[]).stdout;
+    assert_contains(&text, "scratch = 128 bytes of local memory");
     assert_contains(&text, "  scale\n             float* data = 0x");
     assert_contains(&text, " (4096 bytes)\n             float factor = 2.5\n");
 }

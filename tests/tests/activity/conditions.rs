@@ -71,7 +71,7 @@ fn a_breakpoint_stops_at_the_chosen_hit() {
     debugger.args(["--if", "grid.x > 99"]);
     assert_contains(
         &from_the_start(debugger, &program, &[]).stderr,
-        "nothing matched 'matmul' with 'grid.x > 99'",
+        "nothing matched 'matmul' with 'grid.x > 99': the condition was false for 32 launches",
     );
 }
 
@@ -80,8 +80,8 @@ fn mistakes_are_refused_before_anything_starts() {
     for (options, status, message) in [
         (&["--if", "grid.x >"][..], 2, "expected a number at the end"),
         (&["--without", "sync"], 2, "choose from names, graphs, memory, copies and syncs"),
-        (&["--with", "syncs", "--without", "syncs"], 1, "in both --with and --without"),
-        (&["--no-stop", "--if", "n > 1"], 1, "leave out --no-stop"),
+        (&["--with", "syncs", "--without", "syncs"], 2, "in both --with and --without"),
+        (&["--no-stop", "--if", "n > 1"], 2, "leave out --no-stop"),
     ] {
         let run = acctrace(&["trace"])
             .args(options)

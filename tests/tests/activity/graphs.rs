@@ -126,6 +126,9 @@ fn a_graph_that_is_older_than_the_trace_says_so() {
         let run = attached_late(trace(&[]), &program, &steps);
         assert_eq!(replays(&run), ["?", CAPTURED]);
         assert_contains(&table(&run, "launch", "kernels_incomplete")[0], "older than the trace");
+        let filtered = attached_late(trace(&["--kernel", "matmul"]), &program, &steps);
+        assert_eq!(replays(&filtered), [CAPTURED]);
+        assert_contains(&filtered.stderr, "passed over, though it may match");
     }
 }
 

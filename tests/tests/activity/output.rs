@@ -60,6 +60,14 @@ fn a_live_summary_has_what_a_report_on_the_same_trace_has() {
     let kernels = |run| table(run, "kernel_summary", "kernel count captured");
     assert_eq!(kernels(&live), ["first 3 1", "last 3 1", "matmul 2 1"]);
     assert_eq!(kernels(&saved), kernels(&live));
+    let filtered = from_the_start(trace(&["--summary", "--kernel", "matmul"]), &program, &steps);
+    assert_eq!(kernels(&filtered), ["matmul 2 1"]);
+    let totals = workshop.path("totals.jsonl");
+    std::fs::write(&totals, &live.stdout).unwrap();
+    assert_contains(
+        &acctrace(&["report"]).arg(totals).run().with_status(1).stderr,
+        "without --summary",
+    );
 
     let (_workshop, steps) = built("steps", Runtime::CudaStandIn);
     let text =

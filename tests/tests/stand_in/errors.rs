@@ -163,3 +163,16 @@ fn output_that_cannot_be_written() {
     acctrace(&["trace", "-p", "2147483647", "-o"]).arg(&earlier).run().with_status(1);
     assert_eq!(fs::read_to_string(earlier).unwrap(), "kept");
 }
+
+#[test]
+fn an_older_trace_is_replaced_only_once_the_command_runs() {
+    let workshop = acctrace_tests::Workshop::default();
+    let (file, older) = (workshop.path("trace.jsonl"), "older\n".repeat(1000));
+    std::fs::write(&file, &older).unwrap();
+    let trace =
+        |command| acctrace(&["trace", "--json", "-o"]).arg(&file).args(["--", command]).run();
+    trace("/no/such/program").with_status(127);
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), older);
+    trace("true").with_status(0);
+    assert!(std::fs::read_to_string(&file).unwrap().lines().all(|line| line.starts_with('{')));
+}

@@ -194,3 +194,8 @@ pub(crate) struct TimeLimit(pub(crate) Option<Duration>);
 pub(crate) fn time_limit(text: &str) -> Result<TimeLimit, CommandError> {
     parse_time_limit(text).map(TimeLimit)
 }
+
+/// Options that cannot go together.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct UsageError(pub(crate) String);

@@ -3,6 +3,8 @@
 use acctrace_model::{api::Group, selection::Selection};
 use acctrace_tracer::{Mode, Settings};
 
+use crate::arguments::UsageError;
+
 const GROUP_NAMES: &str = "GROUP[,GROUP]";
 /// Their calls become records.
 const OPERATIONS: [Group; 3] = [Group::Memory, Group::Copies, Group::Syncs];
@@ -23,12 +25,14 @@ impl Groups {
         &self,
         mode: Mode,
         mut selection: Selection,
-    ) -> anyhow::Result<Settings> {
+    ) -> Result<Settings, UsageError> {
         if let Some((name, _)) = Group::NAMED
             .iter()
             .find(|(_, group)| self.with.contains(group) && self.without.contains(group))
         {
-            anyhow::bail!("'{name}' is in both --with and --without; take it out of one");
+            return Err(UsageError(format!(
+                "'{name}' is in both --with and --without; take it out of one"
+            )));
         }
         let shows_all =
             mode != Mode::Break && selection.patterns.is_empty() && selection.condition.is_none();

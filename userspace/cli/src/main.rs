@@ -24,7 +24,7 @@ mod watch;
 use std::process::ExitCode;
 
 use crate::{
-    arguments::{Arguments, Subcommand},
+    arguments::{Arguments, Subcommand, UsageError},
     child::StartError,
     printer::status,
 };
@@ -48,7 +48,8 @@ fn main() -> ExitCode {
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         status!("error: {error}");
-        error.downcast_ref().map_or(1, StartError::exit_status)
+        let otherwise = if error.is::<UsageError>() { 2 } else { 1 };
+        error.downcast_ref().map_or(otherwise, StartError::exit_status)
     }))
 }
 

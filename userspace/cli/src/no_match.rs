@@ -73,11 +73,16 @@ impl NoMatch {
     pub(crate) fn report_progress(&mut self, watch: &mut Watch) {
         self.ticks += 1;
         watch.unmatched.drain(..).for_each(|kernel| self.add(kernel));
-        if self.has_news && self.ticks >= self.next_report {
+        if watch.queue.hits() > 0 {
+            if self.ticks >= self.next_report {
+                self.next_report = self.ticks * 4;
+                self.report_hits(watch, "has yet matched");
+            }
+        } else if self.has_news && self.ticks >= self.next_report {
             self.next_report = self.ticks * 2;
             self.report(&mut watch.printer, "has yet matched");
         } else if self.ticks == SILENT_TICKS && self.is_empty() {
-            status!("still waiting: {}", self.explain_silence(watch.saw_runtime));
+            status!("still waiting: {}", explain_silence(watch.saw_runtime));
         }
     }
 
@@ -85,23 +90,17 @@ impl NoMatch {
         watch.notices.clone().try_iter().for_each(|notice| watch.on_notice(notice));
         watch.unmatched.drain(..).for_each(|kernel| self.add(kernel));
         match self.is_empty() {
+            _ if watch.queue.hits() > 0 => self.report_hits(watch, "matched"),
             true => {
-                status!(
-                    "nothing matched {}: {}",
-                    self.wanted(),
-                    self.explain_silence(watch.saw_runtime)
-                )
+                status!("nothing matched {}: {}", self.wanted(), explain_silence(watch.saw_runtime))
             }
             false => self.report(&mut watch.printer, "matched"),
         }
     }
 
-    fn explain_silence(&self, saw_runtime: bool) -> &'static str {
-        match (saw_runtime, &self.condition) {
-            (false, _) => "no accelerator runtime has been loaded",
-            (true, None) => "no kernel has been launched",
-            (true, Some(_)) => "no launch has met the condition",
-        }
+    fn report_hits(&self, watch: &Watch, verb: &str) {
+        let launches = counted(watch.queue.hits(), "launch", "launches");
+        status!("nothing {verb} {}: the condition was false for {launches}", self.wanted());
     }
 
     fn is_empty(&self) -> bool {
@@ -154,4 +153,12 @@ fn short_list<'a>(names: impl Iterator<Item = &'a KernelName>) -> String {
         }
     }
     shown.join(", ")
+}
+
+fn explain_silence(saw_runtime: bool) -> &'static str {
+    if saw_runtime {
+        "no kernel has been launched"
+    } else {
+        "no accelerator runtime has been loaded"
+    }
 }

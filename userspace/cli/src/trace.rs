@@ -8,7 +8,7 @@ use acctrace_tracer::Mode;
 use crossbeam_channel::{at, never, select_biased, tick};
 
 use crate::{
-    arguments::Trace,
+    arguments::{Trace, UsageError},
     no_match::{NoMatch, PROGRESS_PERIOD},
     printer::status,
     watch::Watch,
@@ -32,18 +32,19 @@ pub(crate) fn run(arguments: Trace) -> anyhow::Result<u8> {
     let mut selection = Selection::default();
     (selection.patterns, selection.condition) = (patterns, condition);
     (selection.arguments, selection.stacks) = (args, stacks);
-    anyhow::ensure!(
-        !(no_stop && selection.needs_arguments()),
-        "a kernel's parameters are looked up while its first launch waits; leave out --no-stop, \
-         or the condition on arguments"
-    );
+    if no_stop && selection.needs_arguments() {
+        let message = "a kernel's parameters are looked up while its first launch waits; leave out \
+                       --no-stop, or the condition on arguments";
+        return Err(UsageError(message.into()).into());
+    }
     let mut no_match = (!selection.patterns.is_empty() || selection.condition.is_some())
         .then(|| NoMatch::new(&selection));
     let progress = tick(PROGRESS_PERIOD);
+    let summarised = summary.then(|| selection.patterns.clone());
     let settings = groups.settings(mode, selection)?;
     let mut watch = Watch::start(&target, &output, settings, Purpose::Trace, "tracing launches")?;
-    if summary {
-        watch.printer.summarise();
+    if let Some(patterns) = summarised {
+        watch.printer.summarise(patterns);
     }
     // Where a target keeps every processor busy, an equal share would not keep up with it.
     acctrace_tracer::raise_thread_share();

@@ -41,6 +41,7 @@ pub(crate) struct Watch {
     pub(crate) launches: u64,
     /// Kernels that were launched and do not match.
     pub(crate) unmatched: Vec<Arc<Kernel>>,
+    pub(crate) queue: EventQueue,
     scope: Scope,
     probed: HashSet<u32>,
     child: Option<Child>,
@@ -104,21 +105,26 @@ impl Watch {
             let remote = remote.clone();
             Box::new(move |pid, tid| Box::new(remote.pause(pid, tid)))
         });
-        let _agent = Agent::start(&BACKENDS, scope, probes, loader_ring, queue, pause)?;
+        let _agent = Agent::start(&BACKENDS, scope, probes, loader_ring, queue.clone(), pause)?;
         let probes = Some(ActiveProbes { _agent, controller });
 
-        // An earlier failure must not have cost the user a file.
+        // A failure must not cost the user a file, but a shared stream has its header first.
         let mut printer = Printer::open(output, start_ns)?;
         printer.record(&Record::Ready { time_ns: monotonic_ns() });
-        printer.flush();
+        let is_shared = output.file.is_none() || !printer.is_file();
+        if is_shared {
+            printer.begin(output);
+        }
         status!("{goal} in {}", scope::describe(target, scope));
         child.as_mut().map(Child::start).transpose()?;
+        printer.begin(output);
         Ok(Self {
             printer,
             events,
             notices,
             interruptions,
             remote,
+            queue,
             scope,
             probed: HashSet::new(),
             child,

@@ -68,12 +68,10 @@ impl Common {
         let mut values = values.into_iter();
         let argument = |parameter: Parameter| {
             let mut argument = Argument::default();
-            // A call that gives only a size asks for memory local to the block.
-            argument.value = values
-                .next()
-                .flatten()
-                .filter(|bytes| !bytes.is_empty())
-                .map(|bytes| parameter.value(&bytes));
+            let bytes = values.next().flatten();
+            argument.local = parameter.size > Some(0) && bytes.as_ref().is_some_and(Vec::is_empty);
+            argument.value =
+                bytes.filter(|bytes| !bytes.is_empty()).map(|bytes| parameter.value(&bytes));
             let pointer = argument.value.as_ref().and_then(|value| value.as_address());
             argument.allocation = pointer
                 .and_then(|pointer| runtime.allocations.locate(call, mappings, self, pointer));

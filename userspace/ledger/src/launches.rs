@@ -8,6 +8,7 @@ use acctrace_model::{
     kernel::Kernel,
     launch::Launch,
     record::Record,
+    text::Safe,
 };
 
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
     handles::{Judged, Name},
 };
 
-const MAX_WARNINGS: usize = 8;
+const MAX_WARNINGS: usize = 3;
 
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
@@ -194,10 +195,11 @@ impl Common {
 }
 
 fn missing_argument(launch: &Launch, name: &str) -> String {
-    let known = launch.arguments.iter().flat_map(|arguments| arguments.lines()).collect::<Vec<_>>();
-    let has = if known.is_empty() { "none that are known".into() } else { known.join(", ") };
-    format!(
-        "the condition needs a number '{name}', which is not among the arguments of {}. It has: {has}",
-        launch.title()
-    )
+    let arguments = launch.arguments.as_deref().cloned().unwrap_or_default();
+    let instead = match &arguments.incomplete {
+        Some(reason) if arguments.known.is_empty() => Safe(reason).to_string(),
+        _ if launch.graph.is_some() => "a replay has no arguments".into(),
+        _ => format!("it has {}", arguments.lines().collect::<Vec<_>>().join(", ")),
+    };
+    format!("the condition needs a number '{name}', which {} lacks: {instead}", launch.title())
 }

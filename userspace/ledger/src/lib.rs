@@ -96,13 +96,16 @@ struct Common {
     replay_kernel: Arc<Kernel>,
     /// Kernels that lack an argument of the condition.
     warned_about: HashSet<Arc<Kernel>>,
+    /// The reasons for which a replay has been passed over in doubt.
+    doubts_told: HashSet<&'static str>,
     stacks_made: u64,
     records: Vec<Record>,
 }
 
 impl Ledger {
     pub fn new(selection: Selection, armed: bool) -> Self {
-        let (books, files, namer, warned_about, stacks_made, records) = Default::default();
+        let (books, files, namer, warned_about, doubts_told, stacks_made, records) =
+            Default::default();
         let replay_kernel = Arc::new(Kernel::unnamed("it replays a graph"));
         let common = Common {
             selection,
@@ -111,6 +114,7 @@ impl Ledger {
             namer,
             replay_kernel,
             warned_about,
+            doubts_told,
             stacks_made,
             records,
         };

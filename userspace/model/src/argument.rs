@@ -22,6 +22,9 @@ pub struct Argument {
     pub type_name: Option<String>,
     pub size: Option<u32>,
     pub value: Option<Value>,
+    /// It asks for `size` bytes of memory local to the block, and has no value.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub local: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allocation: Option<Allocation>,
 }
@@ -69,6 +72,7 @@ impl fmt::Display for Argument {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.value {
             Some(value) => write!(f, "{value}")?,
+            None if self.local => write!(f, "{} bytes of local memory", self.size.unwrap_or(0))?,
             None => f.write_str("?")?,
         }
         match self.allocation {

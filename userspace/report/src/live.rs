@@ -8,13 +8,21 @@ use acctrace_model::{
     record::Record,
 };
 
-use crate::event::{self, Event, Kind, Sink, Text};
+use crate::{
+    event::{self, Event, Kind, Sink, Text},
+    read::filter::Filter,
+};
 
 /// Stacks are left out, since a summary has no use for them.
-pub(crate) fn pass(record: &Record, sink: &mut impl Sink) {
+pub(crate) fn pass(record: &Record, filter: Option<&mut Filter>, sink: &mut impl Sink) {
     let mut take = |kind: Kind<'_>| sink.take(&Event(kind));
     match record {
-        Record::Launch(live) => take(Kind::Launch(&launch(live))),
+        Record::Launch(live) => match filter {
+            Some(filter) => {
+                filter.apply(launch(live)).iter().for_each(|kept| take(Kind::Launch(kept)))
+            }
+            None => take(Kind::Launch(&launch(live))),
+        },
         Record::Operation(live) => take(Kind::Operation(&operation(live))),
         Record::Header(header) => take(Kind::Begin(&event::Header {
             host: header.host.clone(),

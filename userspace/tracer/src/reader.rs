@@ -81,6 +81,10 @@ impl Reader {
         self.position < position
     }
 
+    pub(crate) fn hits(&self) -> u64 {
+        self.counter(offset_of!(RingPositions, hits)).load(Relaxed)
+    }
+
     /// Counts a matching launch that the probe could not, and gives its number.
     pub(crate) fn count_hit(&self) -> u64 {
         self.counter(offset_of!(RingPositions, hits)).fetch_add(1, Relaxed) + 1

@@ -104,6 +104,11 @@ impl LaunchRing {
         }
     }
 
+    /// How many launches have matched the patterns. They are counted only under a condition.
+    pub fn hits(&self) -> u64 {
+        lock(&self.stream).reader.hits()
+    }
+
     /// Makes records of the calls that have not returned.
     pub fn finish(&mut self) {
         lock(&self.stream).finish();

@@ -154,7 +154,7 @@ fn way(direction: Option<Direction>) -> &'static str {
 
 fn duration(nanoseconds: u64) -> String {
     match nanoseconds as f64 {
-        time @ ..1e6 => format!("{:.1} us", time / 1e3),
+        time @ ..1e6 => format!("{:.1} µs", time / 1e3),
         time @ ..1e9 => format!("{:.2} ms", time / 1e6),
         time => format!("{:.3} s", time / 1e9),
     }

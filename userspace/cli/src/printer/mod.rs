@@ -62,16 +62,20 @@ pub(crate) struct Printer {
     buffer: Vec<u8>,
     launch_json: LaunchJson,
     call_text: CallText,
+    ready_ns: u64,
     /// When set, calls are counted here and not printed.
     summary: Option<Summary>,
     failure: Option<io::Error>,
 }
 
 impl Printer {
-    /// JSON output begins with its header.
+    /// JSON output begins with its header. A file keeps what it has until `begin`.
     pub(crate) fn open(output: &Output, start_ns: u64) -> anyhow::Result<Self> {
         let (file, destination) = match &output.file {
-            Some(path) => (File::create(path), path.display().to_string()),
+            Some(path) => (
+                File::options().write(true).create(true).truncate(false).open(path),
+                path.display().to_string(),
+            ),
             None => (
                 io::stdout().as_fd().try_clone_to_owned().map(File::from),
                 "standard output".into(),
@@ -90,27 +94,28 @@ impl Printer {
             buffer: Vec::new(),
             launch_json: LaunchJson::default(),
             call_text,
+            ready_ns: 0,
             summary: None,
             failure: None,
         };
-        printer.record(&Record::Header(Header {
-            format: "acctrace",
-            version: FORMAT_VERSION,
-            acctrace: env!("CARGO_PKG_VERSION"),
-            host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
-            clock: "monotonic",
-            time_ns: monotonic_ns(),
-            unix_time_ns: SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .unwrap_or_default()
-                .as_nanos() as u64,
-        }));
+        printer.record(&header());
         Ok(printer)
+    }
+
+    /// Empties the file of `-o`, and writes what has been recorded so far.
+    pub(crate) fn begin(&mut self, output: &Output) {
+        if output.file.is_some() && self.is_file() {
+            self.failure = self.file.set_len(0).err();
+        }
+        self.flush();
     }
 
     pub(crate) fn record(&mut self, record: &Record) {
         if let Some(summary) = &mut self.summary {
             summary.add(record);
+        }
+        if let Record::Ready { time_ns } = record {
+            self.ready_ns = *time_ns;
         }
         let origin = match record {
             Record::RuntimeLoad(load) => Process(load.pid).live_thread().origin(),
@@ -139,7 +144,7 @@ impl Printer {
         if let Record::Stop(stop) = record {
             self.echo(describe_stop(stop));
         }
-        if let Some(message) = status_of(record, &origin) {
+        if let Some(message) = status_of(record, &origin, self.ready_ns) {
             self.flush();
             status!("{message}");
         }
@@ -201,4 +206,17 @@ impl Printer {
             _ => Ok(()),
         }
     }
+}
+
+fn header() -> Record {
+    Record::Header(Header {
+        format: "acctrace",
+        version: FORMAT_VERSION,
+        acctrace: env!("CARGO_PKG_VERSION"),
+        host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
+        clock: "monotonic",
+        time_ns: monotonic_ns(),
+        unix_time_ns: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()
+            as u64,
+    })
 }

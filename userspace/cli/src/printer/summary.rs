@@ -2,16 +2,17 @@
 
 use std::io::{self, Write as _};
 
-use acctrace_model::{record::Record, text::counted};
+use acctrace_model::{pattern::Pattern, record::Record, text::counted};
 use acctrace_report::Summary;
 use acctrace_tracer::monotonic_ns;
 
-use super::Printer;
+use super::{Printer, header};
 use crate::screen;
 
 impl Printer {
-    pub(crate) fn summarise(&mut self) {
-        let mut summary = Summary::default();
+    pub(crate) fn summarise(&mut self, patterns: Vec<Pattern>) {
+        let mut summary = Summary::of_kernels(patterns);
+        summary.add(&header());
         summary.add(&Record::Ready { time_ns: monotonic_ns() });
         self.summary = Some(summary);
         self.wanted = |record| !matches!(record, Record::Launch(_) | Record::Operation(_));

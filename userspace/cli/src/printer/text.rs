@@ -33,10 +33,16 @@ pub(super) fn describe_stop(stop: &Stop) -> impl fmt::Display {
 }
 
 /// What standard error says about a record, in text and JSON mode alike.
-pub(super) fn status_of(record: &Record, origin: &Origin) -> Option<String> {
+pub(super) fn status_of(record: &Record, origin: &Origin, ready_ns: u64) -> Option<String> {
     Some(match record {
-        Record::RuntimeLoad(RuntimeLoad { pid, process, backend, path, late, .. }) => {
-            let gap = if *late { "; earlier launches may be missing" } else { "" };
+        Record::RuntimeLoad(RuntimeLoad { time_ns, pid, process, backend, path, late, .. }) => {
+            let gap = match late {
+                true if *time_ns < ready_ns => "; earlier launches may be missing",
+                true => {
+                    "; it is probed from a moment after the load, so launches in that moment may be missing"
+                }
+                false => "",
+            };
             let container = origin.container.as_ref().map(|id| format!(", container {id:.12}"));
             let pod = origin.pod.as_ref().map(|pod| format!(", pod {}", Safe(pod)));
             let rank = origin.rank.map(|rank| format!(", rank {rank}"));

@@ -6,6 +6,7 @@ use acctrace_model::{
     api::{self, Content, GraphEffect},
     graph::{Graph, GraphKernel},
     kernel::Kernel,
+    record::Record,
 };
 
 use super::{
@@ -205,11 +206,17 @@ impl Common {
                 (node.kernel, retry_ns) = (judged.kernel, retry_ns.min(judged.retry_ns));
             }
         }
-        let unknown =
-            graph.incomplete.map(|reason| Arc::new(Kernel::unnamed(format!("a replay: {reason}"))));
         let matches = self.selection.matches(&Kernel::unnamed(""))
             || graph.kernels.iter().any(|node| self.selection.matches(&node.kernel));
-        unknown.filter(|_| !matches).inspect(|unknown| self.namer.note_unmatched(unknown));
+        if let Some(reason) = graph.incomplete.filter(|_| !matches)
+            && self.doubts_told.insert(reason)
+        {
+            let message = format!(
+                "process {} replays a graph that is passed over, though it may match: {reason}",
+                call.pid
+            );
+            self.records.push(Record::Warning { time_ns: call.time_ns, message });
+        }
         let graph = Arc::new(graph);
         let listed = (retry_ns == u64::MAX).then(|| (graph.clone(), matches));
         let plan = Plan { listed, is_executable: true, ..plan };

@@ -16,6 +16,8 @@ pub(super) enum Decoded<'a> {
     Lost(Lost<'a>),
     Warning(u64),
     Time(u64),
+    /// Counts that stand in place of launches.
+    Totals,
     /// A known type that says nothing about launches.
     Unused,
     Unknown(Text<'a>),
@@ -56,9 +58,9 @@ pub(super) fn decode<'a>(kind: Text<'a>, line: &'a str) -> serde_json::Result<De
         "runtime_load" => Decoded::RuntimeLoad(parse(line)?),
         "lost" => Decoded::Lost(parse(line)?),
         "warning" => Decoded::Warning(parse::<Timed>(line)?.time_ns),
-        "ready" | "backend_release" | "no_match" | "stop" | "detach" | "exit" => {
-            Decoded::Time(parse::<Timed>(line)?.time_ns)
-        }
+        "ready" | "backend_release" | "no_match" | "stop" | "detach" | "exit"
+        | "container_exit" => Decoded::Time(parse::<Timed>(line)?.time_ns),
+        "summary" | "top" => Decoded::Totals,
         "result" => parse::<Typed<'_>>(line).map(|_| Decoded::Unused)?,
         "header" => match parse(line)? {
             Format { format, .. } if &*format != "acctrace" => Decoded::Unknown(kind),

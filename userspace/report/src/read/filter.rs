@@ -7,7 +7,7 @@ use acctrace_model::{
 
 use crate::{event::Launch, table::Table};
 
-pub(super) struct Filter {
+pub(crate) struct Filter {
     patterns: Vec<Pattern>,
     /// By symbol. Matching is far slower than parsing.
     verdicts: Table<Box<str>, bool, 50_000>,
@@ -15,13 +15,13 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub(super) fn new(patterns: Vec<Pattern>) -> Self {
+    pub(crate) fn new(patterns: Vec<Pattern>) -> Self {
         let wants_unnamed = first_match(&patterns, &Kernel::unnamed("")).is_some();
         Self { patterns, verdicts: Table::default(), wants_unnamed }
     }
 
     /// Of a replay, only the kernels that match are left.
-    pub(super) fn apply<'a>(&mut self, mut launch: Launch<'a>) -> Option<Launch<'a>> {
+    pub(crate) fn apply<'a>(&mut self, mut launch: Launch<'a>) -> Option<Launch<'a>> {
         // What matches a kernel without a name matches every kernel.
         if self.patterns.is_empty() || self.wants_unnamed {
             return Some(launch);

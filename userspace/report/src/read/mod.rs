@@ -2,7 +2,7 @@
 
 mod decode;
 mod encoding;
-mod filter;
+pub(crate) mod filter;
 mod lines;
 mod problems;
 mod repeats;
@@ -167,6 +167,7 @@ impl Pass<'_, '_> {
             Decoded::Lost(lost) => audience.tell(Kind::Lost(&lost)),
             Decoded::Warning(time_ns) => audience.tell(Kind::Warning(time_ns)),
             Decoded::Time(time_ns) => audience.tell(Kind::Time(time_ns)),
+            Decoded::Totals => return Err(ReadError::Summary),
             Decoded::Unused => {}
             Decoded::Unknown(kind) => {
                 if self.remarks.unknown.count == 0 {

@@ -26,7 +26,9 @@ pub enum ReadError {
     TextTrace,
     #[error("its JSON is not one record to a line; mend that with 'jq -c', or {RECORD_ONE}")]
     NotLines,
-    #[error("it is a summary, not a trace; give the trace that it was made from")]
+    #[error(
+        "it is a summary, not a trace; give the trace that it was made from, or one saved without --summary"
+    )]
     Summary,
     #[error("it has no acctrace records, so it is no trace; {RECORD_ONE}")]
     NoRecords,

@@ -11,7 +11,10 @@ mod units;
 
 use std::{collections::BTreeMap, fmt};
 
-use acctrace_model::record::{FORMAT_VERSION, Record};
+use acctrace_model::{
+    pattern::Pattern,
+    record::{FORMAT_VERSION, Record},
+};
 use serde::Serialize;
 
 use self::{
@@ -21,12 +24,14 @@ use self::{
 };
 use crate::{
     event::{Event, Kind, Launch, Lost, Sink},
+    read::filter::Filter,
     source::{MAX_PROCESSES, ProcessId, Source},
     table::Table,
 };
 
 #[derive(Default)]
 pub struct Summary {
+    live_filter: Option<Box<Filter>>,
     source: Source,
     span: Span,
     kernels: Kernels,
@@ -82,9 +87,16 @@ struct LateProcess<'a> {
 }
 
 impl Summary {
+    /// `add` counts only the kernels that match, in replays too.
+    pub fn of_kernels(patterns: Vec<Pattern>) -> Self {
+        Self { live_filter: Some(Filter::new(patterns).into()), ..Self::default() }
+    }
+
     /// Counts a live record. It allocates only for a replay, or for something not seen before.
     pub fn add(&mut self, record: &Record) {
-        crate::live::pass(record, self);
+        let mut filter = self.live_filter.take();
+        crate::live::pass(record, filter.as_deref_mut(), self);
+        self.live_filter = filter;
     }
 
     /// Says that tracing went on until this time, although no record shows it. Rates depend on it.

@@ -45,7 +45,7 @@ pub(super) fn notes(overview: &Overview<'_>) -> Vec<String> {
     note(unlisted, "launch is", "launches are", &full);
     let full = "in no row: the table of operations is full";
     note(overview.unlisted_operations, "call is", "calls are", full);
-    let warned = "given while tracing, so a process or library may be missing";
+    let warned = "given while tracing, so something may be missing";
     note(overview.warnings, "warning was", "warnings were", warned);
     notes
 }

@@ -37,7 +37,7 @@ pub(crate) struct Stream {
     shared: Arc<Shared>,
     mode: Mode,
     gate_judges: bool,
-    reader: Reader,
+    pub(crate) reader: Reader,
     releases: Arc<Releases>,
     verdicts: Verdicts,
     pub(crate) ledger: Ledger,
