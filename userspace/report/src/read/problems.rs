@@ -111,7 +111,6 @@ impl Remarks {
     pub(super) fn into_error(self) -> ReadError {
         let others = [&self.foreign, &self.cut_off, &self.unknown, &self.too_long];
         match self.resembles {
-            _ if self.first_unknown_type == "summary" => ReadError::Summary,
             Some(error) => error,
             None if self.damaged.count > 0 => ReadError::Damaged(self.first_damage),
             None if others.iter().all(|tally| tally.count == 0) => ReadError::Empty,
