@@ -41,6 +41,7 @@ pub(crate) struct Watch {
     pub(crate) launches: u64,
     /// Kernels that were launched and do not match.
     pub(crate) unmatched: Vec<Arc<Kernel>>,
+    /// For its counts; the records come through `events`.
     pub(crate) queue: EventQueue,
     scope: Scope,
     probed: HashSet<u32>,
