@@ -49,11 +49,13 @@ fn the_children_of_an_excluded_process_are_traced() {
 fn an_excluded_program_below_a_command_is_left_out() {
     let fixture = Fixture::new();
     let steps = fixture.workshop.program("steps", Runtime::CudaStandIn);
-    let script = format!(r#"{} relu :wait; exec "$0" "$@""#, steps.display());
+    let script = format!(r#"{} relu; exec "$0" "$@""#, steps.display());
     let mut command = trace(&["--exclude", "steps"]);
     command.launching("sh".as_ref(), &["-c", &script]).arg(&fixture.program);
     let run = fixture.with_steps(command, "open=LIB launch=3").run().with_status(0);
-    fixture.assert_counts(&run, 1, 3);
+    // There may be a warning too: a process that has gone no longer tells its name.
+    assert_eq!(run.each("runtime_load", "/process"), ["lives"]);
+    assert_eq!(run.each("launch", "/kernel"), [&*fixture.kernel; 3]);
 }
 
 #[test]
