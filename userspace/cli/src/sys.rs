@@ -15,7 +15,7 @@ use nix::{
 /// Runs `child` in a new process, which exits with what it returns. Only a program that has
 /// started no thread may do this, so it is checked.
 pub(crate) fn fork(child: impl FnOnce() -> i32) -> nix::Result<Pid> {
-    let threads = acctrace_symbols::Process(std::process::id()).threads();
+    let threads = acctrace_symbols::Process::own().threads();
     assert!(threads.map_or(true, |threads| threads.len() <= 1), "fork after a thread was started");
     // SAFETY: with one thread, the child inherits no lock in a held state.
     match unsafe { nix::unistd::fork() }? {

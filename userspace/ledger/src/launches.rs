@@ -40,8 +40,7 @@ impl Ledger {
         book.check_gaps(call, &mut common.records);
         launch.origin.clone_from(&book.origin);
         let (runtime, mappings) = book.runtime(call.api, call.time_ns);
-        let is_replay =
-            call.api.graphs.is_some_and(|graphs| std::ptr::eq(graphs.executable, handle_type));
+        let is_replay = call.api.is_graph(handle_type);
         let Judged { kernel, matches, needs_call, retry_ns } = if is_replay {
             let (graph, matches, retry_ns) =
                 common.replay(call, (runtime, mappings), launch.handle);

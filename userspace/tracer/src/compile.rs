@@ -61,7 +61,7 @@ fn launch(
         Shape::Unstated => (None, None, 0),
     };
     site.traits |= counts;
-    if api.graphs.is_some_and(|graphs| std::ptr::eq(graphs.executable, function.handle_type)) {
+    if api.is_graph(function.handle_type) {
         site.traits |= abi::REPLAYS;
     }
     let axes = |three: Option<[Field; 3]>| [0, 1, 2].map(|axis| three.map(|three| three[axis]));

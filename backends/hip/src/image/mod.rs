@@ -27,10 +27,7 @@ impl ImageFormat for Images {
         read: &dyn Fn(u64, &mut [u8]) -> bool,
         address: u64,
     ) -> Result<Range<u64>, ImageError> {
-        let mut memory = Memory::new(read, address);
-        if memory.bytes(0, 4)? == WRAPPER_MAGIC {
-            memory = Memory::new(read, memory.number(8, 8)?);
-        }
+        let memory = Memory::new(read, address).behind_wrapper(WRAPPER_MAGIC)?;
         match &memory.bytes(0, 4)?[..] {
             compressed::MAGIC => compressed::locate(memory),
             DeviceElf::MAGIC => DeviceElf::locate(memory, code_object::MACHINE),

@@ -78,7 +78,7 @@ fn ptrace() -> Check {
         return Check::lack("ptrace", Health::Missing, "Yama forbids it to everyone", fix);
     }
     const CAP_SYS_PTRACE: u32 = 19;
-    let status = acctrace_symbols::Process(std::process::id()).status().ok();
+    let status = acctrace_symbols::Process::own().status().ok();
     let capabilities =
         status.and_then(|status| u64::from_str_radix(status.field("CapEff")?, 16).ok());
     match capabilities.is_some_and(|set| set >> CAP_SYS_PTRACE & 1 != 0) {

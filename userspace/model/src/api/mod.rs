@@ -6,7 +6,7 @@ mod group;
 
 pub use self::{function::*, graph::*, group::*};
 use crate::{
-    backend::{Backend, Field},
+    backend::{Backend, Field, HandleType},
     parameter::ImageFormat,
 };
 
@@ -40,6 +40,11 @@ impl Api {
             graphs: None,
             errors: &[],
         }
+    }
+
+    /// Whether launching a handle of this type replays a graph.
+    pub fn is_graph(&self, handle_type: &HandleType) -> bool {
+        self.graphs.is_some_and(|graphs| std::ptr::eq(graphs.executable, handle_type))
     }
 
     pub fn error_name(&self, code: i32) -> Option<&'static str> {

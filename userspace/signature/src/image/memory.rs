@@ -34,6 +34,12 @@ impl<'a> Memory<'a> {
         Ok(super::number(&self.bytes(offset, width as u64)?, 0, width).unwrap_or_default())
     }
 
+    /// Follows a wrapper (`magic`, a version, an address), if one starts here.
+    pub fn behind_wrapper(self, magic: &[u8]) -> Result<Self, ImageError> {
+        let address = if self.bytes(0, 4)? == magic { self.number(8, 8)? } else { self.address };
+        Ok(Self { address, ..self })
+    }
+
     /// The first `size` bytes, if an image can be that long.
     pub fn extent(&self, size: u64) -> Result<Range<u64>, ImageError> {
         if size > MAX_IMAGE_BYTES {
