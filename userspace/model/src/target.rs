@@ -17,6 +17,14 @@ pub enum TargetError {
     ThreadRunning(u32),
     #[error("the process is no longer stopped")]
     Resumed,
+    #[error("cannot read memory at {0:#x}: it was not saved")]
+    NotSaved(u64),
+    #[error("cannot write memory at {0:#x}: nothing writable is mapped there")]
+    NotWritable(u64),
+    #[error("there is no register '{}'; 'info registers' lists them", Safe(.0))]
+    NoRegister(String),
+    #[error("a saved process cannot be changed")]
+    ReadOnly,
 }
 
 pub trait Target {
@@ -62,6 +70,16 @@ pub struct Frame {
     pub module: Option<String>,
     /// The compiler inlined this function into the next frame.
     pub inlined: bool,
+}
+
+impl Frame {
+    /// The `module` of a frame of Python code. Its `address` is that of the interpreter's frame
+    /// that runs it.
+    pub const PYTHON: &str = "[python]";
+
+    pub fn is_python(&self) -> bool {
+        self.module.as_deref() == Some(Self::PYTHON)
+    }
 }
 
 impl fmt::Display for Frame {

@@ -14,10 +14,36 @@ use crate::{Elf, Mapping, Module, ModuleCache, Place, Process, StackFrame, modul
 
 const PAGE: u64 = 4096;
 
+/// Where the files of an address space come from.
+pub trait Files: Send + Sync {
+    /// The very file that is mapped.
+    fn open_mapped(&self, mapping: &Mapping) -> io::Result<File>;
+    /// A regular file, as the process would find it.
+    fn open_path(&self, path: &Path) -> io::Result<File>;
+    /// The contents of a mapping that has no file, such as the vDSO.
+    fn contents(&self, mapping: &Mapping) -> Option<Vec<u8>>;
+}
+
+impl Files for Process {
+    fn open_mapped(&self, mapping: &Mapping) -> io::Result<File> {
+        Process::open_mapped(*self, mapping)
+    }
+
+    fn open_path(&self, path: &Path) -> io::Result<File> {
+        Process::open_path(*self, path)
+    }
+
+    fn contents(&self, mapping: &Mapping) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; (mapping.range.end - mapping.range.start) as usize];
+        let memory = File::open(self.entry("mem")).ok()?;
+        memory.read_exact_at(&mut bytes, mapping.range.start).ok().map(|()| bytes)
+    }
+}
+
 /// The mappings of a process at one moment. A module that was once opened stays available, even
 /// after the process has exited, unless too many files were open at the time.
 pub struct AddressSpace {
-    process: Process,
+    files: Arc<dyn Files>,
     mappings: Vec<Mapping>,
     /// One for each mapping; those of code are used.
     opened: Vec<OnceLock<Module>>,
@@ -26,9 +52,17 @@ pub struct AddressSpace {
 
 impl AddressSpace {
     pub fn read(process: Process, cache: &ModuleCache) -> io::Result<Self> {
-        let mappings = process.mappings()?;
+        Ok(Self::new(process.mappings()?, Arc::new(process), cache))
+    }
+
+    /// `mappings` are in order of address. Those of files have an inode other than 0.
+    pub fn new(mappings: Vec<Mapping>, files: Arc<dyn Files>, cache: &ModuleCache) -> Self {
         let opened = vec![OnceLock::new(); mappings.len()];
-        Ok(Self { process, mappings, opened, cache: cache.clone() })
+        Self { files, mappings, opened, cache: cache.clone() }
+    }
+
+    pub fn files(&self) -> &Arc<dyn Files> {
+        &self.files
     }
 
     pub fn mappings(&self) -> &[Mapping] {
@@ -96,7 +130,7 @@ impl AddressSpace {
         let code = &self.mappings[index];
         let image = match code.inode {
             0 => self.kernel_image(code)?,
-            _ => self.cache.image(self.process.open_mapped(code).ok()?)?,
+            _ => self.cache.image(self.files.open_mapped(code).ok()?)?,
         };
         let segment = (image.elf.segments().iter())
             .rfind(|segment| segment.executable && segment.offset / PAGE * PAGE <= code.offset)?;
@@ -113,9 +147,6 @@ impl AddressSpace {
         if mapping.path != Path::new("[vdso]") {
             return None;
         }
-        let mut bytes = vec![0; (mapping.range.end - mapping.range.start) as usize];
-        let memory = File::open(self.process.entry("mem")).ok()?;
-        memory.read_exact_at(&mut bytes, mapping.range.start).ok()?;
-        Some(Image::new(Elf::from_bytes(bytes).ok()?))
+        Some(Image::new(Elf::from_bytes(self.files.contents(mapping)?).ok()?))
     }
 }
