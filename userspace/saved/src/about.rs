@@ -1,0 +1,41 @@
+//! What a file says of its process, beside the threads and memory.
+
+use std::{fmt, path::PathBuf, time::SystemTime};
+
+use acctrace_model::{launch::Launch, pattern::Match};
+use nix::sys::signal::Signal;
+
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct About {
+    pub pid: u32,
+    pub name: String,
+    /// Others' cores keep only its first 80 bytes.
+    pub command: Vec<String>,
+    pub program: Option<PathBuf>,
+    /// The thread to start in.
+    pub tid: u32,
+    pub signal: Option<FatalSignal>,
+    pub host: Option<String>,
+    pub time: Option<SystemTime>,
+    pub launch: Option<(Launch, Match)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FatalSignal {
+    pub number: i32,
+    /// Of the fault, if one raised it.
+    pub address: Option<u64>,
+}
+
+/// `SIGSEGV at 0x10`.
+impl fmt::Display for FatalSignal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Signal::try_from(self.number) {
+            Ok(signal) => write!(f, "{signal}")?,
+            Err(_) => write!(f, "signal {}", self.number)?,
+        }
+        self.address.map_or(Ok(()), |address| write!(f, " at {address:#x}"))
+    }
+}
