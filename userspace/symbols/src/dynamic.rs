@@ -38,6 +38,12 @@ impl Dynamic {
         Some(Self { segments, entries: whole(&bytes).to_vec() })
     }
 
+    fn in_memory(data: &[u8]) -> Option<Self> {
+        Self::parse(|offset, length| {
+            data.get(offset as usize..).map(|rest| rest[..rest.len().min(length as usize)].to_vec())
+        })
+    }
+
     fn value(&self, tag: DynamicTag) -> Option<u64> {
         let mut entries =
             self.entries.iter().take_while(|entry| entry.d_tag.get(Le) != elf::DT_NULL);
@@ -51,6 +57,16 @@ impl Dynamic {
             let within = address.checked_sub(segment.p_vaddr(Le))?;
             (within < segment.p_filesz(Le)).then(|| segment.p_offset(Le).checked_add(within))?
         })
+    }
+}
+
+impl crate::Elf {
+    /// Whether it is a program rather than a library. Some libraries can be run, but none has the
+    /// entry through which the loader talks to debuggers.
+    pub(crate) fn is_program(&self) -> bool {
+        let data = self.bytes();
+        Header::parse(data).is_ok_and(|header| header.e_type(Le) == elf::ET_EXEC)
+            || Dynamic::in_memory(data).is_some_and(|each| each.value(elf::DT_DEBUG).is_some())
     }
 }
 
@@ -69,11 +85,16 @@ pub(crate) fn soname(file: &File) -> Option<PathBuf> {
 
 /// The dynamic symbols of a file that was stripped of its section table, with their names.
 pub(crate) fn symbols(data: &[u8]) -> Option<impl Iterator<Item = (&[u8], &Sym64<Le>)>> {
+    let (symbols, names) = table(data)?;
+    let named = move |symbol: &Sym64<Le>| text_at(names, symbol.st_name.get(Le) as usize);
+    Some(symbols.iter().filter_map(move |each| Some((named(each)?, each))))
+}
+
+/// The same symbols, and the strings that name them.
+pub(crate) fn table(data: &[u8]) -> Option<(&[Sym64<Le>], &[u8])> {
     Header::parse(data).ok().filter(|header| header.e_shnum.get(Le) == 0)?;
     let from = |offset: u64| data.get(offset as usize..);
-    let dynamic = Dynamic::parse(|offset, length| {
-        from(offset).map(|rest| rest[..rest.len().min(length as usize)].to_vec())
-    })?;
+    let dynamic = Dynamic::in_memory(data)?;
     let table = |tag| from(dynamic.offset(tag)?);
     // Only a hash table tells how many symbols there are.
     let count = match table(elf::DT_GNU_HASH) {
@@ -83,11 +104,10 @@ pub(crate) fn symbols(data: &[u8]) -> Option<impl Iterator<Item = (&[u8], &Sym64
         None => HashTable::<Header>::parse(Le, table(elf::DT_HASH)?).ok()?.symbol_table_length(),
     };
     let (symbols, names) = (whole::<Sym64<Le>>(table(elf::DT_SYMTAB)?), table(elf::DT_STRTAB)?);
-    let named = move |symbol: &Sym64<Le>| text_at(names, symbol.st_name.get(Le) as usize);
-    Some(symbols.iter().take(count as usize).filter_map(move |each| Some((named(each)?, each))))
+    Some((&symbols[..symbols.len().min(count as usize)], names))
 }
 
-fn whole<T: Pod>(bytes: &[u8]) -> &[T] {
+pub(crate) fn whole<T: Pod>(bytes: &[u8]) -> &[T] {
     pod::slice_from_bytes(bytes, bytes.len() / size_of::<T>()).map_or(&[], |(items, _)| items)
 }
 

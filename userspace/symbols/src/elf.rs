@@ -4,16 +4,21 @@ use std::{
     borrow::Cow,
     fs::File,
     io,
-    ops::{Deref, Range},
+    ops::Range,
     os::fd::AsRawFd as _,
     path::PathBuf,
-    sync::OnceLock,
+    sync::{Arc, OnceLock},
 };
 
 use object::{
-    Architecture, Endianness, LittleEndian, Object as _, ObjectSection as _, ObjectSymbol as _,
-    SymbolKind, elf,
+    Architecture, Endianness, LittleEndian, Object as _, ObjectSymbol as _, elf,
     read::elf::{ElfFile64, ProgramHeader as _},
+};
+
+use crate::{
+    bytes::Bytes,
+    section::{Section, Sections, sections_of},
+    symbol_table::SymbolIndex,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -40,36 +45,34 @@ pub struct Function<'a> {
     pub code: &'a [u8],
 }
 
-struct Symbol {
-    addresses: Range<u64>,
-    index: object::SymbolIndex,
-    dynamic: bool,
-}
-
 pub struct Elf {
-    data: Box<dyn Deref<Target = [u8]> + Send + Sync>,
+    pub(crate) data: Arc<Bytes>,
     file: Option<File>,
     segments: Vec<Segment>,
-    symbols: OnceLock<Vec<Symbol>>,
+    build_id: Option<Box<[u8]>>,
+    sections: OnceLock<Sections>,
+    pub(crate) symbols: OnceLock<SymbolIndex>,
 }
 
 impl Elf {
     pub fn open(file: File) -> Result<Self, ElfError> {
-        Self::new(Box::new(crate::sys::map_file(&file)?), Some(file))
+        Self::new(Bytes::map(&file)?, Some(file))
+    }
+
+    /// Takes up no descriptor, and so has no `path`.
+    pub(crate) fn map(file: &File) -> Result<Self, ElfError> {
+        Self::new(Bytes::map(file)?, None)
     }
 
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, ElfError> {
-        Self::new(Box::new(bytes), None)
+        Self::new(Bytes::Copied(bytes), None)
     }
 
-    fn new(
-        data: Box<dyn Deref<Target = [u8]> + Send + Sync>,
-        file: Option<File>,
-    ) -> Result<Self, ElfError> {
-        if object::FileKind::parse(&**data)? != object::FileKind::Elf64 {
+    fn new(data: Bytes, file: Option<File>) -> Result<Self, ElfError> {
+        if object::FileKind::parse(&*data)? != object::FileKind::Elf64 {
             return Err(ElfError::Foreign);
         }
-        let parsed = ElfFile64::<Endianness>::parse(&**data)?;
+        let parsed = ElfFile64::<Endianness>::parse(&*data)?;
         if parsed.architecture() != Architecture::X86_64 {
             return Err(ElfError::Foreign);
         }
@@ -82,7 +85,9 @@ impl Elf {
                 executable: header.p_flags(endian).contains(elf::PF_X),
             })
             .collect();
-        Ok(Self { data, file, segments, symbols: OnceLock::new() })
+        let build_id = parsed.build_id().ok().flatten().filter(|id| id.len() <= 64).map(Box::from);
+        let (sections, symbols) = Default::default();
+        Ok(Self { data: data.into(), file, segments, build_id, sections, symbols })
     }
 
     fn parsed(&self) -> Option<ElfFile64<'_, Endianness>> {
@@ -91,6 +96,14 @@ impl Elf {
 
     pub fn bytes(&self) -> &[u8] {
         &self.data
+    }
+
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.build_id.as_deref()
+    }
+
+    pub(crate) fn release(&self) {
+        self.data.release();
     }
 
     /// A path that leads to this very file for as long as it is open.
@@ -136,42 +149,14 @@ impl Elf {
             .collect()
     }
 
-    /// The function or variable that covers `address`, and where it starts.
-    pub fn symbol_at(&self, address: u64) -> Option<(String, u64)> {
-        let symbols = self.symbols.get_or_init(|| self.index_symbols());
-        let after = symbols.partition_point(|symbol| symbol.addresses.start <= address);
-        let symbol = symbols[..after].last().filter(|s| s.addresses.contains(&address))?;
-        let parsed = self.parsed()?;
-        let table = match symbol.dynamic {
-            true => parsed.elf_dynamic_symbol_table(),
-            false => parsed.elf_symbol_table(),
-        };
-        let name = table.symbol_name(parsed.endian(), table.symbol(symbol.index).ok()?).ok()?;
-        Some((String::from_utf8_lossy(name).into_owned(), symbol.addresses.start))
-    }
-
-    fn index_symbols(&self) -> Vec<Symbol> {
-        let Some(parsed) = self.parsed() else { return Vec::new() };
-        let all = parsed.symbols().map(|symbol| (symbol, false));
-        let mut symbols: Vec<_> = (all
-            .chain(parsed.dynamic_symbols().map(|symbol| (symbol, true))))
-        .filter(|(symbol, _)| matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Data))
-        .filter(|(symbol, _)| symbol.is_definition())
-        .map(|(symbol, dynamic)| Symbol {
-            addresses: span(symbol.address(), symbol.size().max(1)),
-            index: symbol.index(),
-            dynamic,
-        })
-        .collect();
-        symbols.sort_by_key(|symbol| (symbol.addresses.start, symbol.addresses.end));
-        symbols
-    }
-
     /// A section's address and contents.
     pub fn section(&self, name: &str) -> Option<(u64, Cow<'_, [u8]>)> {
-        let parsed = self.parsed()?;
-        let section = parsed.section_by_name(name)?;
-        Some((section.address(), section.uncompressed_data().ok()?))
+        self.stored(name).map(|section| (section.address, section.bytes().into()))
+    }
+
+    pub(crate) fn stored(&self, name: &str) -> Option<&Arc<Section>> {
+        let sections = self.sections.get_or_init(|| sections_of(&self.data).unwrap_or_default());
+        sections.get(name.as_bytes())
     }
 }
 
@@ -179,6 +164,6 @@ pub(crate) fn path_to_open(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
-fn span(start: u64, length: u64) -> Range<u64> {
+pub(crate) fn span(start: u64, length: u64) -> Range<u64> {
     start..start.saturating_add(length)
 }

@@ -1,6 +1,11 @@
 //! What is where in a process: its mappings, their ELF files, symbols, lines and stack frames.
 
+mod breakpoints;
+mod bytes;
+mod debug_data;
+mod debug_file;
 mod demangle;
+mod dwarf;
 mod dynamic;
 mod elf;
 mod identity;
@@ -11,16 +16,21 @@ mod memory;
 mod module;
 mod origin;
 mod process;
+mod query;
 mod rules;
 mod sampler;
+mod section;
 mod slots;
 mod space;
+mod spans;
 mod stack;
 mod stub;
+mod symbol_table;
 mod sys;
 mod unwind;
 
 pub use demangle::demangle;
+pub use dwarf::{DebugInfo, DwarfReader, DwarfUnit, NameKind};
 pub use elf::{Elf, ElfError, Function, Segment};
 pub use identity::RealFile;
 pub use machine::{Activation, Change, Machine, Stack, StackEntry};
@@ -29,5 +39,11 @@ pub use module::{Module, ModuleCache, Place};
 pub use process::{FileId, Process, Status};
 pub use sampler::StackSampler;
 pub use space::{AddressSpace, Files};
+pub use spans::{FunctionSpan, LineSpan};
 pub use stack::{activations, native_stack};
 pub use unwind::{FrameRegisters, StackFrame, UnwindError, unwind};
+
+/// Caches stay usable whatever happened to another thread.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -3,15 +3,20 @@
 use std::{
     collections::{HashMap, VecDeque},
     fs::File,
+    ops::Range,
     sync::{
-        Arc, Mutex, OnceLock, PoisonError, Weak,
+        Arc, Mutex, Weak,
         atomic::{AtomicU64, Ordering},
     },
 };
 
 use nix::sys::resource::{Resource, getrlimit};
 
-use crate::{Elf, FileId, demangle};
+use crate::{
+    Elf, FileId,
+    debug_data::{DebugData, Finder},
+    demangle, lock,
+};
 
 const MAX_RECENT_FILES: usize = 128;
 const MAX_KEPT_FILES: u64 = 4096;
@@ -21,7 +26,7 @@ static OPEN_IMAGES: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) struct Image {
     pub(crate) elf: Elf,
-    dwarf: OnceLock<Option<Mutex<addr2line::Loader>>>,
+    pub(crate) debug: Mutex<Arc<DebugData>>,
     /// Whether address spaces may hold on to it: not when too many files were open already.
     pub(crate) may_be_kept: bool,
 }
@@ -29,12 +34,12 @@ pub(crate) struct Image {
 impl Image {
     pub(crate) fn new(elf: Elf) -> Arc<Self> {
         if elf.path().is_none() {
-            return Arc::new(Self { elf, dwarf: OnceLock::new(), may_be_kept: true });
+            return Arc::new(Self { elf, debug: Mutex::default(), may_be_kept: true });
         }
         let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft);
         let open = OPEN_IMAGES.fetch_add(1, Ordering::Relaxed);
         let may_be_kept = open < MAX_KEPT_FILES.min(descriptors / 2);
-        Arc::new(Self { elf, dwarf: OnceLock::new(), may_be_kept })
+        Arc::new(Self { elf, debug: Mutex::default(), may_be_kept })
     }
 }
 
@@ -61,7 +66,7 @@ pub struct ModuleCache(Arc<Mutex<Images>>);
 impl ModuleCache {
     pub(crate) fn image(&self, file: File) -> Option<Arc<Image>> {
         let id = FileId::of(&file).ok()?;
-        let images = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let images = || lock(&self.0);
         if let Some(image) = images().live.get(&id).and_then(Weak::upgrade) {
             return Some(image);
         }
@@ -82,6 +87,7 @@ impl ModuleCache {
 #[derive(Clone)]
 pub struct Module {
     pub(crate) image: Arc<Image>,
+    pub(crate) finder: Arc<Finder>,
     /// What the loader added to the file's addresses.
     pub bias: u64,
 }
@@ -102,30 +108,23 @@ impl Module {
     /// The functions at a process's `address`: inlined ones first, and at least one.
     pub fn places(&self, address: u64) -> Vec<Place> {
         let address = address.wrapping_sub(self.bias);
-        let dwarf = self
-            .image
-            .dwarf
-            .get_or_init(|| addr2line::Loader::new(self.elf().path()?).ok().map(Mutex::new));
-        let dwarf =
-            dwarf.as_ref().map(|dwarf| dwarf.lock().unwrap_or_else(PoisonError::into_inner));
-        let mut places = Vec::new();
-        if let Some(mut frames) = dwarf.as_ref().and_then(|dwarf| dwarf.find_frames(address).ok()) {
-            while let Ok(Some(frame)) = frames.next() {
-                let location = frame.location.as_ref();
-                places.push(Place {
-                    function: frame
-                        .function
-                        .and_then(|name| Some(demangle(&name.raw_name().ok()?))),
-                    file: location.and_then(|location| location.file.map(str::to_owned)),
-                    line: location.and_then(|location| location.line),
-                });
+        let debug = self.debug_data();
+        debug.places(address, || {
+            let code = debug.dwarf.as_ref().and_then(|dwarf| dwarf.code_at(address));
+            let mut places = code.map(|code| code.places(address)).unwrap_or_default();
+            let mut outermost = places.pop().unwrap_or_default();
+            if outermost.function.is_none() {
+                let symbol = self.in_either_file(|elf| elf.symbol_at(address));
+                outermost.function = symbol.map(|(name, _)| demangle(&name));
             }
-        }
-        let mut outermost = places.pop().unwrap_or_default();
-        if outermost.function.is_none() {
-            outermost.function = self.elf().symbol_at(address).map(|(name, _)| demangle(&name));
-        }
-        places.push(outermost);
-        places
+            places.push(outermost);
+            places
+        })
+    }
+
+    /// As `Elf::symbol_named`, but in the process's addresses, and from the debug file too.
+    pub fn symbol_named(&self, name: &str) -> Option<Range<u64>> {
+        let separate = || self.debug_data().separate.as_ref()?.symbol_named(name);
+        self.elf().symbol_named(name).or_else(separate).map(|addresses| self.loaded(addresses))
     }
 }

@@ -1,16 +1,20 @@
 //! From an address in a process to its file, function and line.
 
 use std::{
+    collections::HashSet,
     fs::File,
     io,
     os::unix::fs::FileExt as _,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
 use acctrace_model::target::Frame;
 
-use crate::{Elf, Mapping, Module, ModuleCache, Place, Process, StackFrame, module::Image};
+use crate::{
+    Elf, Mapping, Module, ModuleCache, Place, Process, StackFrame, debug_data::Finder,
+    debug_file::Origin, module::Image,
+};
 
 const PAGE: u64 = 4096;
 
@@ -80,11 +84,40 @@ impl AddressSpace {
         if found.executable {
             return self.module_of_code(index);
         }
+        if found.inode == 0 {
+            return self.module_of_zeroed_data(index, address);
+        }
         // Data can share a page of the file with another segment; code tells the bias for sure.
         let (code, _) = (self.code_mappings())
             .filter(|(_, mapping)| mapping.inode == found.inode && mapping.path == found.path)
             .min_by_key(|(_, mapping)| mapping.range.start.abs_diff(found.range.start))?;
         self.module_of_code(code)
+    }
+
+    /// Each loaded file once, with the program first.
+    pub fn modules(&self) -> Vec<(PathBuf, Module)> {
+        let mut seen = HashSet::new();
+        let mut modules: Vec<_> = (self.code_mappings())
+            .filter_map(|(index, code)| Some((code, self.module_of_code(index)?)))
+            .filter(|(code, module)| seen.insert((&code.path, module.bias)))
+            .map(|(code, module)| (code.path.clone(), module))
+            .collect();
+        modules.sort_by_key(|(_, module)| !module.elf().is_program());
+        modules
+    }
+
+    /// Does now what the first backtrace would have to. The work is shared through the
+    /// `ModuleCache`, and lasts at least as long as this address space.
+    pub fn prepare(&self) {
+        for (_, module) in self.modules() {
+            if let Some(dwarf) = module.debug_info() {
+                dwarf.prepare();
+            }
+            module.in_either_file(|elf| {
+                elf.symbol_index();
+                None::<()>
+            });
+        }
     }
 
     /// Opens every module now, for look-ups that may come after the process has exited.
@@ -123,6 +156,14 @@ impl AddressSpace {
         self.mappings.iter().enumerate().filter(|(_, mapping)| mapping.executable)
     }
 
+    /// The part of `.bss` that lies beyond the file's last page is a mapping without a file.
+    fn module_of_zeroed_data(&self, index: usize, address: u64) -> Option<Module> {
+        let data = self.mappings[..index].iter().rev().take(4).find(|each| each.inode != 0)?;
+        let module = self.module_at(data.range.start)?;
+        let in_file = address.wrapping_sub(module.bias);
+        module.elf().segments().iter().any(|at| at.addresses.contains(&in_file)).then_some(module)
+    }
+
     fn module_of_code(&self, index: usize) -> Option<Module> {
         if let Some(module) = self.opened[index].get() {
             return Some(module.clone());
@@ -136,7 +177,9 @@ impl AddressSpace {
             .rfind(|segment| segment.executable && segment.offset / PAGE * PAGE <= code.offset)?;
         let linked_at =
             segment.addresses.start.wrapping_sub(segment.offset).wrapping_add(code.offset);
-        let module = Module { bias: code.range.start.wrapping_sub(linked_at), image };
+        let origin = Origin { files: self.files.clone(), path: code.path.clone() };
+        let finder = Arc::new(Finder { origin, searched: 0.into() });
+        let module = Module { bias: code.range.start.wrapping_sub(linked_at), image, finder };
         if module.image.may_be_kept {
             self.opened[index].get_or_init(|| module.clone());
         }
