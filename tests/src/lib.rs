@@ -3,6 +3,7 @@
 mod build;
 mod container;
 pub mod device_code;
+pub mod pythons;
 mod records;
 mod running;
 mod service;

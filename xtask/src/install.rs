@@ -113,7 +113,7 @@ pub(crate) fn ruff(shell: &Shell) -> Result<PathBuf> {
 }
 
 /// Makes `environment` one of Debian's Python with these packages, unless it is one already.
-fn pip(shell: &Shell, environment: &Path, packages: &[&str]) -> Result<()> {
+pub(crate) fn pip(shell: &Shell, environment: &Path, packages: &[&str]) -> Result<()> {
     let (stamp, wanted) = (environment.join(".installed"), packages.join(" "));
     if shell.read_file(&stamp).is_ok_and(|installed| installed == wanted) {
         return Ok(());

@@ -4,6 +4,7 @@
 mod bench;
 mod ebpf;
 mod install;
+mod pythons;
 mod tiers;
 mod viewers;
 

@@ -71,6 +71,14 @@ const TIERS: &[Tier] = &[
         run: end_to_end,
     },
     Tier {
+        name: "python",
+        prepare: |shell| {
+            prepare_end_to_end(shell, &["gdb", "python3-dev", "util-linux"])?;
+            crate::pythons::install(shell)
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "hip",
         prepare: |shell| prepare_end_to_end(shell, &["libamdhip64-dev"]),
         run: end_to_end,

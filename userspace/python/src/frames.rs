@@ -96,10 +96,11 @@ impl Reader<'_> {
         if matches!(minor, 10 | 11) {
             // Without some anchors the frames can still be shown, and the merge tells its doubts.
             let _ = c_frames.follow(c_frame, |address| {
-                let previous = memory.word(address, thread.previous_c_frame)?;
-                // The last one is part of the thread state.
-                anchors.extend((previous != 0).then_some(address));
-                Ok(previous)
+                if address == state.wrapping_add(thread.root_c_frame) {
+                    return Ok(0);
+                }
+                anchors.push(address);
+                memory.word(address, thread.previous_c_frame)
             });
         }
         // In 3.11 each names the innermost frame that it runs; the outer of two such counts.

@@ -68,7 +68,8 @@ fn layout_of(version: [u8; 4], memory: Memory, runtime: u64) -> Result<Layout, P
         }
         (3, 11) => Ok(V3_11),
         (3, 12) => Ok(V3_12),
-        (3, 13..=LAST_MINOR) => published::layout(memory, runtime, minor),
+        (3, 13..=LAST_MINOR) => published::layout(&memory.array(runtime, 0)?, minor)
+            .ok_or(Problem::Damaged("table of offsets", runtime)),
         _ => Err(Problem::Version(format!("{major}.{minor}"))),
     }
 }

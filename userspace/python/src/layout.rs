@@ -24,6 +24,8 @@ pub(crate) struct ThreadLayout {
     /// In 3.10 to 3.12, each call of the eval loop links a record on the C stack into a list.
     pub(crate) c_frame: Option<u64>,
     pub(crate) previous_c_frame: u64,
+    /// The end of that list, in the thread state. 3.10 leaves its link unset.
+    pub(crate) root_c_frame: u64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -43,6 +45,7 @@ pub(crate) struct FrameLayout {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct CodeLayout {
     pub(crate) file: u64,
+    /// The qualified one, since 3.11.
     pub(crate) name: u64,
     pub(crate) first_line: u64,
     pub(crate) line_table: u64,
@@ -79,6 +82,7 @@ pub(crate) const V3_9: Layout = Layout {
         frame: 24,
         c_frame: None,
         previous_c_frame: 0,
+        root_c_frame: 0,
     },
     frame: FrameLayout {
         previous: 24,
@@ -111,7 +115,12 @@ pub(crate) const V3_9: Layout = Layout {
 
 pub(crate) const V3_10: Layout = Layout {
     minor: 10,
-    thread: ThreadLayout { c_frame: Some(48), previous_c_frame: 8, ..V3_9.thread },
+    thread: ThreadLayout {
+        c_frame: Some(48),
+        previous_c_frame: 8,
+        root_c_frame: 264,
+        ..V3_9.thread
+    },
     frame: FrameLayout { instruction: 96, ..V3_9.frame },
     ..V3_9
 };
@@ -128,6 +137,7 @@ pub(crate) const V3_11: Layout = Layout {
         frame: 8,
         c_frame: Some(56),
         previous_c_frame: 16,
+        root_c_frame: 336,
     },
     frame: FrameLayout {
         previous: 48,
@@ -139,7 +149,7 @@ pub(crate) const V3_11: Layout = Layout {
     },
     code: CodeLayout {
         file: 112,
-        name: 120,
+        name: 128,
         first_line: 72,
         line_table: 136,
         first_traceable: 168,
@@ -157,6 +167,7 @@ pub(crate) const V3_12: Layout = Layout {
         native_id: Some(144),
         frame: 0,
         previous_c_frame: 8,
+        root_c_frame: 272,
         ..V3_11.thread
     },
     frame: FrameLayout { previous: 8, code: 0, owner: 70, is_entry: 0, ..V3_11.frame },

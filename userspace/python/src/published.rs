@@ -1,21 +1,16 @@
 //! `_Py_DebugOffsets`, the table of offsets at the start of `_PyRuntime` since 3.13. The table's
 //! own layout changes with each minor version, so a version that is not listed cannot be read.
 
-use crate::{
-    Problem,
-    layout::{CodeLayout, FrameLayout, Layout, ObjectLayout, ThreadLayout},
-    memory::Memory,
-};
+use crate::layout::{CodeLayout, FrameLayout, Layout, ObjectLayout, ThreadLayout};
 
 const COOKIE: [u8; 8] = *b"xdebugpy";
 const FIRST_MINOR: u8 = 13;
-const TABLE_BYTES: u64 = 1024;
 const MAX_OFFSET: u64 = 1 << 20;
 
 pub(crate) const LAST_MINOR: u8 = 15;
 
-pub(crate) fn layout(memory: Memory, runtime: u64, minor: u8) -> Result<Layout, Problem> {
-    let table = memory.bytes(runtime, 0, TABLE_BYTES)?;
+/// `None` if the table is damaged.
+pub(crate) fn layout(table: &[u8; 1024], minor: u8) -> Option<Layout> {
     let (words, _) = table.as_chunks::<8>();
     let mut is_sound = words[0] == COOKIE;
     // Takes the number of the word in 3.13, 3.14 and 3.15.
@@ -40,6 +35,7 @@ pub(crate) fn layout(memory: Memory, runtime: u64, minor: u8) -> Result<Layout, 
             frame: offset([23, 26, 26]),
             c_frame: None,
             previous_c_frame: 0,
+            root_c_frame: 0,
         },
         frame: FrameLayout {
             previous: offset([29, 32, 40]),
@@ -51,7 +47,7 @@ pub(crate) fn layout(memory: Memory, runtime: u64, minor: u8) -> Result<Layout, 
         },
         code: CodeLayout {
             file: offset([35, 40, 48]),
-            name: offset([36, 41, 49]),
+            name: offset([37, 42, 50]),
             first_line: offset([39, 44, 52]),
             line_table: offset([38, 43, 51]),
             // It is not published, but lies two words before a field that is.
@@ -71,5 +67,5 @@ pub(crate) fn layout(memory: Memory, runtime: u64, minor: u8) -> Result<Layout, 
             other_text: ascii_text + 16,
         },
     };
-    is_sound.then_some(layout).ok_or(Problem::Damaged("table of offsets", runtime))
+    is_sound.then_some(layout)
 }
