@@ -73,7 +73,10 @@ def subclassed_name():
 
 
 def far_lines():
-    run("x = 1\n" * 300 + "\n" * 5000 + "(lambda _: park())(" + "\n" * 400 + "x)", "far.py")
+    run(
+        "x = 1\n" * 300 + "\n" * 5000 + "(lambda _: park())(" + "\n" * 400 + "x)",
+        "far.py",
+    )
 
 
 def deep(depth=150):
@@ -96,7 +99,10 @@ def not_started():
     """In 3.11 making a function's cells can start a collection, before its first line."""
     cells = [f"cell{number}" for number in range(200)]
     scope = {}
-    exec(f"def has_cells():\n {'='.join(cells)}=0\n return lambda: ({','.join(cells)})", scope)
+    exec(
+        f"def has_cells():\n {'='.join(cells)}=0\n return lambda: ({','.join(cells)})",
+        scope,
+    )
     own = threading.get_ident()
     gc.collect()
     gc.callbacks.append(lambda *_: threading.get_ident() == own and park())
@@ -109,14 +115,21 @@ def not_started():
 def listed(frame):
     while frame:
         code = frame.f_code
-        yield [getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno]
+        yield [
+            getattr(code, "co_qualname", code.co_name),
+            code.co_filename,
+            frame.f_lineno,
+        ]
         frame = frame.f_back
 
 
 def report():
     frames = {**sys._current_frames(), threading.get_ident(): sys._getframe(1)}
     threads = {
-        thread.name: {"tid": thread.native_id, "frames": list(listed(frames[thread.ident]))}
+        thread.name: {
+            "tid": thread.native_id,
+            "frames": list(listed(frames[thread.ident])),
+        }
         for thread in threading.enumerate()
     }
     print(json.dumps(threads), flush=True)
@@ -125,7 +138,16 @@ def report():
 
 gate.acquire()
 threading.stack_size(512 << 10)
-cases = [chain, generators, coroutines, names, subclassed_name, far_lines, deep, specialised]
+cases = [
+    chain,
+    generators,
+    coroutines,
+    names,
+    subclassed_name,
+    far_lines,
+    deep,
+    specialised,
+]
 for count, case in enumerate([*cases, not_started]):
     threading.Thread(target=case, name=case.__name__, daemon=True).start()
     while len(arrived) == count:

@@ -24,12 +24,10 @@ impl<'a> Names<'a> {
 
     /// A name, and how far past its start `address` is.
     pub(crate) fn at(&mut self, address: u64) -> Option<(String, u64)> {
-        let module = self.space.module_at(address)?;
-        let linked = address.wrapping_sub(module.bias);
-        match module.elf().symbol_at(linked) {
-            Some((name, start)) => Some((demangle(&name), linked - start)),
-            None => Some((self.linkage_entry(&module, linked)? + "@plt", 0)),
-        }
+        self.space.symbol_at(address).or_else(|| {
+            let module = self.space.module_at(address)?;
+            Some((self.linkage_entry(&module, address.wrapping_sub(module.bias))? + "@plt", 0))
+        })
     }
 
     /// An entry of the procedure linkage table begins with a jump through its function's slot.
