@@ -68,5 +68,6 @@ pub static API: Api = {
     api.extent = Some(ExtentQuery::ByAddress("cuMemGetAddressRange_v2"));
     api.graphs = Some(&graphs::GRAPHS);
     api.errors = ERRORS;
+    api.success = Some("CUDA_SUCCESS");
     api
 };

@@ -83,5 +83,6 @@ pub static API: Api = {
     api.extent = Some(ExtentQuery::ByAddress("hipMemGetAddressRange"));
     api.graphs = Some(&graphs::GRAPHS);
     api.errors = ERRORS;
+    api.success = Some("hipSuccess");
     api
 };

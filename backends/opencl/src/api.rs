@@ -86,5 +86,6 @@ pub static API: Api = {
     }];
     api.extent = Some(ExtentQuery::ByHandle { function: "clGetMemObjectInfo", query: CL_MEM_SIZE });
     api.errors = ERRORS;
+    api.success = Some("CL_SUCCESS");
     api
 };

@@ -89,6 +89,9 @@ pub(crate) enum Subcommand {
     /// Holds the probes that it inherits while one of these processes has a debugger.
     #[command(hide = true)]
     KeepProbes { pids: Vec<u32> },
+    /// Does the ptrace work of the acctrace that is its standard input.
+    #[command(hide = true)]
+    PtraceWarden,
     /// The program that `demo` stops. It is apart because it loads a vendor's library.
     #[command(hide = true)]
     DemoWorkload {

@@ -12,6 +12,7 @@ use std::{
 };
 
 use acctrace_model::text::Safe;
+use acctrace_ptrace::WARDEN_NAME;
 use acctrace_symbols::Process;
 
 use crate::{printer::status, sys};
@@ -19,10 +20,11 @@ use crate::{printer::status, sys};
 const SUBCOMMAND: &str = "keep-probes";
 const POLL_PERIOD: Duration = Duration::from_millis(100);
 
-/// The process that debugs `pid`, unless that is acctrace.
+/// The process that debugs `pid`, unless that is an acctrace, whose breakpoints avoid probes.
 fn debugger_of(pid: u32) -> Option<Process> {
     let thread = Process(pid).live_thread().status().ok()?.tracer()?;
-    thread.status().ok()?.number("Tgid").map(Process).filter(|debugger| *debugger != Process::own())
+    let debugger = Process(thread.status().ok()?.number("Tgid")?);
+    (debugger != Process::own() && debugger.name() != WARDEN_NAME).then_some(debugger)
 }
 
 /// If one of these processes has a debugger, hands every link to a process that outlives this one.

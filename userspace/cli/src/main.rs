@@ -10,6 +10,7 @@ mod groups;
 mod keeper;
 mod no_match;
 mod printer;
+mod probes;
 mod prompt;
 mod ps;
 mod report;
@@ -19,6 +20,7 @@ mod signals;
 mod sys;
 mod top;
 mod trace;
+mod warden;
 mod watch;
 
 use std::process::ExitCode;
@@ -42,6 +44,7 @@ fn main() -> ExitCode {
         Some(Subcommand::Doctor { json }) => doctor::run(json),
         Some(Subcommand::Demo(script)) => demo::run(script),
         Some(Subcommand::KeepProbes { pids }) => keeper::run(&pids),
+        Some(Subcommand::PtraceWarden) => warden::run(),
         Some(Subcommand::DemoWorkload { backend, name_device }) => {
             demo::workload(&backend, name_device)
         }

@@ -73,7 +73,7 @@ impl NoMatch {
     pub(crate) fn report_progress(&mut self, watch: &mut Watch) {
         self.ticks += 1;
         watch.unmatched.drain(..).for_each(|kernel| self.add(kernel));
-        if watch.queue.hits() > 0 {
+        if watch.hits() > 0 {
             if self.ticks >= self.next_report {
                 self.next_report = self.ticks * 4;
                 self.report_hits(watch, "has yet matched");
@@ -90,7 +90,7 @@ impl NoMatch {
         watch.notices.clone().try_iter().for_each(|notice| watch.on_notice(notice));
         watch.unmatched.drain(..).for_each(|kernel| self.add(kernel));
         match self.is_empty() {
-            _ if watch.queue.hits() > 0 => self.report_hits(watch, "matched"),
+            _ if watch.hits() > 0 => self.report_hits(watch, "matched"),
             true => {
                 status!("nothing matched {}: {}", self.wanted(), explain_silence(watch.saw_runtime))
             }
@@ -99,7 +99,7 @@ impl NoMatch {
     }
 
     fn report_hits(&self, watch: &Watch, verb: &str) {
-        let launches = counted(watch.queue.hits(), "launch", "launches");
+        let launches = counted(watch.hits(), "launch", "launches");
         status!("nothing {verb} {}: the condition was false for {launches}", self.wanted());
     }
 

@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use acctrace_debugger::Purpose;
 use acctrace_model::{selection::Selection, text::counted};
 use acctrace_tracer::Mode;
 use crossbeam_channel::{at, never, select_biased, tick};
@@ -11,7 +10,7 @@ use crate::{
     arguments::{Trace, UsageError},
     no_match::{NoMatch, PROGRESS_PERIOD},
     printer::status,
-    watch::Watch,
+    watch::{Intent, Watch},
 };
 
 pub(crate) fn run(arguments: Trace) -> anyhow::Result<u8> {
@@ -42,7 +41,7 @@ pub(crate) fn run(arguments: Trace) -> anyhow::Result<u8> {
     let progress = tick(PROGRESS_PERIOD);
     let summarised = summary.then(|| selection.patterns.clone());
     let settings = groups.settings(mode, selection)?;
-    let mut watch = Watch::start(&target, &output, settings, Purpose::Trace, "tracing launches")?;
+    let mut watch = Watch::start(&target, &output, Intent::trace(settings, "tracing launches"))?;
     if let Some(patterns) = summarised {
         watch.printer.summarise(patterns);
     }

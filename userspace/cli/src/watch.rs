@@ -6,22 +6,23 @@ use std::{
     time::{Duration, Instant},
 };
 
-use acctrace_agent::{Agent, Event, EventQueue, PauseThread, Scope};
-use acctrace_debugger::{Controller, Notice, Purpose, Remote};
+use acctrace_agent::{Event, Scope};
+use acctrace_debugger::{Controller, Extent, Notice, Purpose, Remote, Warden};
 use acctrace_model::{kernel::Kernel, record::Record};
-use acctrace_tracer::{LinkKind, Mode, Probes, Settings, monotonic_ns, raise_thread_priority};
+use acctrace_tracer::{Mode, Settings, monotonic_ns, raise_thread_priority};
 use anyhow::anyhow;
 use crossbeam_channel::Receiver;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use crate::{
     arguments::{Output, Target},
-    backends::{APIS, BACKENDS},
     child::Child,
     keeper,
     printer::{Printer, status},
+    probes::ActiveProbes,
     scope,
     signals::{BlockedSignals, Interruption},
+    warden,
 };
 
 /// Time for a command to die of a signal that was sent to its whole process group.
@@ -41,37 +42,52 @@ pub(crate) struct Watch {
     pub(crate) launches: u64,
     /// Kernels that were launched and do not match.
     pub(crate) unmatched: Vec<Arc<Kernel>>,
-    /// For its counts; the records come through `events`.
-    pub(crate) queue: EventQueue,
     scope: Scope,
     probed: HashSet<u32>,
     child: Option<Child>,
     failure: Option<anyhow::Error>,
     probes: Option<ActiveProbes>,
+    /// As of the probes' removal.
+    hits: u64,
+    /// It outlives the probes: removing one waits for the threads inside it.
+    _controller: Controller,
 }
 
-/// The controller outlives the agent: removing a probe waits for the threads inside it.
-struct ActiveProbes {
-    _agent: Agent,
-    controller: Controller,
-}
-
-impl Drop for ActiveProbes {
+impl Drop for Watch {
     fn drop(&mut self) {
-        self.controller.remote().detach();
+        self.remote.detach();
+    }
+}
+
+/// What is to happen to the target.
+pub(crate) struct Intent<'a> {
+    /// With none, probes are placed only if `arm` is called.
+    pub(crate) settings: Option<Settings>,
+    pub(crate) purpose: Purpose,
+    pub(crate) extent: Extent,
+    /// Completed by "in" and the target.
+    pub(crate) goal: Option<&'a str>,
+    /// Runs before any probe is placed.
+    pub(crate) prepare: &'a dyn Fn(Scope),
+}
+
+impl<'a> Intent<'a> {
+    pub(crate) fn trace(settings: Settings, goal: &'a str) -> Self {
+        let (settings, goal, extent) = (Some(settings), Some(goal), Extent::default());
+        Self { settings, purpose: Purpose::Trace, extent, goal, prepare: &|_| {} }
     }
 }
 
 impl Watch {
-    /// Places the probes, prints `goal`, and starts the command if there is one.
+    /// Places the probes, prints the goal, and starts the command if there is one.
     pub(crate) fn start(
         target: &Target,
         output: &Output,
-        mut settings: Settings,
-        purpose: Purpose,
-        goal: &str,
+        intent: Intent<'_>,
     ) -> anyhow::Result<Self> {
-        let (start_ns, mode) = (monotonic_ns(), settings.mode);
+        let Intent { settings, purpose, extent, goal, prepare } = intent;
+        let (start_ns, mode) =
+            (monotonic_ns(), settings.as_ref().map_or(Mode::Break, |each| each.mode));
         scope::check_proc()?;
         let mut child = (target.command.split_first())
             .map(|(program, arguments)| Child::prepare(program, arguments))
@@ -79,53 +95,39 @@ impl Watch {
             .map_err(|error| anyhow!("cannot start a process: {error}"))?;
         let scope = scope::choose(target, mode, child.as_ref().map(Child::pid))?;
         // The command has its own mask and limits by now.
-        let signals = BlockedSignals::block()?;
         raise_descriptor_limit();
+        prepare(scope);
+        let signals = BlockedSignals::block()?;
 
-        settings.per_process = scope.has_links_per_process();
-        let patterns = settings.selection.patterns.clone();
-        let may_miss =
-            settings.selection.recorded.iter().any(|group| settings.optional.contains(group));
-        let (probes, launch_ring, loader_ring, gate) = Probes::load_with(&APIS, settings)?;
-        if may_miss && probes.link_kind() == LinkKind::PerfEvent {
-            status!(
-                "this kernel takes long to remove probes, so allocations, copies and waits are \
-                 left out; --with memory,copies,syncs adds them"
-            );
-        }
-        let (queue, events) = EventQueue::new(launch_ring);
-        let report = {
-            let queue = queue.clone();
-            Box::new(move |record| queue.push(record))
+        let warden = match purpose {
+            Purpose::Trace => Warden::in_thread(raise_thread_priority)?,
+            _ => warden::start_process()?,
         };
-        let (controller, notices) =
-            Controller::start(Box::new(gate), patterns, purpose, report, raise_thread_priority)?;
-        let remote = controller.remote().clone();
+        let (_controller, notices) =
+            Controller::with_warden(warden, purpose, extent, raise_thread_priority)?;
+        let remote = _controller.remote().clone();
         let interruptions = signals.serve(remote.clone())?;
-        let pause = (mode != Mode::RecordUnnamed).then(|| -> PauseThread {
-            let remote = remote.clone();
-            Box::new(move |pid, tid| Box::new(remote.pause(pid, tid)))
-        });
-        let _agent = Agent::start(&BACKENDS, scope, probes, loader_ring, queue.clone(), pause)?;
-        let probes = Some(ActiveProbes { _agent, controller });
+        let placed = settings.map(|settings| ActiveProbes::place(scope, settings, &remote));
+        let (probes, events) = placed.transpose()?.unzip();
 
         // A failure must not cost the user a file, but a shared stream has its header first.
-        let mut printer = Printer::open(output, start_ns)?;
+        let mut printer = Printer::open(output, start_ns).inspect_err(|_| remote.detach())?;
         printer.record(&Record::Ready { time_ns: monotonic_ns() });
         let is_shared = output.file.is_none() || !printer.is_file();
         if is_shared {
             printer.begin(output);
         }
-        status!("{goal} in {}", scope::describe(target, scope));
-        child.as_mut().map(Child::start).transpose()?;
+        goal.inspect(|goal| status!("{goal} in {}", scope::describe(target, scope)));
+        child.as_mut().map(Child::start).transpose().inspect_err(|_| remote.detach())?;
         printer.begin(output);
         Ok(Self {
             printer,
-            events,
+            events: events.unwrap_or_else(crossbeam_channel::never),
             notices,
             interruptions,
             remote,
-            queue,
+            hits: 0,
+            _controller,
             scope,
             probed: HashSet::new(),
             child,
@@ -137,6 +139,20 @@ impl Watch {
             unmatched: Vec::new(),
             failure: None,
         })
+    }
+
+    /// Places the probes, unless they are there.
+    pub(crate) fn arm(&mut self, settings: Settings) -> anyhow::Result<()> {
+        if self.probes.is_none() {
+            let (probes, events) = ActiveProbes::place(self.scope, settings, &self.remote)?;
+            (self.probes, self.events) = (Some(probes), events);
+        }
+        Ok(())
+    }
+
+    /// How many launches have matched the patterns. They are counted only under a condition.
+    pub(crate) fn hits(&self) -> u64 {
+        self.probes.as_ref().map_or(self.hits, |probes| probes.queue.hits())
     }
 
     /// Whether something has happened that leaves no reason to go on.
@@ -160,8 +176,15 @@ impl Watch {
 
     /// For a notice that is not about a stop.
     pub(crate) fn on_notice(&mut self, notice: Notice) {
-        if let Notice::Seen(kernel) = notice {
-            self.unmatched.push(kernel);
+        match notice {
+            Notice::Seen(kernel) => self.unmatched.push(kernel),
+            Notice::WardenLost => {
+                self.failure = Some(anyhow!(
+                    "the process that does the ptrace work was killed, so acctrace has detached; \
+                     check that the target still runs"
+                ))
+            }
+            _ => {}
         }
     }
 
@@ -197,8 +220,9 @@ impl Watch {
 
     /// Lets every thread go, removes the probes and prints the last records.
     pub(crate) fn detach(&mut self) {
+        self.remote.detach();
         if self.probes.is_some() {
-            self.remote.detach();
+            self.hits = self.hits();
             keeper::start_if_needed(self.probed.iter().copied());
         }
         self.probes = None;

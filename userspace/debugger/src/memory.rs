@@ -1,7 +1,13 @@
 //! Another process's memory, within the protections of its pages.
 
+use std::io::IoSlice;
+
 use acctrace_model::target::TargetError;
 use acctrace_symbols::Process;
+use nix::{
+    sys::uio::{RemoteIoVec, process_vm_writev},
+    unistd::Pid,
+};
 
 const PAGE: u64 = 4096;
 
@@ -15,6 +21,16 @@ impl Memory {
         match Process(self.0).read_some_memory(address, buffer) {
             read if read == length => Ok(()),
             read => Err(TargetError::Memory(address.wrapping_add(read as u64))),
+        }
+    }
+
+    pub(crate) fn write(self, address: u64, bytes: &[u8]) -> Result<(), TargetError> {
+        let remote = [RemoteIoVec { base: address as usize, len: bytes.len() }];
+        match process_vm_writev(Pid::from_raw(self.0 as i32), &[IoSlice::new(bytes)], &remote)
+            .unwrap_or(0)
+        {
+            written if written == bytes.len() => Ok(()),
+            written => Err(TargetError::NotWritable(address.wrapping_add(written as u64))),
         }
     }
 

@@ -8,14 +8,14 @@ use acctrace_model::{
     kernel::{Kernel, KernelName},
     naming::{Argument, QueryError, Returned, Runtime, ask_name},
 };
+use acctrace_ptrace::{AttachError, CallError};
 use acctrace_symbols::{AddressSpace, ModuleCache, Process, demangle};
 
-use crate::{
-    AttachError,
-    call::{CallError, Caller},
-    memory::{Memory, read_string},
-    tracee::Tracee,
-};
+use crate::memory::{Memory, read_string};
+
+/// Takes the function, its arguments and the size of its scratch memory. Gives its result, and the
+/// address of that memory.
+type Call<'a> = &'a mut dyn FnMut(u64, &[Argument], u64) -> Result<(u64, u64), CallError>;
 
 /// How soon a handle is tried again when its thread could not be stopped.
 pub(crate) const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -34,8 +34,8 @@ impl Namer {
     pub(crate) fn name(
         &mut self,
         held: &HeldLaunch,
-        mut thread: Result<&mut Tracee, AttachError>,
-        idle: &mut dyn FnMut(Duration),
+        caught: Result<(), AttachError>,
+        call: Call<'_>,
     ) -> (Kernel, Option<Duration>) {
         let launch = &held.launch;
         if launch.handle == 0 {
@@ -47,7 +47,7 @@ impl Namer {
         let (mut failures, mut retry) = (Vec::new(), None);
         for &method in held.handle_type.naming {
             let given_up = self.failed_calls.get(&launch.pid) >= Some(&MAX_FAILED_CALLS);
-            let found = match (method, &mut thread) {
+            let found = match (method, &caught) {
                 (NamingMethod::Impossible(reason), _) => Err(QueryError::Reason(reason)),
                 (NamingMethod::HostSymbol { stub_prefix }, _) => {
                     let symbol = space.kernel_symbol(launch.handle, stub_prefix);
@@ -57,9 +57,8 @@ impl Namer {
                 _ if given_up => {
                     Err(QueryError::Reason("the runtime hung too often to be asked again"))
                 }
-                (_, Ok(tracee)) => {
-                    let caller = Caller { tracee, space: &space, idle };
-                    let mut runtime = CalledRuntime { caller, probe_address: held.probe_address };
+                (_, Ok(())) => {
+                    let mut runtime = CalledRuntime { held, space: &space, call };
                     ask_name(&mut runtime, method, launch.handle, launch.stream.unwrap_or(0))
                 }
                 (_, Err(error)) => {
@@ -83,7 +82,7 @@ impl Namer {
                     retry = Some(RETRY_AFTER * 30);
                     break;
                 }
-                QueryError::Call(_, CallError::Lost(_)) => break,
+                QueryError::Call(_, CallError::Lost) => break,
                 _ => {}
             }
         }
@@ -101,8 +100,9 @@ impl Namer {
 
 /// The runtime that a stopped thread has called.
 struct CalledRuntime<'a> {
-    caller: Caller<'a>,
-    probe_address: u64,
+    held: &'a HeldLaunch,
+    space: &'a AddressSpace,
+    call: Call<'a>,
 }
 
 impl Runtime for CalledRuntime<'_> {
@@ -114,21 +114,19 @@ impl Runtime for CalledRuntime<'_> {
         arguments: &[Argument],
         scratch_bytes: u64,
     ) -> Result<Returned, QueryError<CallError>> {
-        let address = self.caller.space.export_beside(self.probe_address, function);
-        let returned = self.caller.call(
-            address.ok_or(QueryError::Missing(function))?,
-            arguments,
-            scratch_bytes,
-        );
-        returned.map_err(|error| QueryError::Call(function, error))
+        let address = self.space.export_beside(self.held.probe_address, function);
+        let returned =
+            (self.call)(address.ok_or(QueryError::Missing(function))?, arguments, scratch_bytes);
+        let (value, scratch) = returned.map_err(|error| QueryError::Call(function, error))?;
+        Ok(Returned { value, scratch })
     }
 
     fn word(&mut self, address: u64) -> Option<u64> {
-        Memory(self.caller.tracee.tid).word(address).ok()
+        Memory(self.held.launch.tid).word(address).ok()
     }
 
     fn text(&mut self, address: u64, limit: usize) -> Option<Vec<u8>> {
-        let memory = Memory(self.caller.tracee.tid);
+        let memory = Memory(self.held.launch.tid);
         read_string(|address, buffer| memory.read(address, buffer), address, limit).ok()
     }
 }

@@ -2,7 +2,9 @@
 
 use std::{os::unix::fs::MetadataExt as _, sync::Arc};
 
-use acctrace_model::{api::Api, backend::Backend, origin::Origin, record::Record};
+use acctrace_model::{
+    api::Api, backend::Backend, origin::Origin, record::Record, selection::Selection,
+};
 use acctrace_symbols::{AddressSpace, Mapping, ModuleCache, Process};
 use foldhash::HashMap;
 
@@ -74,6 +76,13 @@ impl Book {
             self.runtimes.len() - 1
         });
         (&mut self.runtimes[index], &mut self.mappings)
+    }
+
+    pub(crate) fn judge_again(&mut self, selection: &Selection) {
+        for runtime in &mut self.runtimes {
+            runtime.handles.judge_again(selection);
+            runtime.graphs.forget_judgements();
+        }
     }
 
     /// `unfinished` says that open calls did not return, rather than that their return was missed.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use acctrace_model::{backend::HandleType, kernel::Kernel};
+use acctrace_model::{backend::HandleType, kernel::Kernel, selection::Selection};
 use foldhash::HashMap;
 
 use crate::Parameters;
@@ -152,6 +152,14 @@ impl Handles {
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&Handle) -> bool) {
         self.table.retain(|_, handle| keep(handle));
+    }
+
+    pub(crate) fn judge_again(&mut self, selection: &Selection) {
+        for handle in self.table.values_mut() {
+            if let Name::Judged(judged) = &mut handle.name {
+                judged.matches = selection.matches(&judged.kernel);
+            }
+        }
     }
 
     /// Handles of one type whose names are known, each with its symbol.

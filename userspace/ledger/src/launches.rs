@@ -8,6 +8,7 @@ use acctrace_model::{
     kernel::Kernel,
     launch::Launch,
     record::Record,
+    selection::meets_condition,
     text::Safe,
 };
 
@@ -164,15 +165,7 @@ impl Ledger {
 impl Common {
     fn meets_condition(&mut self, launch: &Launch, count_hit: impl FnOnce() -> u64) -> bool {
         let Some(condition) = &self.selection.condition else { return true };
-        let hit = count_hit();
-        let holds_for = |node: &GraphKernel| {
-            let mut launch = launch.clone();
-            (launch.grid, launch.block, launch.shared_bytes) =
-                (node.grid, node.block, node.shared_bytes);
-            self.selection.matches(&node.kernel) && condition.holds(&launch, hit)
-        };
-        if condition.holds(launch, hit)
-            || launch.graph.iter().flat_map(|graph| &graph.kernels).any(holds_for)
+        if meets_condition(condition, launch, count_hit(), |kernel| self.selection.matches(kernel))
         {
             return true;
         }

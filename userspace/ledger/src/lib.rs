@@ -21,7 +21,8 @@ mod stacks;
 use std::sync::Arc;
 
 use acctrace_model::{
-    api::Api, backend::Backend, kernel::Kernel, record::Record, selection::Selection,
+    api::Api, backend::Backend, kernel::Kernel, pattern::Pattern, record::Record,
+    selection::Selection,
 };
 use acctrace_symbols::{ModuleCache, Process};
 use foldhash::{HashMap, HashSet};
@@ -123,6 +124,15 @@ impl Ledger {
 
     pub fn selection(&self) -> &Selection {
         &self.common.selection
+    }
+
+    /// Has these patterns alone decide which launches match. With none, none does.
+    pub fn select(&mut self, patterns: &[Pattern]) {
+        let Common { selection, namer, .. } = &mut self.common;
+        (selection.patterns, selection.condition) = (patterns.into(), None);
+        selection.is_off = patterns.is_empty();
+        namer.forget_judgements();
+        self.books.values_mut().for_each(|book| book.judge_again(selection));
     }
 
     /// Moves the operations, stacks and warnings that have come about to `to`.

@@ -151,7 +151,7 @@ fn follow_runtime(
 impl Namer {
     fn intern(&mut self, symbol: Arc<str>, source: &'static str, selection: &Selection) -> Judged {
         if self.interned_bytes > MAX_INTERNED_BYTES {
-            (self.interned, self.interned_bytes) = Default::default();
+            self.forget_judgements();
         }
         let judge = |(symbol, _): &(Arc<str>, _)| {
             let name =
@@ -166,6 +166,10 @@ impl Namer {
             }
         };
         self.interned.entry((symbol, source)).or_insert_with_key(judge).clone()
+    }
+
+    pub(crate) fn forget_judgements(&mut self) {
+        (self.interned, self.interned_bytes) = Default::default();
     }
 
     pub(crate) fn note_unmatched(&mut self, kernel: &Arc<Kernel>) {

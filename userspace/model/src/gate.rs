@@ -2,7 +2,7 @@
 
 use std::{os::fd::BorrowedFd, sync::Arc, time::Duration};
 
-use crate::{backend::HandleType, kernel::Kernel, launch::Launch};
+use crate::{backend::HandleType, kernel::Kernel, launch::Launch, pattern::Pattern};
 
 /// A launch whose thread waits in the probe, because its handle is unknown or matches.
 #[derive(Debug, Clone)]
@@ -40,6 +40,8 @@ pub trait LaunchGate: Send {
     }
     /// While set, matching launches of other processes are counted and not held.
     fn set_stopped_process(&mut self, pid: Option<u32>);
+    /// From now on these patterns alone decide which launches match, and with none, none does.
+    fn select(&mut self, _patterns: &[Pattern]) {}
     /// From now on no launch is held.
     fn disarm(&mut self);
 }

@@ -3,6 +3,7 @@
 use crate::{
     api::Group,
     condition::{Condition, Subject},
+    graph::GraphKernel,
     kernel::Kernel,
     launch::Launch,
     pattern::{Match, Pattern, first_match},
@@ -21,11 +22,13 @@ pub struct Selection {
     pub recorded: Vec<Group>,
     pub arguments: bool,
     pub stacks: bool,
+    /// No launch matches, whatever the patterns.
+    pub is_off: bool,
 }
 
 impl Selection {
     pub fn matches(&self, kernel: &Kernel) -> bool {
-        self.patterns.is_empty() || first_match(&self.patterns, kernel).is_some()
+        !self.is_off && (self.patterns.is_empty() || first_match(&self.patterns, kernel).is_some())
     }
 
     /// Whether the arguments are to be shown, or decide the condition.
@@ -52,4 +55,21 @@ pub fn launch_match(patterns: &[Pattern], launch: &Launch) -> Option<Match> {
             Some(Match { pattern, reason: format!("the graph runs {}, and {reason}", Safe(&name)) })
         })
     })
+}
+
+/// Whether the condition holds for the launch, or for one of the chosen kernels that it replays.
+pub fn meets_condition(
+    condition: &Condition,
+    launch: &Launch,
+    hit: u64,
+    is_chosen: impl Fn(&Kernel) -> bool,
+) -> bool {
+    let holds_for = |node: &GraphKernel| {
+        let mut launch = launch.clone();
+        (launch.grid, launch.block, launch.shared_bytes) =
+            (node.grid, node.block, node.shared_bytes);
+        is_chosen(&node.kernel) && condition.holds(&launch, hit)
+    };
+    condition.holds(launch, hit)
+        || launch.graph.iter().flat_map(|graph| &graph.kernels).any(holds_for)
 }

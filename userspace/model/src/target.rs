@@ -25,6 +25,8 @@ pub enum TargetError {
     NoRegister(String),
     #[error("a saved process cannot be changed")]
     ReadOnly,
+    #[error("the kernel does not allow that value in the register")]
+    Refused,
 }
 
 pub trait Target {

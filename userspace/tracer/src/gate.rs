@@ -9,6 +9,7 @@ use acctrace_abi::{self as abi, Ticket};
 use acctrace_model::{
     gate::{HeldLaunch, LaunchGate, Verdict},
     launch::Launch,
+    pattern::Pattern,
 };
 use crossbeam_channel::{Receiver, Sender};
 use nix::sys::eventfd::{EfdFlags, EventFd};
@@ -87,6 +88,11 @@ impl LaunchGate for ProbeGate {
 
     fn set_stopped_process(&mut self, pid: Option<u32>) {
         self.shared.configure(|config| config.stopped_pid = pid.unwrap_or(0));
+    }
+
+    fn select(&mut self, patterns: &[Pattern]) {
+        self.shared.configure(|config| config.flags &= !abi::HAS_CONDITION);
+        lock(&self.stream).select(patterns);
     }
 
     fn disarm(&mut self) {

@@ -16,7 +16,7 @@ use crate::{
     no_match::{NoMatch, PROGRESS_PERIOD},
     printer::status,
     prompt::{self, Prompt},
-    watch::Watch,
+    watch::{Intent, Watch},
 };
 
 const DEFAULT_MAX_STOP: Duration = Duration::from_secs(60);
@@ -42,13 +42,14 @@ pub(crate) fn run(arguments: Break) -> anyhow::Result<u8> {
     (selection.patterns, selection.condition, selection.arguments) = (patterns, condition, true);
     let no_match = NoMatch::new(&selection);
     let goal = format!("waiting for a launch of {}", no_match.wanted());
-    let mut watch = Watch::start(
-        &target,
-        &script.output,
-        groups.settings(Mode::Break, selection)?,
-        Purpose::Break { max_stop },
-        &goal,
-    )?;
+    let intent = Intent {
+        settings: Some(groups.settings(Mode::Break, selection)?),
+        purpose: Purpose::Break { max_stop },
+        extent: Default::default(),
+        goal: Some(&goal),
+        prepare: &|_| {},
+    };
+    let mut watch = Watch::start(&target, &script.output, intent)?;
     watch.printer.echo = !script.batch && prompt::is_interactive() && watch.printer.is_file();
     let debugger = Debugger {
         watch,

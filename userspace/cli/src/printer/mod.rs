@@ -190,7 +190,7 @@ impl Printer {
     }
 
     /// A reader that has left, or a terminal that was closed, is no error.
-    pub(crate) fn finish(mut self) -> anyhow::Result<()> {
+    pub(crate) fn finish(&mut self) -> anyhow::Result<()> {
         self.flush();
         let is_terminal_gone =
             |error: &io::Error| error.raw_os_error() == Some(libc::EIO) && !self.is_file();

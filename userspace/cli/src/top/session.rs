@@ -6,14 +6,16 @@ use std::{
 };
 
 use acctrace_agent::Event;
-use acctrace_debugger::Purpose;
 use acctrace_model::{record::Record, selection::Selection};
 use acctrace_symbols::Process;
 use acctrace_tracer::{Mode, monotonic_ns};
 use crossbeam_channel::{Receiver, at, never, select_biased};
 
 use super::{Top, rows::Snapshot, tally::Tally};
-use crate::{arguments::Output, watch::Watch};
+use crate::{
+    arguments::Output,
+    watch::{Intent, Watch},
+};
 
 pub(super) enum Turn {
     Sample(Box<Snapshot>),
@@ -38,9 +40,7 @@ impl Session {
         let mut watch = Watch::start(
             &top.target,
             &Output { json: top.json, file: None },
-            top.groups.settings(mode, selection)?,
-            Purpose::Trace,
-            "counting launches",
+            Intent::trace(top.groups.settings(mode, selection)?, "counting launches"),
         )?;
         watch.printer.wanted = match is_live {
             true => |_| false,

@@ -1,14 +1,10 @@
-//! The threads that are under ptrace, and why. Every wait of the ptrace thread serves these, since
-//! a thread in a probe burns a processor until it is answered.
+//! The launches that are caught, and the requests that arrive. Every wait of the control thread
+//! serves these, since a thread in a probe burns a processor until it is answered.
 
-use std::{
-    collections::{BTreeMap, VecDeque, btree_map::Entry},
-    os::fd::AsFd as _,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::VecDeque, os::fd::AsFd as _, sync::Arc, time::Duration};
 
 use acctrace_model::gate::{HeldLaunch, LaunchGate};
+use acctrace_ptrace::{AttachError, BlockedCall, CallError, Event, Warden};
 use crossbeam_channel::Receiver;
 use nix::{
     poll::{PollFd, PollFlags, ppoll},
@@ -16,150 +12,112 @@ use nix::{
 };
 
 use super::{Request, Steer};
-use crate::{
-    AttachError,
-    blocked::BlockedCall,
-    tracee::{State, Tracee},
-};
 
 /// A launch that has left the probe and awaits its verdict.
 pub(super) struct Pending {
     pub(super) held: HeldLaunch,
     /// Whether its thread stops right behind the probe. If not, it has gone on.
     pub(super) caught: Result<(), AttachError>,
+    /// Its thread has stopped, or never will.
+    pub(super) is_ready: bool,
 }
 
 pub(super) struct Holdings {
-    pub(super) gate: Box<dyn LaunchGate>,
-    pub(super) tracees: BTreeMap<u32, Tracee>,
+    /// `None` until there are probes.
+    pub(super) gate: Option<Box<dyn LaunchGate>>,
+    pub(super) warden: Warden,
     pub(super) pending: VecDeque<Pending>,
     pub(super) steering: VecDeque<Steer>,
-    /// The process whose threads all stay stopped.
-    pub(super) stopped_pid: Option<u32>,
+    /// The outcome of the call in progress.
+    pub(super) returned: Option<Result<(u64, u64), CallError>>,
     /// No thread is stopped any more.
     pub(super) detached: bool,
-    paused: Vec<u32>,
+    /// Each with whether it is held.
+    paused: Vec<(u32, bool)>,
     when_idle: Option<Box<dyn FnOnce() + Send>>,
     inbox: Receiver<Request>,
     wake: Arc<EventFd>,
 }
 
 impl Holdings {
-    pub(super) fn new(
-        gate: Box<dyn LaunchGate>,
-        inbox: Receiver<Request>,
-        wake: Arc<EventFd>,
-    ) -> Self {
-        Self {
-            gate,
-            tracees: BTreeMap::new(),
-            pending: VecDeque::new(),
-            steering: VecDeque::new(),
-            stopped_pid: None,
-            detached: false,
-            paused: Vec::new(),
-            when_idle: None,
-            inbox,
-            wake,
-        }
+    pub(super) fn new(warden: Warden, inbox: Receiver<Request>, wake: Arc<EventFd>) -> Self {
+        let (gate, pending, steering, returned, detached, paused, when_idle) = Default::default();
+        Self { gate, warden, pending, steering, returned, detached, paused, when_idle, inbox, wake }
     }
 
     /// Sleeps until something arrives or `timeout` has passed, and takes in what has arrived.
     pub(super) fn wait(&mut self, timeout: Option<Duration>) {
-        let mut sources =
-            [self.gate.ready(), self.wake.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let sources = self.gate.iter().map(|gate| gate.ready()).chain([self.wake.as_fd()]);
+        let mut sources: Vec<_> = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         let _ = ppoll(&mut sources, timeout.map(Into::into), None);
         let _ = self.wake.read();
-        while let Some(held) = self.gate.next_held() {
-            self.catch(held);
-        }
+        while self.catch_next().is_some() {}
         while let Ok(request) = self.inbox.try_recv() {
             self.accept(request);
         }
     }
 
-    /// A short `wait` that grows with the time already spent waiting.
-    pub(super) fn nap(&mut self, waited: Duration) {
-        self.wait(Some((waited / 4).clamp(Duration::from_micros(20), Duration::from_millis(5))));
-    }
-
-    fn catch(&mut self, held: HeldLaunch) {
+    fn catch_next(&mut self) -> Option<()> {
+        let gate = self.gate.as_mut()?;
+        let held = gate.next_held()?;
+        let (pid, tid) = (held.launch.pid, held.launch.tid);
         // The stop is requested while the thread is still in the probe, so it lands right there.
-        let caught = match self.gate.is_waiting(&held) {
-            true => self.seize(held.launch.pid, held.launch.tid),
-            false => Err(AttachError::NoProcess(held.launch.tid)),
+        let caught = match gate.is_waiting(&held) {
+            true => self.warden.catch(pid, tid, held.launch.time_ns),
+            false => Err(AttachError::NoProcess(tid)),
         };
-        if self.gate.release(&held) {
-            self.pending.push_back(Pending { held, caught });
+        if gate.release(&held) {
+            self.pending.push_back(Pending { held, is_ready: caught.is_err(), caught });
+        } else if caught.is_ok() {
+            self.warden.release(tid);
         }
-    }
-
-    pub(super) fn seize(&mut self, pid: u32, tid: u32) -> Result<(), AttachError> {
-        if self.tracees.get_mut(&tid).is_some_and(|tracee| tracee.poll() == State::Gone) {
-            self.tracees.remove(&tid);
-            lose_launches_of(tid, &mut self.pending);
-        }
-        match self.tracees.entry(tid) {
-            _ if self.detached => return Err(AttachError::NoProcess(tid)),
-            Entry::Vacant(entry) => drop(entry.insert(Tracee::seize(pid, tid)?)),
-            Entry::Occupied(_) => {}
-        }
-        Ok(())
+        Some(())
     }
 
     fn accept(&mut self, request: Request) {
         match request {
             Request::Pause { pid, tid, done } => {
-                self.paused.push(tid);
-                if BlockedCall::of(tid).is_none() {
-                    // A thread that cannot be stopped runs on, and its load is reported as late.
-                    let _ = self.seize(pid, tid);
-                }
+                // A thread that cannot be stopped runs on, and its load is reported as late.
+                let is_held = BlockedCall::of(tid).is_none() && self.warden.hold(pid, tid).is_ok();
+                self.paused.push((tid, is_held));
                 drop(done);
             }
             Request::Unpause { tid } => {
-                if let Some(index) = self.paused.iter().position(|paused| *paused == tid) {
-                    self.paused.swap_remove(index);
+                let index = self.paused.iter().position(|(paused, _)| *paused == tid);
+                if let Some((_, true)) = index.map(|index| self.paused.swap_remove(index)) {
+                    self.warden.release(tid);
                 }
             }
             Request::WhenIdle(action) => self.when_idle = Some(action),
+            Request::Steer(Steer::Warden(Event::Caught { tid, token })) => self
+                .launches_of(tid)
+                .for_each(|each| each.is_ready |= each.held.launch.time_ns <= token),
+            // The id of a thread that has gone may pass to another, which never made those launches.
+            Request::Steer(Steer::Warden(Event::Slipped { tid })) => {
+                self.launches_of(tid).for_each(Pending::lose)
+            }
+            Request::Steer(Steer::Warden(Event::Returned(outcome))) => {
+                self.returned = Some(outcome)
+            }
             Request::Steer(steer) => self.steering.push_back(steer),
         }
     }
 
-    /// Notices stops and exits, and detaches from each thread that has no reason to stay.
-    pub(super) fn settle(&mut self) {
-        let Self { tracees, pending, paused, stopped_pid, detached, .. } = self;
-        tracees.retain(|tid, tracee| {
-            let has_reason = *stopped_pid == Some(tracee.pid)
-                || paused.contains(tid)
-                || pending.iter().any(|pending| pending.held.launch.tid == *tid);
-            if tracee.poll() == State::Gone {
-                lose_launches_of(*tid, pending);
-                return false;
-            }
-            (has_reason && !*detached) || !tracee.try_detach()
-        });
-    }
-
-    pub(super) fn is_running(&self, tid: u32) -> bool {
-        self.tracees.get(&tid).is_some_and(|tracee| tracee.state == State::Running)
-    }
-
-    pub(super) fn any_running(&self) -> bool {
-        self.tracees.values().any(|tracee| tracee.state == State::Running)
+    fn launches_of(&mut self, tid: u32) -> impl Iterator<Item = &mut Pending> {
+        self.pending.iter_mut().filter(move |pending| pending.held.launch.tid == tid)
     }
 
     pub(super) fn run_if_idle(&mut self) {
-        if let Some(action) = self.when_idle.take_if(|_| self.tracees.is_empty()) {
+        let is_idle = self.pending.is_empty() && self.paused.is_empty();
+        if let Some(action) = self.when_idle.take_if(|_| is_idle) {
+            self.warden.settle();
             action();
         }
     }
 }
 
-/// The id of a thread that has gone may pass to another, which never made those launches.
-fn lose_launches_of(tid: u32, pending: &mut VecDeque<Pending>) {
-    for lost in pending.iter_mut().filter(|pending| pending.held.launch.tid == tid) {
-        lost.caught = Err(AttachError::NoProcess(tid));
+impl Pending {
+    pub(super) fn lose(&mut self) {
+        (self.caught, self.is_ready) = (Err(AttachError::NoProcess(self.held.launch.tid)), true);
     }
 }

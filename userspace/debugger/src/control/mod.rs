@@ -1,8 +1,9 @@
-//! The ptrace thread, and the handles that other threads steer it with.
+//! The control thread, and the handles that other threads steer it with.
 
-mod all_stop;
 mod engine;
 mod holdings;
+mod remote;
+mod verdicts;
 
 use std::{
     io,
@@ -12,15 +13,19 @@ use std::{
 };
 
 use acctrace_model::{
+    condition::Condition,
     gate::LaunchGate,
     kernel::Kernel,
     launch::Launch,
     pattern::{Match, Pattern},
     record::Record,
 };
+use acctrace_ptrace::{Event, Listener, Owner, Warden};
 use crossbeam_channel::{Receiver, Sender};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
+use self::remote::Post;
+pub use self::remote::Remote;
 use crate::StoppedProcess;
 
 /// What happens to a launch that matches.
@@ -33,6 +38,33 @@ pub enum Purpose {
     Break { max_stop: Option<Duration> },
 }
 
+/// What a stop holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Extent {
+    #[default]
+    Process,
+    Thread,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct LaunchBreakpoint {
+    pub(crate) number: u32,
+    pub(crate) pattern: Pattern,
+    pub(crate) condition: Option<Condition>,
+}
+
+/// While a session follows a process or steps a thread, launches elsewhere pass.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Focus {
+    pub(crate) pid: u32,
+    pub(crate) tid: Option<u32>,
+}
+
+/// Something that has happened in a process that a session follows.
+#[derive(Debug)]
+pub struct HostEvent(pub(crate) Event);
+
 #[non_exhaustive]
 pub enum Notice {
     /// The first launch of a kernel that does not match.
@@ -42,6 +74,12 @@ pub enum Notice {
     Expired,
     /// The stopped process was killed.
     Vanished,
+    /// A stop that a session has asked for.
+    Halted(Arc<StoppedProcess>),
+    /// A thread may be waiting until the session gets this.
+    Host(HostEvent),
+    /// The process that does the ptrace work was killed, and the controller has detached.
+    WardenLost,
 }
 
 pub struct LaunchStop {
@@ -59,20 +97,37 @@ enum Request {
     Unpause {
         tid: u32,
     },
-    /// Waits until no thread is under ptrace.
+    /// Waits until no thread is held.
     WhenIdle(Box<dyn FnOnce() + Send>),
     Steer(Steer),
 }
 
 /// Requests that wait for the work in hand.
 enum Steer {
+    Arm {
+        gate: Box<dyn LaunchGate>,
+        breakpoints: Vec<LaunchBreakpoint>,
+        report: Box<dyn Fn(Record) + Send>,
+    },
+    Select {
+        breakpoints: Vec<LaunchBreakpoint>,
+        done: Sender<()>,
+    },
+    Focus(Option<Focus>),
+    Halt {
+        pid: u32,
+        tid: u32,
+    },
+    Warden(Event),
     Resume,
     Limit(Option<Duration>),
-    Detach { done: Sender<()> },
+    Detach {
+        done: Sender<()>,
+    },
     Quit,
 }
 
-/// Owns the ptrace thread. Dropping it lets every thread go.
+/// Owns the control thread. Dropping it lets every thread go.
 pub struct Controller {
     remote: Remote,
     thread: Option<JoinHandle<()>>,
@@ -88,17 +143,41 @@ impl Controller {
         report: Box<dyn Fn(Record) + Send>,
         prepare_thread: fn(),
     ) -> io::Result<(Self, Receiver<Notice>)> {
+        let warden = Warden::in_thread(prepare_thread)?;
+        let (controller, notices) =
+            Self::with_warden(warden, purpose, Extent::Process, prepare_thread)?;
+        controller.remote.arm(gate, patterns, report);
+        Ok((controller, notices))
+    }
+
+    /// A controller that has no gate yet. Breakpoints are safe only if the warden is a process.
+    pub fn with_warden(
+        warden: Warden,
+        purpose: Purpose,
+        extent: Extent,
+        prepare_thread: fn(),
+    ) -> io::Result<(Self, Receiver<Notice>)> {
         let wake = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?);
         let (requests, inbox) = crossbeam_channel::unbounded();
         let (notify, notices) = crossbeam_channel::unbounded();
-        let remote = Remote { requests, wake: wake.clone() };
+        let post = Post { requests, wake: wake.clone() };
+        let (to_engine, to_session) = (post.clone(), notify.clone());
+        warden.listen(Listener::Control, move |event| to_engine.steer(Steer::Warden(event)));
+        warden.listen(Listener::Traps(Owner::Session), move |event| {
+            let _ = to_session.send(Notice::Host(HostEvent(event)));
+        });
+        if let Purpose::Break { max_stop } = purpose {
+            warden.limit(max_stop);
+        }
+        let remote = Remote { post, warden: warden.clone(), extent };
         // The demangler recurses once for each level of a template.
-        let thread =
-            thread::Builder::new().name("ptrace".into()).stack_size(16 << 20).spawn(move || {
+        let thread = thread::Builder::new().name("control".into()).stack_size(16 << 20).spawn(
+            move || {
                 prepare_thread();
-                let holdings = holdings::Holdings::new(gate, inbox, wake);
-                engine::Engine::new(holdings, patterns, purpose, report, notify).run();
-            })?;
+                let holdings = holdings::Holdings::new(warden, inbox, wake);
+                engine::Engine::new(holdings, purpose, extent, notify).run();
+            },
+        )?;
         Ok((Self { remote, thread: Some(thread) }, notices))
     }
 
@@ -110,61 +189,10 @@ impl Controller {
 impl Drop for Controller {
     fn drop(&mut self) {
         self.remote.detach();
-        self.remote.send(Request::Steer(Steer::Quit));
+        self.remote.post.steer(Steer::Quit);
         if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }
-    }
-}
-
-#[derive(Clone)]
-pub struct Remote {
-    requests: Sender<Request>,
-    wake: Arc<EventFd>,
-}
-
-impl Remote {
-    /// A ptrace thread that has ended holds nothing, so there is nothing left to ask of it.
-    fn send(&self, request: Request) {
-        let _ = self.requests.send(request);
-        let _ = self.wake.write(1);
-    }
-
-    fn send_and_wait(&self, request: impl FnOnce(Sender<()>) -> Request) {
-        let (done, finished) = crossbeam_channel::bounded(0);
-        self.send(request(done));
-        let _ = finished.recv();
-    }
-
-    /// Lets the stopped process run to the next match.
-    pub fn resume(&self) {
-        self.send(Request::Steer(Steer::Resume));
-    }
-
-    /// Gives the current stop a new time limit, counted from now.
-    pub fn limit_stop(&self, limit: Option<Duration>) {
-        self.send(Request::Steer(Steer::Limit(limit)));
-    }
-
-    /// Lets every thread go, and stops none again.
-    pub fn detach(&self) {
-        self.send_and_wait(|done| Request::Steer(Steer::Detach { done }));
-    }
-
-    /// Runs `action` on the ptrace thread as soon as it holds no thread.
-    pub fn when_idle(&self, action: impl FnOnce() + Send + 'static) {
-        self.send(Request::WhenIdle(Box::new(action)));
-    }
-
-    /// Keeps one thread from running until the result is dropped, if it can be stopped.
-    pub fn pause(&self, pid: u32, tid: u32) -> impl Sized + use<> {
-        struct Paused(Remote, u32);
-        impl Drop for Paused {
-            fn drop(&mut self) {
-                self.0.send(Request::Unpause { tid: self.1 });
-            }
-        }
-        self.send_and_wait(|done| Request::Pause { pid, tid, done });
-        Paused(self.clone(), tid)
+        self.remote.warden.dismiss();
     }
 }

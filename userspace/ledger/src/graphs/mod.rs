@@ -52,6 +52,10 @@ pub(crate) struct Graphs {
 }
 
 impl Graphs {
+    pub(crate) fn forget_judgements(&mut self) {
+        self.plans.values_mut().for_each(|plan| plan.listed = None);
+    }
+
     pub(crate) fn is_capturing(&self, call: &Call<'_>, stream: Option<u64>) -> bool {
         self.capture_on(call, stream).is_some()
     }

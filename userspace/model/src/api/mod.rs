@@ -24,6 +24,8 @@ pub struct Api {
     pub graphs: Option<&'static Graphs>,
     /// Result codes with their names.
     pub errors: &'static [(i32, &'static str)],
+    /// The name of result 0.
+    pub success: Option<&'static str>,
 }
 
 impl Api {
@@ -39,6 +41,7 @@ impl Api {
             extent: None,
             graphs: None,
             errors: &[],
+            success: None,
         }
     }
 

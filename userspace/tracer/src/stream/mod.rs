@@ -8,6 +8,7 @@ use acctrace_abi::{self as abi, Call, Return, Ticket};
 use acctrace_ledger::{Entered, History, Ledger, Release, Returned};
 use acctrace_model::{
     backend::{Backend, LifeCycle},
+    pattern::Pattern,
     record::Record,
 };
 use acctrace_symbols::Process;
@@ -181,6 +182,11 @@ impl Stream {
             self.callers.forget(pid, time_ns);
         }
         self.collect();
+    }
+
+    pub(crate) fn select(&mut self, patterns: &[Pattern]) {
+        self.ledger.select(patterns);
+        (0..abi::PROCESS_SLOTS).for_each(|row| self.verdicts.forget_handles(row));
     }
 
     pub(crate) fn sweep_if_due(&mut self) {

@@ -3,11 +3,14 @@
 
 use std::{ffi::c_void, mem};
 
-use libc::{c_uint, user_regs_struct};
+use libc::c_uint;
 use nix::{Result, errno::Errno};
+
+use crate::Registers;
 
 const NT_X86_XSTATE: usize = 0x202;
 const PTRACE_SECCOMP_GET_FILTER: c_uint = 0x420c;
+const DEBUG_REGISTERS_AT: usize = mem::offset_of!(libc::user, u_debugreg);
 /// Room for every XSAVE component, AMX tiles included.
 const MAX_XSTATE_BYTES: usize = 32 * 1024;
 
@@ -27,15 +30,32 @@ fn command(request: c_uint, tid: u32, address: usize, data: usize) -> Result<()>
 /// TRACESYSGOOD also matters for safety: without it, a system-call stop that outlives its tracer
 /// turns into a SIGTRAP.
 pub(crate) fn seize(tid: u32) -> Result<()> {
-    command(libc::PTRACE_SEIZE, tid, 0, libc::PTRACE_O_TRACESYSGOOD as usize)
+    let births = libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK;
+    let options = libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_TRACEEXEC | births;
+    command(libc::PTRACE_SEIZE, tid, 0, options as usize)
 }
 
 pub(crate) fn interrupt(tid: u32) -> Result<()> {
     command(libc::PTRACE_INTERRUPT, tid, 0, 0)
 }
 
-pub(crate) fn run_to_system_call(tid: u32, signal: i32) -> Result<()> {
-    command(libc::PTRACE_SYSCALL, tid, 0, signal as usize)
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Run {
+    Freely,
+    ToSystemCall,
+    OneInstruction,
+    /// Stays in its job-control stop until SIGCONT comes.
+    WhenContinued,
+}
+
+pub(crate) fn resume(tid: u32, how: Run, signal: i32) -> Result<()> {
+    let request = match how {
+        Run::Freely => libc::PTRACE_CONT,
+        Run::ToSystemCall => libc::PTRACE_SYSCALL,
+        Run::OneInstruction => libc::PTRACE_SINGLESTEP,
+        Run::WhenContinued => libc::PTRACE_LISTEN,
+    };
+    command(request, tid, 0, signal as usize)
 }
 
 pub(crate) fn detach(tid: u32, signal: i32) -> Result<()> {
@@ -47,15 +67,32 @@ pub(crate) fn poke(tid: u32, address: u64, word: u64) -> Result<()> {
     command(libc::PTRACE_POKEDATA, tid, address as usize, word as usize)
 }
 
-pub(crate) fn registers(tid: u32) -> Result<user_regs_struct> {
-    // SAFETY: the structure is plain integers, and is the one that this request fills.
-    unsafe {
-        let mut registers: user_regs_struct = mem::zeroed();
-        ptrace(libc::PTRACE_GETREGS, tid, 0, (&raw mut registers).cast()).map(|_| registers)
-    }
+fn read_word(request: c_uint, tid: u32, address: usize) -> Result<u64> {
+    let mut word = 0u64;
+    // SAFETY: each request that comes here writes one word.
+    unsafe { ptrace(request, tid, address, (&raw mut word).cast()) }.map(|_| word)
 }
 
-pub(crate) fn set_registers(tid: u32, mut registers: user_regs_struct) -> Result<()> {
+pub(crate) fn debug_register(tid: u32, number: usize) -> Result<u64> {
+    read_word(libc::PTRACE_PEEKUSER, tid, DEBUG_REGISTERS_AT + number * 8)
+}
+
+pub(crate) fn set_debug_register(tid: u32, number: usize, value: u64) -> Result<()> {
+    command(libc::PTRACE_POKEUSER, tid, DEBUG_REGISTERS_AT + number * 8, value as usize)
+}
+
+/// At a clone or fork, the new thread.
+pub(crate) fn event_thread(tid: u32) -> Result<u32> {
+    read_word(libc::PTRACE_GETEVENTMSG, tid, 0).map(|id| id as u32)
+}
+
+pub(crate) fn registers(tid: u32) -> Result<Registers> {
+    let mut registers = Registers::default();
+    // SAFETY: the structure is the one that this request fills.
+    unsafe { ptrace(libc::PTRACE_GETREGS, tid, 0, (&raw mut registers).cast()) }.map(|_| registers)
+}
+
+pub(crate) fn set_registers(tid: u32, mut registers: Registers) -> Result<()> {
     // SAFETY: the request reads one such structure.
     unsafe { ptrace(libc::PTRACE_SETREGS, tid, 0, (&raw mut registers).cast()) }.map(drop)
 }
@@ -79,9 +116,7 @@ pub(crate) fn set_xstate(tid: u32, xstate: &[u8]) -> Result<()> {
 }
 
 pub(crate) fn signal_mask(tid: u32) -> Result<u64> {
-    let mut mask = 0u64;
-    // SAFETY: the request writes as many bytes as it is told.
-    unsafe { ptrace(libc::PTRACE_GETSIGMASK, tid, 8, (&raw mut mask).cast()) }.map(|_| mask)
+    read_word(libc::PTRACE_GETSIGMASK, tid, 8)
 }
 
 pub(crate) fn set_signal_mask(tid: u32, mut mask: u64) -> Result<()> {
@@ -98,6 +133,24 @@ pub(crate) fn signal_code(tid: u32) -> Result<i32> {
     }
 }
 
+/// Whether `signal` waits in the thread's own queue.
+pub(crate) fn is_queued(tid: u32, signal: i32) -> Result<bool> {
+    const BATCH: usize = 16;
+    // SAFETY: the structures are plain data.
+    let mut queued: [libc::siginfo_t; BATCH] = unsafe { mem::zeroed() };
+    let mut wanted = libc::ptrace_peeksiginfo_args { off: 0, flags: 0, nr: BATCH as i32 };
+    loop {
+        let (from, to) = ((&raw mut wanted).expose_provenance(), queued.as_mut_ptr().cast());
+        // SAFETY: the request reads `wanted`, and fills no more than that asks for.
+        let count = unsafe { ptrace(libc::PTRACE_PEEKSIGINFO, tid, from, to) }? as usize;
+        let is_found = queued.iter().take(count).any(|info| info.si_signo == signal);
+        if is_found || count < BATCH {
+            return Ok(is_found);
+        }
+        wanted.off += BATCH as u64;
+    }
+}
+
 pub(crate) fn seccomp_filter(tid: u32, index: usize) -> Result<Vec<libc::sock_filter>> {
     let empty = libc::sock_filter { code: 0, jt: 0, jf: 0, k: 0 };
     let mut filter = vec![empty; libc::BPF_MAXINSNS as usize];
@@ -108,33 +161,37 @@ pub(crate) fn seccomp_filter(tid: u32, index: usize) -> Result<Vec<libc::sock_fi
     Ok(filter)
 }
 
-pub(crate) enum WaitStatus {
-    Running,
+pub(crate) enum Change {
     /// The signal, with the ptrace event in the second byte.
     Stopped(i32),
     Exited,
 }
 
-/// Looks without consuming. A signal stop that was consumed loses its signal if the tracer dies.
-pub(crate) fn peek_status(tid: u32) -> Result<WaitStatus> {
+/// What has happened to this thread, or to any that the calling thread traces. Nothing is consumed.
+pub(crate) fn peek(tid: Option<u32>) -> Result<Option<(u32, Change)>> {
     wait(tid, libc::WEXITED | libc::WSTOPPED | libc::WNOWAIT)
 }
 
-/// Passes an exited thread on to its real parent.
-pub(crate) fn reap(tid: u32) -> Result<()> {
-    wait(tid, libc::WEXITED).map(drop)
+pub(crate) fn consume_stop(tid: u32) {
+    let _ = wait(Some(tid), libc::WSTOPPED);
 }
 
-fn wait(tid: u32, options: i32) -> Result<WaitStatus> {
+/// Passes an exited thread on to its real parent.
+pub(crate) fn reap(tid: u32) {
+    let _ = wait(Some(tid), libc::WEXITED);
+}
+
+fn wait(tid: Option<u32>, options: i32) -> Result<Option<(u32, Change)>> {
+    let (kind, id) = tid.map_or((libc::P_ALL, 0), |tid| (libc::P_PID, tid));
     // SAFETY: the structure is plain data, and waitid fills the fields that are read.
     unsafe {
         let mut info: libc::siginfo_t = mem::zeroed();
-        let options = options | libc::WNOHANG | libc::__WALL;
-        Errno::result(libc::waitid(libc::P_PID, tid, &mut info, options))?;
-        Ok(match info.si_code {
-            _ if info.si_pid() == 0 => WaitStatus::Running,
-            libc::CLD_TRAPPED | libc::CLD_STOPPED => WaitStatus::Stopped(info.si_status()),
-            _ => WaitStatus::Exited,
-        })
+        let options = options | libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD;
+        Errno::result(libc::waitid(kind, id, &mut info, options))?;
+        let change = match info.si_code {
+            libc::CLD_TRAPPED | libc::CLD_STOPPED => Change::Stopped(info.si_status()),
+            _ => Change::Exited,
+        };
+        Ok((info.si_pid() != 0).then_some((info.si_pid() as u32, change)))
     }
 }

@@ -2,9 +2,7 @@
 
 use std::arch::x86_64::__cpuid_count;
 
-use libc::user_regs_struct;
-
-use crate::sys;
+use crate::{Registers, sys};
 
 const RED_ZONE: u64 = 128;
 /// `UC_FP_XSTATE | UC_SIGCONTEXT_SS | UC_STRICT_RESTORE_SS`.
@@ -24,7 +22,7 @@ const FP_XSTATE_MAGIC2: u32 = 0x4650_5845;
 
 /// Everything about a thread that a call changes.
 pub(super) struct Saved {
-    pub(super) registers: user_regs_struct,
+    pub(super) registers: Registers,
     xstate: Vec<u8>,
     signal_mask: u64,
 }

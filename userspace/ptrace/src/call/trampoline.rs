@@ -1,9 +1,9 @@
 //! The few instructions that a called function returns to.
 
-use acctrace_symbols::{AddressSpace, Mapping};
+use acctrace_symbols::{AddressSpace, Mapping, Process};
 
 use super::CallError;
-use crate::{memory::Memory, sys};
+use crate::sys;
 
 /// `mov rdi, rax; mov eax, SYS_rt_sigreturn; syscall`, then traps. The move saves the result.
 const CODE: [u8; 16] = *b"\x48\x89\xc7\xb8\x0f\x00\x00\x00\x0f\x05\xcc\xcc\xcc\xcc\xcc\xcc";
@@ -18,22 +18,24 @@ pub(super) fn after_system_call(trampoline: u64) -> u64 {
 pub(super) fn install(tid: u32, space: &AddressSpace, function: u64) -> Result<u64, CallError> {
     let address = (space.mapping_at(function).into_iter().chain(space.mappings()))
         .filter(|mapping| mapping.executable && !mapping.writable && mapping.inode != 0)
-        .find_map(|mapping| padding_in(space, mapping))
-        .ok_or(CallError::Refused("no library has room for the way back"))?;
+        .find_map(|mapping| padding_in(space, mapping, 0))
+        .ok_or_else(|| CallError::refused("no library has room for the way back"))?;
     for (at, word) in (address..).step_by(8).zip(CODE.as_chunks().0) {
-        let word = u64::from_le_bytes(*word);
-        if Memory(tid).word(at).ok() != Some(word) {
-            sys::poke(tid, at, word)?;
+        let mut present = [0; 8];
+        if !Process(tid).read_memory(at, &mut present) || present != *word {
+            sys::poke(tid, at, u64::from_le_bytes(*word))?;
         }
     }
     Ok(address)
 }
 
-fn padding_in(space: &AddressSpace, mapping: &Mapping) -> Option<u64> {
+/// The start of unused room for the trampoline and, before it, for `more` bytes.
+pub(crate) fn padding_in(space: &AddressSpace, mapping: &Mapping, more: u64) -> Option<u64> {
+    let bytes = CODE.len() as u64 + more;
     let module = space.module_at(mapping.range.start)?;
     let page_end = mapping.range.end.wrapping_sub(module.bias);
-    let start = page_end.checked_sub(CODE.len() as u64)?;
+    let start = page_end.checked_sub(bytes)?;
     let segments = module.elf().segments();
     let unused = segments.iter().all(|s| s.addresses.end <= start || s.addresses.start >= page_end);
-    unused.then(|| mapping.range.end - CODE.len() as u64)
+    unused.then(|| mapping.range.end - bytes)
 }

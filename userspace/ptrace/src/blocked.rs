@@ -34,15 +34,15 @@ pub(crate) fn fails_when_stopped(number: i64) -> bool {
 
 /// The call that a thread sleeps in, read without disturbing it.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct BlockedCall {
-    pub(crate) number: i64,
+pub struct BlockedCall {
+    number: i64,
     arguments: [u64; 6],
-    pub(crate) stack_pointer: u64,
-    pub(crate) program_counter: u64,
+    pub stack_pointer: u64,
+    pub program_counter: u64,
 }
 
 impl BlockedCall {
-    pub(crate) fn of(tid: u32) -> Option<Self> {
+    pub fn of(tid: u32) -> Option<Self> {
         let text = std::fs::read_to_string(Process(tid).entry("syscall")).ok()?;
         let mut fields = text.split_whitespace();
         let number = fields.next()?.parse().ok()?;

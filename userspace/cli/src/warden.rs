@@ -1,0 +1,21 @@
+//! Starts the warden, and is its `main`.
+
+use std::process::Command;
+
+use acctrace_ptrace::{WARDEN_NAME, Warden};
+use acctrace_tracer::raise_thread_priority;
+use anyhow::anyhow;
+
+pub(crate) fn start_process() -> anyhow::Result<Warden> {
+    let mut command = Command::new("/proc/self/exe");
+    command.arg(WARDEN_NAME);
+    Warden::in_process(command, raise_thread_priority).map_err(|error| {
+        anyhow!("cannot start the process that does the ptrace work: {error}; check the limit on processes")
+    })
+}
+
+pub(crate) fn run() -> anyhow::Result<u8> {
+    raise_thread_priority();
+    acctrace_ptrace::serve_standard_input()?;
+    Ok(0)
+}

@@ -1,0 +1,264 @@
+//! The handle through which acctrace's threads use the warden.
+
+use std::{
+    collections::HashMap,
+    io,
+    net::Shutdown,
+    os::{
+        fd::OwnedFd,
+        unix::{net::UnixStream, process::CommandExt as _},
+    },
+    process::{Command, Stdio},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    thread,
+    time::Duration,
+};
+
+use acctrace_model::naming::Argument;
+use crossbeam_channel::{Receiver, Sender};
+
+use crate::{
+    AttachError, Event, Listener, Motion, Owner, PlantError, Registers, Traps,
+    link::Link,
+    protocol::{Message, Reply, Request},
+    repair::Repairs,
+    server,
+};
+
+/// The warden's process name. It lacks "acctrace", so that `pkill acctrace` leaves it to its work.
+pub const WARDEN_NAME: &str = "ptrace-warden";
+
+const EXIT_PATIENCE: Duration = Duration::from_millis(150);
+
+type Listen = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// Clones are the same warden. When the last is dropped, it lets every thread go and ends.
+#[derive(Clone)]
+pub struct Warden(Arc<Connection>);
+
+struct Connection {
+    socket: UnixStream,
+    writer: Mutex<Link>,
+    shared: Arc<Mutex<Shared>>,
+    /// Disconnected once the warden has ended.
+    ended: Receiver<()>,
+}
+
+#[derive(Default)]
+struct Shared {
+    requests_made: u64,
+    waiting: HashMap<u64, Sender<Reply>>,
+    listeners: Vec<(Listener, Listen)>,
+    repairs: Repairs,
+    is_over: bool,
+}
+
+impl Connection {
+    fn close(&self) {
+        lock(&self.shared).is_over = true;
+        let _ = self.socket.shutdown(Shutdown::Both);
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Warden {
+    /// A warden that dies with this process, and so is fit only for holds, calls and stops, which
+    /// need no undoing. `prepare_thread` runs first on each new thread.
+    pub fn in_thread(prepare_thread: fn()) -> io::Result<Self> {
+        let ((ours, theirs), (alive, ended)) = (UnixStream::pair()?, crossbeam_channel::bounded(0));
+        thread::Builder::new().name("ptrace".into()).spawn(move || {
+            prepare_thread();
+            let _alive = alive;
+            server::serve(theirs, None)
+        })?;
+        Self::connect(ours, ended, prepare_thread)
+    }
+
+    /// `command` must call `serve_standard_input`.
+    pub fn in_process(mut command: Command, prepare_thread: fn()) -> io::Result<Self> {
+        let ((ours, theirs), (alive, ended)) = (UnixStream::pair()?, crossbeam_channel::bounded(0));
+        command.arg0(WARDEN_NAME).current_dir("/").stdin(OwnedFd::from(theirs));
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        drop(command);
+        thread::Builder::new()
+            .name("warden-exit".into())
+            .spawn(move || child.wait().map(|_| drop(alive)))?;
+        let warden = Self::connect(ours, ended, prepare_thread)?;
+        // Once it answers, it is out of the reach of signals to our process group.
+        warden.ask(Request::Limit(None)).ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(warden)
+    }
+
+    fn connect(socket: UnixStream, ended: Receiver<()>, prepare_thread: fn()) -> io::Result<Self> {
+        let (shared, reader) = (Arc::<Mutex<Shared>>::default(), Link::new(socket.try_clone()?));
+        let writer = Link::new(socket.try_clone()?).into();
+        let for_reader = shared.clone();
+        thread::Builder::new().name("warden".into()).spawn(move || {
+            prepare_thread();
+            read_messages(reader, &for_reader);
+        })?;
+        Ok(Self(Arc::new(Connection { socket, writer, shared, ended })))
+    }
+
+    /// `listen` must neither block nor ask the warden anything.
+    pub fn listen(&self, listener: Listener, listen: impl Fn(Event) + Send + Sync + 'static) {
+        lock(&self.0.shared).listeners.push((listener, Arc::new(listen)));
+    }
+
+    fn tell(&self, request: Request) {
+        lock(&self.0.writer).send(&(None::<u64>, request));
+    }
+
+    /// `None` when the warden is gone.
+    fn ask(&self, request: Request) -> Option<Reply> {
+        let (reply, replied) = crossbeam_channel::bounded(1);
+        let mut shared = Some(lock(&self.0.shared)).filter(|shared| !shared.is_over)?;
+        shared.requests_made += 1;
+        let number = shared.requests_made;
+        shared.waiting.insert(number, reply);
+        drop(shared);
+        lock(&self.0.writer).send(&(Some(number), request));
+        replied.recv().ok()
+    }
+
+    /// How long a stop may last, and how long a thread may wait for the session.
+    pub fn limit(&self, limit: Option<Duration>) {
+        self.tell(Request::Limit(limit));
+    }
+
+    /// Returns once the thread is bound to stop, and keeps it so until `release`.
+    pub fn hold(&self, pid: u32, tid: u32) -> Result<(), AttachError> {
+        self.take_hold(pid, tid, None)
+    }
+
+    /// As `hold`, and `Event::Caught` follows.
+    pub fn catch(&self, pid: u32, tid: u32, token: u64) -> Result<(), AttachError> {
+        self.take_hold(pid, tid, Some(token))
+    }
+
+    fn take_hold(&self, pid: u32, tid: u32, token: Option<u64>) -> Result<(), AttachError> {
+        match self.ask(Request::Hold { pid, tid, token }) {
+            Some(Reply::Held(result)) => result,
+            _ => Err(AttachError::NoProcess(tid)),
+        }
+    }
+
+    pub fn release(&self, tid: u32) {
+        self.tell(Request::Release { tid });
+    }
+
+    /// Calls a function in a thread that is held. `Event::Returned` follows.
+    pub fn call(&self, tid: u32, function: u64, arguments: &[Argument], scratch_bytes: u64) {
+        let value =
+            |each: &Argument| if let Argument::Value(value) = *each { Some(value) } else { None };
+        let arguments = arguments.iter().map(value).collect();
+        self.tell(Request::Call { tid, function, arguments, scratch_bytes });
+    }
+
+    /// Stops `tid`, or all threads of its process, until `resume`. `Event::Threads` follows.
+    pub fn stop(&self, serial: u64, pid: u32, tid: u32, all_threads: bool) {
+        self.tell(Request::Stop { serial, pid, tid, all_threads });
+    }
+
+    /// Gives the current stop a new time limit, counted from now.
+    pub fn limit_stop(&self, limit: Option<Duration>) {
+        self.tell(Request::LimitStop(limit));
+    }
+
+    pub fn resume(&self) {
+        self.tell(Request::Resume);
+    }
+
+    /// Follows all threads of the process, and makes these the owner's traps in it.
+    /// Returns the addresses that could not have one.
+    pub fn plant(
+        &self,
+        pid: u32,
+        owner: Owner,
+        traps: Traps,
+    ) -> Result<Vec<(u64, PlantError)>, AttachError> {
+        let Some(Reply::Planted(planted)) = self.ask(Request::Plant { pid, owner, traps }) else {
+            return Err(AttachError::NoProcess(pid));
+        };
+        let planted = planted?;
+        lock(&self.0.shared).repairs.note(pid, planted.sites);
+        Ok(planted.failures)
+    }
+
+    /// Takes the owner's traps out, and lets the threads go that wait for it.
+    pub fn unfollow(&self, pid: u32, owner: Owner) {
+        self.tell(Request::Unfollow { pid, owner });
+    }
+
+    /// Answers for a thread that is stopped. It passes a trap at which it stands.
+    pub fn go(&self, tid: u32, owner: Owner, motion: Motion) {
+        self.tell(Request::Go { tid, owner, motion });
+    }
+
+    /// False unless the thread is stopped and the kernel accepts them.
+    pub fn set_registers(&self, tid: u32, registers: Registers) -> bool {
+        let request = Request::SetRegisters { tid, registers: registers.into() };
+        matches!(self.ask(request), Some(Reply::Done(true)))
+    }
+
+    /// The floating-point and vector registers, in XSAVE's standard layout.
+    pub fn vector_registers(&self, tid: u32) -> Option<Vec<u8>> {
+        if let Reply::Vectors(state) = self.ask(Request::Vectors { tid })? { state } else { None }
+    }
+
+    pub fn set_vector_registers(&self, tid: u32, state: &[u8]) -> bool {
+        matches!(
+            self.ask(Request::SetVectors { tid, state: state.into() }),
+            Some(Reply::Done(true))
+        )
+    }
+
+    /// Waits a moment for the threads that were let go to be out of ptrace.
+    pub fn settle(&self) {
+        self.ask(Request::Settle);
+    }
+
+    /// Lets every thread go, and holds none again. One that is slow to stop is let go later.
+    pub fn detach(&self) {
+        self.ask(Request::Detach);
+    }
+
+    /// Ends the warden, and waits a moment for that, so that it leaves no orphan.
+    pub fn dismiss(&self) {
+        self.0.close();
+        let _ = self.0.ended.recv_timeout(EXIT_PATIENCE);
+    }
+}
+
+fn read_messages(mut link: Link, shared: &Mutex<Shared>) {
+    while let Ok(Some(message)) = link.receive() {
+        let mut shared = lock(shared);
+        match message {
+            Message::Reply(number, reply) => {
+                shared.waiting.remove(&number).map(|waiting| waiting.send(reply));
+            }
+            Message::Event(listener, event) => {
+                shared.repairs.follow(&event);
+                let found = shared.listeners.iter().find(|(each, _)| *each == listener);
+                let listen = found.map(|(_, listen)| listen.clone());
+                drop(shared);
+                listen.inspect(|listen| listen(event));
+            }
+        }
+    }
+    let over = Shared { is_over: true, ..Shared::default() };
+    let Shared { listeners, repairs, is_over, .. } = std::mem::replace(&mut *lock(shared), over);
+    if !is_over {
+        repairs.carry_out();
+        listeners.iter().for_each(|(_, listen)| listen(Event::Lost));
+    }
+}

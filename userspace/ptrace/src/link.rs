@@ -1,0 +1,77 @@
+//! Messages on a socket, each behind its length.
+
+use std::{
+    io::{self, Read as _, Write as _},
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::net::UnixStream,
+    },
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+const HEAD_BYTES: usize = 4;
+
+/// On a socket that does not block, nothing here does.
+pub(crate) struct Link {
+    socket: UnixStream,
+    received: Vec<u8>,
+    unsent: Vec<u8>,
+}
+
+impl Link {
+    pub(crate) fn new(socket: UnixStream) -> Self {
+        Self { socket, received: Vec::new(), unsent: Vec::new() }
+    }
+
+    /// A peer that is gone shows when reading.
+    pub(crate) fn send(&mut self, message: &impl Serialize) {
+        // Writing plain data to memory cannot fail.
+        let body = rmp_serde::to_vec(message).unwrap_or_default();
+        self.unsent.extend((body.len() as u32).to_ne_bytes());
+        self.unsent.extend(body);
+        self.flush();
+    }
+
+    pub(crate) fn flush(&mut self) {
+        while !self.unsent.is_empty() {
+            match self.socket.write(&self.unsent) {
+                Ok(count) => drop(self.unsent.drain(..count)),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
+                Err(_) => self.unsent.clear(),
+            }
+        }
+    }
+
+    pub(crate) fn has_unsent(&self) -> bool {
+        !self.unsent.is_empty()
+    }
+
+    /// `None` when no whole message has come yet; an error when none ever will.
+    pub(crate) fn receive<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
+        loop {
+            if let Some((head, rest)) = self.received.split_first_chunk::<HEAD_BYTES>()
+                && let Some(body) = rest.get(..u32::from_ne_bytes(*head) as usize)
+            {
+                let message = rmp_serde::from_slice(body).map_err(io::Error::other);
+                self.received.drain(..HEAD_BYTES + body.len());
+                return message.map(Some);
+            }
+            let mut bytes = [0; 8192];
+            match self.socket.read(&mut bytes) {
+                Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Ok(count) => self.received.extend(&bytes[..count]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+impl AsFd for Link {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}

@@ -1,0 +1,244 @@
+//! What the warden and its client say to each other.
+
+use std::{ops::Range, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AttachError, CallError, Registers};
+
+/// Who wants a trap. A thread at one that both want waits for both.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Owner {
+    /// The user's breakpoints and steps. They stay in one process, and pause while it is stopped.
+    Session,
+    /// What stands in for uprobes. Children inherit these traps.
+    Probes,
+}
+
+impl Owner {
+    pub(crate) const ALL: [Self; 2] = [Self::Session, Self::Probes];
+}
+
+/// Whom an event is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Listener {
+    /// Whoever holds threads, calls in them and stops processes.
+    Control,
+    Traps(Owner),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traps {
+    /// Each is the start of an instruction.
+    pub code: Vec<u64>,
+    pub watches: Vec<Watch>,
+}
+
+/// What one debug register watches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Watch {
+    /// A multiple of `bytes`.
+    pub address: u64,
+    /// 1, 2, 4 or 8.
+    pub bytes: u8,
+    /// Writes always count.
+    pub reads: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum PlantError {
+    #[error("the code there cannot be changed")]
+    NotWritable,
+    #[error("other code has taken its place")]
+    Replaced,
+    #[error(
+        "the processor's four debug registers are taken; delete a watchpoint, or a breakpoint \
+         that shares its instruction with a uprobe"
+    )]
+    NoRegister,
+    #[error("this kernel or virtual machine refuses a debug register for that address")]
+    Refused,
+}
+
+/// How a thread goes on.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Motion {
+    #[default]
+    Free,
+    /// One instruction, and more for as long as it stays in this range.
+    Step(Range<u64>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// The thread stands before the instruction that has the trap.
+    Breakpoint,
+    /// A step has ended, maybe at a breakpoint.
+    Step,
+    /// A step has led into a signal handler.
+    Handler,
+    /// The last instruction touched these. A step ends with that.
+    Watch(Vec<Watch>),
+    /// The thread is about to get this signal, which will kill the process.
+    Signal(i32),
+}
+
+/// Why a thread of a stopped process has no registers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unstopped {
+    NotYet,
+    InTransfer,
+    Unattachable,
+    NotAsked,
+}
+
+impl Unstopped {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::NotYet => "it has not stopped yet",
+            Self::InTransfer => "a stop would cut its transfer short",
+            Self::Unattachable => "acctrace cannot attach to it",
+            Self::NotAsked => "--stop thread holds only one",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Event {
+    /// A thread that `catch` holds has stopped. The token is that of the latest `catch`.
+    Caught {
+        tid: u32,
+        token: u64,
+    },
+    /// A thread that was held is gone.
+    Slipped {
+        tid: u32,
+    },
+    /// The result of a call, and the address of its scratch memory.
+    Returned(Result<(u64, u64), CallError>),
+    /// The threads of the stop with this serial number: once it is in place, and at each change.
+    Threads {
+        serial: u64,
+        threads: Vec<(u32, Result<Registers, Unstopped>)>,
+    },
+    /// A thread was held for longer than the limit, and the warden has let everything go.
+    Expired,
+    /// The thread at which the process was stopped is gone, and the stop with it.
+    Vanished {
+        serial: u64,
+    },
+    /// The thread waits for `go`.
+    Trapped {
+        pid: u32,
+        tid: u32,
+        cause: Cause,
+        registers: Box<Registers>,
+    },
+    /// The process has a new program and no traps. Its one thread waits for `go`.
+    Executed {
+        pid: u32,
+    },
+    /// The child has its parent's traps. Its one thread waits for `go`.
+    Forked {
+        parent: u32,
+        pid: u32,
+    },
+    /// A thread that the session has moved.
+    ThreadExited {
+        tid: u32,
+    },
+    Exited {
+        pid: u32,
+    },
+    /// A trap that was planted can no longer be.
+    Unplanted {
+        pid: u32,
+        address: u64,
+        error: PlantError,
+    },
+    /// So many events went unreported, because the client had stopped answering.
+    Missed {
+        count: u64,
+    },
+    /// The warden itself has died. Every listener gets this.
+    Lost,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// How long a thread may be held, in a stop or waiting for an answer.
+    Limit(Option<Duration>),
+    Hold {
+        pid: u32,
+        tid: u32,
+        token: Option<u64>,
+    },
+    Release {
+        tid: u32,
+    },
+    /// An argument that is `None` is the address of the scratch memory.
+    Call {
+        tid: u32,
+        function: u64,
+        arguments: Vec<Option<u64>>,
+        scratch_bytes: u64,
+    },
+    Stop {
+        serial: u64,
+        pid: u32,
+        tid: u32,
+        all_threads: bool,
+    },
+    LimitStop(Option<Duration>),
+    Resume,
+    Plant {
+        pid: u32,
+        owner: Owner,
+        traps: Traps,
+    },
+    Unfollow {
+        pid: u32,
+        owner: Owner,
+    },
+    Go {
+        tid: u32,
+        owner: Owner,
+        motion: Motion,
+    },
+    SetRegisters {
+        tid: u32,
+        registers: Box<Registers>,
+    },
+    Vectors {
+        tid: u32,
+    },
+    SetVectors {
+        tid: u32,
+        state: Vec<u8>,
+    },
+    /// Like `Detach`, it is answered when the threads that were let go are gone.
+    Settle,
+    Detach,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Done(bool),
+    Held(Result<(), AttachError>),
+    Planted(Result<Planted, AttachError>),
+    Vectors(Option<Vec<u8>>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Planted {
+    pub(crate) failures: Vec<(u64, PlantError)>,
+    /// What the client needs in order to repair the process if the warden dies.
+    pub(crate) sites: Vec<(u64, crate::server::Original)>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Message {
+    /// With the number of its request.
+    Reply(u64, Reply),
+    Event(Listener, Event),
+}

@@ -1,0 +1,196 @@
+//! What the kernel reports about threads, and what each stop means.
+
+use std::{collections::BTreeSet, time::Instant};
+
+use acctrace_symbols::Process;
+
+use super::{Server, code::trap_code, debug_registers::Slot};
+use crate::{
+    Cause, Event, Listener, Motion, Owner, Registers,
+    call::{FAULTS, signal_bit},
+    sys::{self, Change, Run},
+    tracee::State,
+};
+
+const TRACE_FLAG_IN_SECOND_BYTE: u8 = 1;
+/// The `si_code` with which a step into a signal handler is reported.
+const ENTERED_HANDLER: i32 = libc::SIGTRAP;
+
+/// A SIGTRAP of our own making.
+#[derive(Default)]
+struct OurTrap {
+    at_breakpoint: bool,
+    has_stepped: bool,
+    in_handler: bool,
+    hits: Vec<Slot>,
+}
+
+impl Server {
+    pub(super) fn collect_changes(&mut self) {
+        let mut seen = BTreeSet::new();
+        while let Ok(Some((tid, change))) = sys::peek(None) {
+            // One that is left unconsumed hides those behind it.
+            if !seen.insert(tid) {
+                return self.look_at_each_thread();
+            }
+            self.on_change(tid, change);
+        }
+    }
+
+    /// Also finds the threads that went without a report.
+    pub(super) fn look_at_each_thread(&mut self) {
+        for tid in self.threads.keys().copied().collect::<Vec<_>>() {
+            match sys::peek(Some(tid)) {
+                Ok(Some((_, change))) => self.on_change(tid, change),
+                Ok(None) if !self.threads.get(&tid).is_some_and(|t| t.tracee.was_replaced()) => {}
+                _ => self.on_gone(tid),
+            }
+        }
+    }
+
+    fn on_change(&mut self, tid: u32, change: Change) {
+        let Change::Stopped(status) = change else { return self.on_exit(tid) };
+        self.last_change = Instant::now();
+        let event = status >> 8;
+        if event == libc::PTRACE_EVENT_EXEC {
+            return self.on_exec(tid);
+        }
+        let Some(thread) = self.threads.get_mut(&tid) else {
+            sys::consume_stop(tid);
+            self.newborn.insert(tid, Instant::now());
+            return;
+        };
+        if thread.tracee.is_stopped() {
+            return;
+        }
+        thread.tracee.on_stop(status);
+        self.gentle.forget(tid);
+        // Our interrupt overtakes a trap that has happened already, and must not leave it queued.
+        let may_trap = thread.is_armed() || self.followed.contains_key(&thread.host);
+        if event == libc::PTRACE_EVENT_STOP && may_trap && is_trap_due(tid) {
+            thread.was_stepping |= thread.tracee.is_stepping;
+            thread.tracee.run(Run::Freely);
+            thread.tracee.is_interrupted = true;
+            return;
+        }
+        if let libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE = event
+        {
+            self.on_birth(tid, event);
+        }
+        if may_trap && let Ok(registers) = sys::registers(tid) {
+            self.on_stop_among_traps(tid, registers);
+        }
+        self.tend_call(tid);
+    }
+
+    fn tend_call(&mut self, tid: u32) {
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        let Some(call) = &mut thread.call else { return };
+        if let Some(outcome) = call.on_stop(&mut thread.tracee) {
+            thread.passing = thread.passing_before_call;
+            thread.call = None;
+            self.tell(Listener::Control, Event::Returned(outcome));
+        }
+    }
+
+    fn on_stop_among_traps(&mut self, tid: u32, mut registers: Registers) {
+        let trap = self.take_our_trap(tid, &mut registers);
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        let Some(process) = self.followed.get_mut(&thread.host) else { return };
+        let OurTrap { at_breakpoint, mut has_stepped, in_handler, hits } = trap.unwrap_or_default();
+        if let Some(detour) = thread.detour.take() {
+            // An instruction that enters the kernel is over only when it comes back.
+            let is_past = detour.end(process, tid, &mut registers) || has_stepped;
+            has_stepped = is_past && thread.tracee.state != State::AtSystemCall;
+            thread.passing.take_if(|_| is_past);
+        }
+        let (address, pid) = (registers.rip, thread.tracee.pid);
+        let range = if let Motion::Step(range) = &thread.motion { Some(range) } else { None };
+        let has_stepped = has_stepped && range.is_some();
+        let has_arrived = at_breakpoint
+            || hits.contains(&Slot::Code(address))
+            || (has_stepped && !registers.is_in_system_call());
+        let watches =
+            hits.iter().filter_map(|hit| if let Slot::Data(w) = hit { Some(*w) } else { None });
+        let watches: Vec<_> = watches.collect();
+        let meets = |owner| has_arrived && process.wants(owner, address);
+        let cause = match thread.tracee.state {
+            State::AtSignal(signal) if is_fatal(tid, signal) => Some(Cause::Signal(signal)),
+            _ if !watches.is_empty() => Some(Cause::Watch(watches)),
+            _ if has_stepped && in_handler => Some(Cause::Handler),
+            _ if has_stepped
+                && (meets(Owner::Session) || !range.is_some_and(|r| r.contains(&address))) =>
+            {
+                Some(Cause::Step)
+            }
+            _ => meets(Owner::Session).then_some(Cause::Breakpoint),
+        };
+        let causes = [
+            cause.filter(|_| process.traps(Owner::Session).is_some()),
+            meets(Owner::Probes).then_some(Cause::Breakpoint),
+        ];
+        if has_arrived && (causes != [None, None] || !has_stepped) {
+            thread.passing = Some(address);
+        }
+        if thread.is_guest() || thread.call.is_some() {
+            return;
+        }
+        for (owner, cause) in Owner::ALL.into_iter().zip(causes) {
+            if let Some(cause) = cause {
+                self.report(
+                    tid,
+                    owner,
+                    Event::Trapped { pid, tid, cause, registers: registers.into() },
+                );
+            }
+        }
+    }
+
+    /// Keeps the signal from the program, and puts a thread back before a breakpoint.
+    fn take_our_trap(&mut self, tid: u32, registers: &mut Registers) -> Option<OurTrap> {
+        let thread = self.threads.get_mut(&tid)?;
+        let was_stepping = std::mem::take(&mut thread.was_stepping) || thread.tracee.is_stepping;
+        let step = thread.step.take();
+        let process = self.followed.get(&thread.host)?;
+        (thread.tracee.state == State::AtSignal(libc::SIGTRAP)).then_some(())?;
+        let (code, before) = (sys::signal_code(tid).ok()?, registers.rip.wrapping_sub(1));
+        let hits = thread.debug.take_hits(tid);
+        let ends_detour = thread.detour.as_ref().is_some_and(|detour| detour.ends_at(before));
+        let at_breakpoint = code == trap_code() && !ends_detour && process.explains(before);
+        let has_stepped = was_stepping
+            && !at_breakpoint
+            && (matches!(code, libc::TRAP_TRACE | libc::TRAP_BRKPT | ENTERED_HANDLER)
+                || (code == libc::SI_USER && step.is_some_and(|step| step.is_probed)));
+        let is_ours = at_breakpoint || has_stepped || code == libc::TRAP_HWBKPT;
+        (is_ours || (ends_detour && code == trap_code())).then_some(())?;
+        thread.tracee.suppress_signal();
+        if at_breakpoint {
+            registers.rip = before;
+            let _ = sys::set_registers(tid, *registers);
+        }
+        let in_handler = code == ENTERED_HANDLER;
+        // A later popf would set the flag for good.
+        if has_stepped && !in_handler && step.is_some_and(|step| step.pushes_flags) {
+            let [byte] = process.code.read(registers.rsp + 1).unwrap_or_default();
+            process.code.write(registers.rsp + 1, &[byte & !TRACE_FLAG_IN_SECOND_BYTE]);
+        }
+        Some(OurTrap { at_breakpoint, has_stepped, in_handler, hits })
+    }
+}
+
+fn has_in_status(tid: u32, field: &str, signal: i32) -> bool {
+    let set = || u64::from_str_radix(Process(tid).status().ok()?.field(field)?, 16).ok();
+    set().is_some_and(|set| set & signal_bit(signal) != 0)
+}
+
+fn is_trap_due(tid: u32) -> bool {
+    sys::is_queued(tid, libc::SIGTRAP)
+        .unwrap_or_else(|_| has_in_status(tid, "SigPnd", libc::SIGTRAP))
+        && sys::signal_mask(tid).is_ok_and(|mask| mask & signal_bit(libc::SIGTRAP) == 0)
+}
+
+/// Runtimes fault on purpose, so a signal with a handler is the program's own business.
+fn is_fatal(tid: u32, signal: i32) -> bool {
+    FAULTS.contains(&signal)
+        && !["SigCgt", "SigIgn"].iter().any(|set| has_in_status(tid, set, signal))
+}

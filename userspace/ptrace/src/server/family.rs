@@ -1,0 +1,150 @@
+//! Threads and processes that come and go: clone, fork, exec and exit.
+
+use std::time::{Duration, Instant};
+
+use acctrace_symbols::Process;
+
+use super::{Server, followed::Followed, thread::Thread};
+use crate::{
+    CallError, Event, Listener, Owner, Traps, sys,
+    tracee::{State, Tracee},
+};
+
+/// A newborn stops before its parent reports it. One that waits this long has lost its parent.
+const ORPHAN_AGE: Duration = Duration::from_millis(500);
+
+impl Server {
+    pub(super) fn on_birth(&mut self, parent: u32, event: i32) {
+        let host = self.threads.get(&parent).map(|thread| thread.host);
+        if let (Some(host), Ok(tid)) = (host, sys::event_thread(parent)) {
+            let shares_memory = event == libc::PTRACE_EVENT_VFORK
+                || Process(parent).shares_memory_with(Process(tid));
+            self.adopt(host, tid, shares_memory);
+        }
+    }
+
+    fn adopt(&mut self, host: u32, tid: u32, shares_memory: bool) {
+        let state = self.newborn.remove(&tid).map_or(State::Running, |_| State::Stopped);
+        let Some(pid) = Process(tid).status().ok().and_then(|status| status.number("Tgid")) else {
+            return;
+        };
+        if self.threads.contains_key(&tid) {
+            return;
+        }
+        let mut thread = Thread::new(Tracee::new(pid, tid, state));
+        // The kernel stops it before its first instruction.
+        thread.tracee.is_interrupted = state == State::Running;
+        let is_copy = pid == tid && !shares_memory;
+        thread.host = if is_copy { pid } else { host };
+        self.threads.insert(tid, thread);
+        let parent = self.followed.get(&host).or(self
+            .departed
+            .as_ref()
+            .filter(|(pid, _)| *pid == host)
+            .map(|d| &d.1));
+        if let Some(parent) = parent.filter(|_| is_copy)
+            && let Ok(mut child) = parent.clean_copy(Process(pid))
+            && let Some(traps) = parent.traps(Owner::Probes)
+        {
+            child.want(Owner::Probes, Some(traps.clone()));
+            self.followed.insert(pid, child);
+            self.apply_traps(pid);
+            self.report(pid, Owner::Probes, Event::Forked { parent: host, pid });
+        }
+    }
+
+    pub(super) fn adopt_orphans(&mut self) {
+        let is_old =
+            |(tid, since): (&u32, &Instant)| (since.elapsed() >= ORPHAN_AGE).then_some(*tid);
+        for tid in self.newborn.iter().filter_map(is_old).collect::<Vec<_>>() {
+            self.adopt(self.departed.as_ref().map_or(tid, |(pid, _)| *pid), tid, false);
+        }
+    }
+
+    /// The thread that executed has taken the main thread's id, and all others are gone.
+    pub(super) fn on_exec(&mut self, pid: u32) {
+        sys::consume_stop(pid);
+        let host = self.threads.get(&pid).map_or(pid, |thread| thread.host);
+        let owners = self.followed.get(&host).into_iter().flat_map(Followed::owners);
+        let owners: Vec<_> =
+            owners.filter(|owner| host == pid || *owner == Owner::Probes).collect();
+        let of_process = self.threads.values().filter(|thread| thread.tracee.pid == pid);
+        for tid in of_process.map(|thread| thread.tracee.tid).collect::<Vec<_>>() {
+            self.threads.entry(tid).and_modify(|thread| thread.is_steered = false);
+            self.forget_thread(tid);
+        }
+        self.depart(pid);
+        self.threads.insert(pid, Thread::new(Tracee::new(pid, pid, State::Stopped)));
+        if !owners.is_empty()
+            && let Ok(mut process) = Followed::open(Process(pid))
+        {
+            owners.iter().for_each(|owner| process.want(*owner, Some(Traps::default())));
+            self.followed.insert(pid, process);
+            owners.into_iter().for_each(|owner| self.report(pid, owner, Event::Executed { pid }));
+        }
+    }
+
+    pub(super) fn on_exit(&mut self, tid: u32) {
+        // Reaping our own child would take its exit status from whoever started it.
+        let status = self.signals.is_none().then(|| Process(tid).status().ok()).flatten();
+        let is_our_child = status.is_some_and(|status| {
+            [status.number("Tgid"), status.number("PPid")] == [Some(tid), Some(std::process::id())]
+        });
+        if !is_our_child {
+            sys::reap(tid);
+        }
+        self.on_gone(tid);
+    }
+
+    pub(super) fn on_gone(&mut self, tid: u32) {
+        self.newborn.remove(&tid);
+        let Some(pid) = self.forget_thread(tid) else { return };
+        // A thread that executes loses its own id before the exec is reported.
+        let is_over = self.threads.values().all(|thread| thread.tracee.pid != pid)
+            && (tid == pid || !Process(pid).live_thread().is_live());
+        if let Some(process) = self.followed.get(&pid).filter(|_| is_over) {
+            for owner in process.owners().collect::<Vec<_>>() {
+                self.tell(Listener::Traps(owner), Event::Exited { pid });
+            }
+            self.depart(pid);
+        }
+    }
+
+    /// Returns its process.
+    fn forget_thread(&mut self, tid: u32) -> Option<u32> {
+        let thread = self.threads.remove(&tid)?;
+        self.gentle.forget(tid);
+        if let (Some(detour), Some(process)) = (thread.detour, self.followed.get_mut(&thread.host))
+        {
+            detour.abandon(process);
+        }
+        if thread.call.is_some() {
+            self.tell(Listener::Control, Event::Returned(Err(CallError::Lost)));
+        }
+        if thread.holds > 0 {
+            self.tell(Listener::Control, Event::Slipped { tid });
+        }
+        if thread.is_steered {
+            self.tell(Listener::Traps(Owner::Session), Event::ThreadExited { tid });
+        }
+        if self.stop.as_ref().is_some_and(|stop| stop.tid == tid) {
+            self.lose_stop();
+        }
+        Some(thread.tracee.pid)
+    }
+
+    /// The process has left its memory, in which a child of `vfork` may live on.
+    fn depart(&mut self, pid: u32) {
+        let Some(mut process) = self.followed.remove(&pid) else { return };
+        Owner::ALL.into_iter().for_each(|owner| process.want(owner, None));
+        process.apply([false; 2]);
+        let mut guests = self.threads.values_mut().filter(|thread| thread.host == pid).peekable();
+        match guests.peek().map(|guest| guest.tracee.pid) {
+            Some(heir) => {
+                guests.for_each(|guest| guest.host = heir);
+                self.followed.insert(heir, process);
+            }
+            None => self.departed = Some((pid, process)),
+        }
+    }
+}

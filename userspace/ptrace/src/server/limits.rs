@@ -1,0 +1,89 @@
+//! No thread waits for ever for a client that is slow, suspended or dead.
+
+use std::time::{Duration, Instant};
+
+use acctrace_symbols::Process;
+
+use super::{Server, thread::Thread};
+use crate::{BlockedCall, Event, Listener, Owner};
+
+/// As long as a thread waits in a uprobe.
+const PROBE_PATIENCE: Duration = Duration::from_secs(5);
+
+/// While the client is not answering: how many of the probes' events it has missed.
+pub(super) type Deafness = Option<u64>;
+
+impl Server {
+    /// Has the thread wait for the owner's answer.
+    pub(super) fn report(&mut self, tid: u32, owner: Owner, event: Event) {
+        if let (Owner::Probes, Some(missed)) = (owner, &mut self.deafness) {
+            *missed += 1;
+            return;
+        }
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            (thread.waits_for[owner as usize], thread.waiting_since) = (true, Instant::now());
+            self.tell(Listener::Traps(owner), event);
+        }
+    }
+
+    pub(super) fn on_sign_of_life(&mut self) {
+        if let Some(count) = self.deafness.take() {
+            self.tell(Listener::Traps(Owner::Probes), Event::Missed { count });
+        }
+    }
+
+    pub(super) fn enforce_limits(&mut self) {
+        for thread in self.threads.values_mut() {
+            if thread.waits_for[Owner::Probes as usize]
+                && thread.waiting_since.elapsed() >= PROBE_PATIENCE
+            {
+                thread.dismiss(Owner::Probes);
+                self.deafness.get_or_insert(0);
+            }
+        }
+        let is_overdue = |thread: &Thread| {
+            (thread.holds > 0 || thread.waits_for[Owner::Session as usize])
+                && self.limit.is_some_and(|limit| {
+                    thread.waiting_since.elapsed() >= limit.max(PROBE_PATIENCE)
+                })
+        };
+        let has_expired = match &self.stop {
+            Some(stop) => stop.deadline.is_some_and(|deadline| Instant::now() >= deadline),
+            None => self.threads.values().any(is_overdue),
+        };
+        if has_expired {
+            self.tell(Listener::Control, Event::Expired);
+            self.leave();
+        }
+    }
+
+    pub(super) fn leave(&mut self) {
+        self.is_leaving = true;
+        for pid in self.followed.keys().copied().collect::<Vec<_>>() {
+            Owner::ALL.into_iter().for_each(|owner| self.unfollow(pid, owner));
+        }
+        self.end_stop();
+        self.threads.values_mut().for_each(|thread| (thread.holds, thread.catch) = (0, None));
+    }
+
+    /// Exiting detaches without a stop, which spares a transfer. That is safe for a thread that
+    /// cannot be on its way from a trap, nor forking a child that has one.
+    pub(super) fn may_exit(&self) -> bool {
+        let is_safe = |thread: &Thread| {
+            let tid = thread.tracee.tid;
+            let is_at_rest = || {
+                BlockedCall::of(tid).is_some_and(|call| call.would_be_cut_short())
+                    || !Process(tid).is_live()
+            };
+            thread.call.is_none()
+                && !thread.tracee.is_stopped()
+                && (!self.followed.contains_key(&thread.host)
+                    || (!thread.is_armed() && is_at_rest()))
+        };
+        let is_settled = |thread: &Thread| {
+            !thread.tracee.is_interrupted || self.last_change.elapsed() >= super::DETACH_PATIENCE
+        };
+        self.newborn.is_empty()
+            && self.threads.values().all(|thread| is_safe(thread) && is_settled(thread))
+    }
+}

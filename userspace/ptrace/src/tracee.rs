@@ -1,0 +1,139 @@
+//! One thread under ptrace.
+
+use acctrace_symbols::Process;
+use nix::errno::Errno;
+
+use crate::{
+    AttachError,
+    attach::holder_of,
+    blocked,
+    sys::{self, Run},
+};
+
+/// The kernel's own code for "restart, unless a signal handler runs".
+const ERESTARTNOHAND: i64 = 514;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum State {
+    Running,
+    Stopped,
+    /// Stopped by job control, which outlasts our own stops.
+    Suspended,
+    AtSystemCall,
+    /// About to receive this signal.
+    AtSignal(i32),
+}
+
+pub(crate) struct Tracee {
+    pub(crate) pid: u32,
+    pub(crate) tid: u32,
+    pub(crate) state: State,
+    /// It has been asked to stop since it last ran.
+    pub(crate) is_interrupted: bool,
+    /// The processor's trace flag is set in it.
+    pub(crate) is_stepping: bool,
+}
+
+impl Tracee {
+    /// For a thread that the kernel has attached for us.
+    pub(crate) fn new(pid: u32, tid: u32, state: State) -> Self {
+        Self { pid, tid, state, is_interrupted: false, is_stepping: false }
+    }
+
+    /// Attaches without a stop. No signal is involved, so the process's parent sees nothing.
+    pub(crate) fn seize(pid: u32, tid: u32) -> Result<Self, AttachError> {
+        let tracer = || Process(tid).status().ok()?.tracer();
+        match sys::seize(tid) {
+            Ok(()) => {}
+            // One of our threads has just made it.
+            Err(Errno::EPERM)
+                if tracer() == Some(Process(nix::unistd::gettid().as_raw() as u32)) => {}
+            Err(Errno::EPERM) if Process(tid).is_live() => {
+                return Err(holder_of(pid, tid).unwrap_or(AttachError::NotPermitted(pid)));
+            }
+            Err(_) => return Err(AttachError::NoProcess(tid)),
+        }
+        Ok(Self::new(pid, tid, State::Running))
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.state != State::Running
+    }
+
+    /// This fails only for a thread that is dying, which a wait then reports.
+    pub(crate) fn interrupt(&mut self) {
+        if !self.is_stopped() && !std::mem::replace(&mut self.is_interrupted, true) {
+            let _ = sys::interrupt(self.tid);
+        }
+    }
+
+    /// An exec by an untraced thread takes over the main thread's id. If the process is our child,
+    /// the id can still be waited for.
+    pub(crate) fn was_replaced(&self) -> bool {
+        self.tid == self.pid
+            && Process(self.tid).status().is_ok_and(|status| status.tracer().is_none())
+    }
+
+    pub(crate) fn on_stop(&mut self, status: i32) {
+        let (signal, is_event) = (status & 0xff, status >> 8 != 0);
+        self.is_interrupted = false;
+        self.state = match signal {
+            libc::SIGTRAP if is_event => State::Stopped,
+            _ if is_event => State::Suspended,
+            _ if signal == libc::SIGTRAP | 0x80 => State::AtSystemCall,
+            _ => State::AtSignal(signal),
+        };
+        // A signal stop that was consumed loses its signal if the tracer dies.
+        if self.signal_to_deliver() == 0 {
+            sys::consume_stop(self.tid);
+        }
+        if matches!(self.state, State::Stopped | State::AtSignal(_)) {
+            self.hide_interruption();
+        }
+    }
+
+    /// Makes a system call that our stop broke off start again when the thread goes on.
+    fn hide_interruption(&self) {
+        if let Ok(mut registers) = sys::registers(self.tid)
+            && registers.rax as i64 == -i64::from(libc::EINTR)
+            && blocked::fails_when_stopped(registers.orig_rax as i64)
+        {
+            registers.rax = -ERESTARTNOHAND as u64;
+            let _ = sys::set_registers(self.tid, registers);
+        }
+    }
+
+    /// Forgets the signal at which the thread is stopped, even if the tracer dies now.
+    pub(crate) fn suppress_signal(&mut self) {
+        sys::consume_stop(self.tid);
+        self.state = State::Stopped;
+    }
+
+    /// Clears the trace flag, which only a resume does. The thread stops again before it has run
+    /// any instruction.
+    pub(crate) fn stop_stepping(&mut self) {
+        let _ = sys::interrupt(self.tid);
+        self.run(Run::Freely);
+        self.is_interrupted = true;
+    }
+
+    fn signal_to_deliver(&self) -> i32 {
+        if let State::AtSignal(signal) = self.state { signal } else { 0 }
+    }
+
+    /// As with `interrupt`, a failure shows at the next wait.
+    pub(crate) fn run(&mut self, how: Run) {
+        let _ = sys::resume(self.tid, how, self.signal_to_deliver());
+        self.state = State::Running;
+        if how != Run::WhenContinued {
+            self.is_stepping = how == Run::OneInstruction;
+        }
+    }
+
+    /// False for a thread that was killed at its stop, and has yet to be waited for.
+    pub(crate) fn detach(&mut self) -> bool {
+        let is_detached = sys::detach(self.tid, self.signal_to_deliver()).is_ok();
+        (self.state, self.is_interrupted) = (State::Running, true);
+        is_detached
+    }
+}
