@@ -5,7 +5,7 @@ mod spelling;
 mod value;
 
 pub use image::{ImageError, ImageFormat};
-pub use value::{Number, Value};
+pub use value::{Number, Value, exact::ExactValue};
 
 /// One parameter of a kernel. Each source knows only a part of this.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -3,7 +3,8 @@
 use std::{fmt, path::PathBuf, time::SystemTime};
 
 use acctrace_model::{launch::Launch, pattern::Match};
-use nix::sys::signal::Signal;
+use acctrace_symbols::Process;
+use nix::{sys::signal::Signal, unistd::gethostname};
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -19,6 +20,22 @@ pub struct About {
     pub host: Option<String>,
     pub time: Option<SystemTime>,
     pub launch: Option<(Launch, Match)>,
+}
+
+impl About {
+    /// A live process as it is now, with no launch. `tid` is the thread to start in.
+    pub fn of_process(pid: u32, tid: u32) -> Self {
+        Self {
+            pid,
+            name: Process(pid).name(),
+            command: Process(tid).command(),
+            program: Process(tid).program(),
+            tid,
+            host: gethostname().ok().map(|name| name.to_string_lossy().into_owned()),
+            time: Some(SystemTime::now()),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -15,6 +15,8 @@ pub(crate) const PT_NOTE: u32 = 4;
 pub(crate) const PF_X: u32 = 1;
 pub(crate) const PF_W: u32 = 2;
 pub(crate) const PF_R: u32 = 4;
+/// In our own cores: what the file lacks of this segment is known to be zeros.
+pub(crate) const PF_REST_IS_ZERO: u32 = 0x10_0000;
 
 pub(crate) const NT_PRSTATUS: u32 = 1;
 pub(crate) const NT_FPREGSET: u32 = 2;
@@ -24,6 +26,9 @@ pub(crate) const NT_X86_XSTATE: u32 = 0x202;
 pub(crate) const NT_SIGINFO: u32 = 0x5349_4749;
 pub(crate) const NT_FILE: u32 = 0x4649_4c45;
 pub(crate) const NT_GNU_BUILD_ID: u32 = 3;
+/// Our own note holds the first records of a snapshot. Some readers go by a note's type alone.
+pub(crate) const OWNER: &[u8] = b"ACCTRACE";
+pub(crate) const NT_RECORDS: u32 = 0x4143_4354;
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]

@@ -2,6 +2,7 @@
 
 use std::{fs::File, ops::Range, os::unix::fs::FileExt as _};
 
+use serde::{Deserialize, Serialize};
 use zerocopy::{FromZeros as _, IntoBytes as _};
 
 use crate::elf::{self, FileHeader, PAGE, ProgramHeader, Source};
@@ -14,12 +15,28 @@ const MAX_BUILD_ID_BYTES: u64 = 64;
 pub(crate) struct Headers {
     /// In hexadecimal.
     pub(crate) build_id: Option<String>,
-    pub(crate) loads: Vec<ProgramHeader>,
+    pub(crate) loads: Vec<Load>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Load {
+    pub(crate) flags: u32,
+    pub(crate) offset: u64,
+    pub(crate) address: u64,
+    pub(crate) file_size: u64,
 }
 
 impl Headers {
     pub(crate) fn of_file(file: &File) -> Option<Self> {
         Self::read(&|at, buffer| file.read_exact_at(buffer, at).is_ok(), &|_, _| false)
+    }
+
+    pub(crate) fn of_bytes(bytes: &[u8]) -> Option<Self> {
+        let source = |at: u64, buffer: &mut [u8]| {
+            let found = bytes.get(at as usize..).and_then(|rest| rest.get(..buffer.len()));
+            found.map(|found| buffer.copy_from_slice(found)).is_some()
+        };
+        Self::read(&source, &|_, _| false)
     }
 
     pub(crate) fn in_memory(memory: Source, first_mapping: &Range<u64>) -> Option<Self> {
@@ -47,11 +64,17 @@ impl Headers {
                 build_id(by_distance, notes.address.wrapping_sub(base), notes.file_size)
             })
         });
-        Some(Self { build_id, loads: of_kind(elf::PT_LOAD).copied().collect() })
+        let load = |&ProgramHeader { flags, offset, address, file_size, .. }| Load {
+            flags,
+            offset,
+            address,
+            file_size,
+        };
+        Some(Self { build_id, loads: of_kind(elf::PT_LOAD).map(load).collect() })
     }
 
     /// The segment that puts the file's page at `offset` at the unrelocated `address`.
-    pub(crate) fn segment(&self, address: u64, offset: u64) -> Option<&ProgramHeader> {
+    pub(crate) fn segment(&self, address: u64, offset: u64) -> Option<&Load> {
         self.loads.iter().rfind(|load| {
             pages_of(load).contains(&address)
                 && load.address.wrapping_sub(load.offset) == address.wrapping_sub(offset)
@@ -60,7 +83,7 @@ impl Headers {
 }
 
 /// The unrelocated addresses of the pages that a segment maps from its file.
-pub(crate) fn pages_of(load: &ProgramHeader) -> Range<u64> {
+pub(crate) fn pages_of(load: &Load) -> Range<u64> {
     let end = load.address.saturating_add(load.file_size).saturating_add(PAGE - 1);
     load.address / PAGE * PAGE..end / PAGE * PAGE
 }

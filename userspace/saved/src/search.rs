@@ -32,8 +32,7 @@ pub struct OpenOptions {
 impl OpenOptions {
     pub(crate) fn check(&self) -> Result<(), SavedError> {
         if let Some(sysroot) = &self.sysroot {
-            open(sysroot, LOOK_ONLY | OFlag::O_DIRECTORY, Mode::empty())
-                .map_err(|cause| SavedError::read(sysroot, cause.into()))?;
+            open_folder(sysroot).map_err(|cause| SavedError::read(sysroot, cause))?;
         }
         if let Some(program) = &self.program {
             open_regular(program).map_err(|cause| SavedError::read(program, cause))?;
@@ -44,14 +43,22 @@ impl OpenOptions {
     /// Opens a regular file as the process would have found it.
     pub(crate) fn open_inside(&self, path: &Path) -> io::Result<File> {
         let Some(sysroot) = &self.sysroot else { return open_regular(path) };
-        let root = open(sysroot, LOOK_ONLY, Mode::empty())?;
-        let how = OpenHow::new().flags(LOOK_ONLY).resolve(ResolveFlag::RESOLVE_IN_ROOT);
-        match openat2(root, path, how) {
-            Err(Errno::ENOSYS) => {
-                open_regular(&sysroot.join(path.strip_prefix("/").unwrap_or(path)))
-            }
-            found => reopen_if_regular(&found?.into()),
+        open_below(&open_folder(sysroot)?, path)
+    }
+}
+
+pub(crate) fn open_folder(path: &Path) -> io::Result<File> {
+    Ok(open(path, LOOK_ONLY | OFlag::O_DIRECTORY, Mode::empty())?.into())
+}
+
+/// Opens a regular file as if `root` were `/`.
+pub(crate) fn open_below(root: &File, path: &Path) -> io::Result<File> {
+    let how = OpenHow::new().flags(LOOK_ONLY).resolve(ResolveFlag::RESOLVE_IN_ROOT);
+    match openat2(root, path, how) {
+        Err(Errno::ENOSYS) => {
+            open_regular(&path_to(root).join(path.strip_prefix("/").unwrap_or(path)))
         }
+        found => reopen_if_regular(&found?.into()),
     }
 }
 

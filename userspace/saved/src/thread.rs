@@ -1,15 +1,11 @@
-//! What saved processes of every kind do alike.
+//! The threads of a saved process.
 
-use std::{
-    io::{BufRead as _, BufReader, Read as _},
-    path::Path,
-};
+use std::collections::HashMap;
 
-use acctrace_model::target::{Frame, Register, TargetError};
-use acctrace_symbols::AddressSpace;
+use acctrace_model::target::{Register, TargetError, Thread};
+use acctrace_symbols::{FrameRegisters, Machine, Process};
 
-const MAX_SOURCE_BYTES: u64 = 16 << 20;
-const MAX_LINE_CHARACTERS: usize = 400;
+pub(crate) const MAX_THREADS: usize = 1 << 17;
 
 const REGISTERS: [&str; 26] = [
     "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13",
@@ -21,30 +17,93 @@ pub(crate) fn registers(value: impl Fn(&str) -> Option<u64>) -> Vec<Register> {
     REGISTERS.into_iter().filter_map(|name| Some(Register { name, value: value(name)? })).collect()
 }
 
-/// Fills `buffer` in pieces. `some` fills the start of what it is given, and says how much.
-pub(crate) fn read_in_pieces(
-    space: &AddressSpace,
-    mut address: u64,
-    mut buffer: &mut [u8],
-    some: impl Fn(u64, &mut [u8]) -> Option<usize>,
-) -> Result<(), TargetError> {
-    while !buffer.is_empty() {
-        let Some(length @ 1..) = some(address, buffer) else {
-            return Err(match space.mapping_at(address) {
-                Some(_) => TargetError::NotSaved(address),
-                None => TargetError::Memory(address),
-            });
-        };
-        address = address.checked_add(length as u64).ok_or(TargetError::Memory(address))?;
-        buffer = &mut buffer[length..];
-    }
-    Ok(())
+pub(crate) struct SavedThread {
+    pub(crate) thread: Thread,
+    /// Of a thread that runs, only those that unwinding starts from, if any.
+    pub(crate) registers: Vec<Register>,
+    pub(crate) vectors: Option<Vec<u8>>,
 }
 
-pub(crate) fn source_line(space: &AddressSpace, frame: &Frame) -> Option<String> {
-    let file = space.files().open_path(Path::new(frame.file.as_ref()?)).ok()?;
-    let mut lines = BufReader::new(file.take(MAX_SOURCE_BYTES)).split(b'\n');
-    let line = lines.nth(frame.line?.checked_sub(1)? as usize)?.ok()?;
-    let line = String::from_utf8_lossy(line.trim_ascii()).replace('\t', " ");
-    Some(line.chars().take(MAX_LINE_CHARACTERS).collect())
+impl SavedThread {
+    /// Without its vector registers.
+    pub(crate) fn copy(machine: &dyn Machine, mut thread: Thread) -> Result<Self, TargetError> {
+        let registers = match machine.registers(thread.tid) {
+            Ok(registers) => {
+                thread.running = None;
+                registers
+            }
+            Err(TargetError::Resumed) => return Err(TargetError::Resumed),
+            Err(_) => {
+                thread.running.get_or_insert("its registers could not be read");
+                let known = machine.frame_registers(thread.tid).unwrap_or_default();
+                registers(|name| known.0[FrameRegisters::NAMES.iter().position(|n| *n == name)?])
+            }
+        };
+        Ok(Self { thread, registers, vectors: None })
+    }
+
+    pub(crate) fn register(&self, name: &str) -> Option<u64> {
+        self.registers.iter().find(|each| each.name == name).map(|each| each.value)
+    }
+}
+
+/// A thread through which `/proc` shows the process. The ids of a saved one mean nothing there.
+pub(crate) fn held_thread(threads: &[SavedThread]) -> Option<Process> {
+    let thread = Process(threads.iter().find(|saved| saved.thread.running.is_none())?.thread.tid);
+    let tracer = thread.status().ok()?.tracer()?;
+    (tracer.status().ok()?.number("Tgid")? == Process::own().0).then_some(thread)
+}
+
+#[derive(Default)]
+pub(crate) struct Threads {
+    list: Vec<SavedThread>,
+    places: HashMap<u32, usize>,
+}
+
+impl Threads {
+    /// Returns whether the thread was new, and within the limit.
+    pub(crate) fn add(&mut self, saved: SavedThread) -> bool {
+        let fits = self.list.len() < MAX_THREADS && !self.places.contains_key(&saved.thread.tid);
+        if fits {
+            self.places.insert(saved.thread.tid, self.list.len());
+            self.list.push(saved);
+        }
+        fits
+    }
+
+    pub(crate) fn all(&self) -> &[SavedThread] {
+        &self.list
+    }
+
+    pub(crate) fn get(&self, tid: u32) -> Result<&SavedThread, TargetError> {
+        self.places.get(&tid).map(|place| &self.list[*place]).ok_or(TargetError::NoThread(tid))
+    }
+
+    /// `tid` if there is such a thread, or else the first.
+    pub(crate) fn or_first(&self, tid: u32) -> Option<u32> {
+        self.get(tid).ok().or(self.list.first()).map(|saved| saved.thread.tid)
+    }
+
+    pub(crate) fn described(&self) -> Vec<Thread> {
+        self.list.iter().map(|saved| saved.thread.clone()).collect()
+    }
+
+    pub(crate) fn registers(&self, tid: u32) -> Result<Vec<Register>, TargetError> {
+        let saved = self.get(tid)?;
+        match saved.thread.running {
+            None => Ok(saved.registers.clone()),
+            Some(_) => Err(TargetError::ThreadRunning(tid)),
+        }
+    }
+
+    pub(crate) fn frame_registers(&self, tid: u32) -> Result<FrameRegisters, TargetError> {
+        match &self.get(tid)?.registers[..] {
+            [] => Err(TargetError::ThreadRunning(tid)),
+            registers => Ok(FrameRegisters::named(registers)),
+        }
+    }
+
+    pub(crate) fn vectors(&self, tid: u32) -> Option<Vec<u8>> {
+        self.get(tid).ok()?.vectors.clone()
+    }
 }

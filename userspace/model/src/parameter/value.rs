@@ -1,5 +1,7 @@
 //! The value of one argument, on screen, in JSON and in comparisons.
 
+pub(super) mod exact;
+
 use std::{cmp::Ordering, fmt};
 
 use half::{bf16, f16};

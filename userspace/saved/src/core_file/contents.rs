@@ -1,6 +1,11 @@
 //! The segments of a core, read only when they are asked for.
 
-use std::{fs::File, os::unix::fs::FileExt as _, path::Path};
+use std::{
+    fs::File,
+    io::{self, Read, Seek as _, SeekFrom},
+    os::unix::fs::FileExt as _,
+    path::Path,
+};
 
 use zerocopy::{FromZeros as _, IntoBytes as _};
 
@@ -61,7 +66,10 @@ impl Contents {
                 if segment.file_size > 0 {
                     needed = segment.offset.saturating_add(segment.file_size).max(needed);
                 }
-                segment.file_size = segment.file_size.min(length.saturating_sub(segment.offset));
+                if segment.file_size > length.saturating_sub(segment.offset) {
+                    segment.file_size = length.saturating_sub(segment.offset);
+                    segment.flags &= !elf::PF_REST_IS_ZERO;
+                }
                 match segment.kind {
                     elf::PT_LOAD => loads.push(segment),
                     elf::PT_NOTE => notes.push(segment),
@@ -86,6 +94,11 @@ impl Contents {
         self.file.read_exact_at(buffer, offset).is_ok()
     }
 
+    /// The `size` bytes at `offset`, as a stream.
+    pub(super) fn part(&self, offset: u64, size: u64) -> io::Result<impl Read> {
+        (&self.file).seek(SeekFrom::Start(offset)).map(|_| (&self.file).take(size))
+    }
+
     pub(super) fn load_at(&self, address: u64) -> Option<&ProgramHeader> {
         let after = self.loads.partition_point(|load| load.address <= address);
         self.loads[..after].last().filter(|load| address - load.address < load.memory_size)
@@ -99,6 +112,15 @@ impl Contents {
         let length = buffer.len().min(left as usize);
         (length > 0 && self.read_at(load.offset + distance, &mut buffer[..length]))
             .then_some(length)
+    }
+
+    /// As `read_some`, for memory that the process never touched.
+    pub(super) fn read_zeros(&self, address: u64, buffer: &mut [u8]) -> Option<usize> {
+        let load = self.load_at(address).filter(|load| load.flags & elf::PF_REST_IS_ZERO != 0)?;
+        let distance = Some(address - load.address).filter(|at| *at >= load.file_size)?;
+        let length = buffer.len().min((load.memory_size - distance) as usize);
+        buffer[..length].fill(0);
+        Some(length)
     }
 }
 

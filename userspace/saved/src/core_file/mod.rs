@@ -3,24 +3,27 @@
 mod contents;
 mod layout;
 mod notes;
+mod threads;
 
-use std::{collections::HashMap, fs::File, path::Path, sync::Arc};
+use std::{fs::File, path::Path, sync::Arc};
 
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
-use acctrace_symbols::{AddressSpace, Machine, ModuleCache, Stack, native_stack};
+use acctrace_python::Python;
+use acctrace_symbols::{AddressSpace, FrameRegisters, Machine, ModuleCache, Stack};
 
-use self::{
-    contents::Contents,
-    layout::Layout,
-    notes::{CoreThread, Notes},
+use self::{contents::Contents, layout::Layout, notes::Notes, threads::CoreThreads};
+use crate::{
+    About, OpenOptions, SavedError, elf, files::SavedFiles, format::Records,
+    memory::read_in_pieces, search::open_regular, source::source_line,
 };
-use crate::{About, OpenOptions, SavedError, elf, files::SavedFiles, search::open_regular, thread};
 
 pub struct Core {
     contents: Contents,
-    threads: HashMap<u32, CoreThread>,
+    threads: CoreThreads,
     files: Arc<SavedFiles>,
     space: AddressSpace,
+    python: Python,
+    is_ours: bool,
     about: About,
     warnings: Vec<String>,
 }
@@ -58,8 +61,31 @@ impl Core {
         files.place(&mut mappings);
         let files = Arc::new(files);
         let space = AddressSpace::new(mappings, files.clone(), cache);
-        let threads = notes.threads.into_iter().map(|each| (each.status.tid, each)).collect();
-        Ok(Self { contents, threads, files, space, about, warnings })
+        let ours = notes.records.and_then(|(at, size)| {
+            (contents.part(at, size).map_err(|error| error.to_string()).and_then(Records::read))
+                .map_err(|reason| warnings.push(format!("acctrace's note is left out: {reason}")))
+                .ok()
+        });
+        let threads = match ours.filter(|ours| !ours.threads.all().is_empty()) {
+            Some(mut ours) => {
+                about = std::mem::take(&mut ours.about);
+                warnings.append(&mut ours.warnings);
+                CoreThreads::described(&notes.threads, ours)
+            }
+            None => CoreThreads::plain(&notes.threads, &about),
+        };
+        about.tid = threads.saved.or_first(about.tid).unwrap_or(about.tid);
+        let is_ours = notes.records.is_some();
+        Ok(Self {
+            contents,
+            threads,
+            files,
+            space,
+            python: Python::default(),
+            is_ours,
+            about,
+            warnings,
+        })
     }
 
     pub fn about(&self) -> &About {
@@ -74,21 +100,17 @@ impl Core {
 
 impl Target for Core {
     fn threads(&self) -> Vec<Thread> {
-        let mut ids: Vec<_> = self.threads.keys().copied().collect();
-        ids.sort_by_key(|tid| (*tid != self.about.pid, *tid));
-        let thread = |tid| Thread { tid, name: self.about.name.clone(), running: None };
-        ids.into_iter().map(thread).collect()
+        self.threads.saved.described()
     }
 
     fn registers(&self, tid: u32) -> Result<Vec<Register>, TargetError> {
-        let values = &self.threads.get(&tid).ok_or(TargetError::NoThread(tid))?.status.registers;
-        let place = |name: &str| elf::STATUS_REGISTERS.iter().position(|each| *each == name);
-        Ok(thread::registers(|name| Some(values[place(name)?])))
+        self.threads.saved.registers(tid)
     }
 
     fn read_memory(&self, address: u64, buffer: &mut [u8]) -> Result<(), TargetError> {
-        thread::read_in_pieces(&self.space, address, buffer, |address, buffer| {
+        read_in_pieces(&self.space, address, buffer, |address, buffer| {
             (self.contents.read_some(address, buffer))
+                .or_else(|| self.contents.read_zeros(address, buffer).filter(|_| self.is_ours))
                 .or_else(|| self.files.read_constant(address, buffer))
         })
     }
@@ -98,7 +120,7 @@ impl Target for Core {
     }
 
     fn source_line(&self, frame: &Frame) -> Option<String> {
-        thread::source_line(&self.space, frame)
+        source_line(&self.space, frame)
     }
 }
 
@@ -108,11 +130,15 @@ impl Machine for Core {
     }
 
     fn stack(&self, tid: u32, limit: usize) -> Result<Stack, TargetError> {
-        native_stack(self, tid, limit)
+        self.python.stack(self, tid, limit)
+    }
+
+    fn frame_registers(&self, tid: u32) -> Result<FrameRegisters, TargetError> {
+        self.threads.saved.frame_registers(tid)
     }
 
     fn vector_registers(&self, tid: u32) -> Option<Vec<u8>> {
-        let (at, size) = self.threads.get(&tid)?.vectors?;
+        let (at, size) = *self.threads.vectors.get(&tid)?;
         elf::bytes(&|at, buffer| self.contents.read_at(at, buffer), at, size)
     }
 }

@@ -9,10 +9,10 @@ use super::contents::Contents;
 use crate::{
     About, FatalSignal,
     elf::{self, Note, ProcessInfo, SignalInfo, Source, ThreadStatus, up_to_nul},
+    thread::MAX_THREADS,
 };
 
 const MAX_NOTES: usize = 1 << 20;
-const MAX_THREADS: usize = 1 << 17;
 const MAX_FILE_NOTE_BYTES: u64 = 64 << 20;
 const MAX_AUXILIARY_BYTES: u64 = 4096;
 const MAX_VECTOR_BYTES: u64 = 64 << 10;
@@ -33,6 +33,8 @@ pub(super) struct MappedFile {
 pub(super) struct Notes {
     pub(super) threads: Vec<CoreThread>,
     pub(super) files: Vec<MappedFile>,
+    /// Where our own note is in the file, and its size.
+    pub(super) records: Option<(u64, u64)>,
     auxiliary: Vec<u8>,
     process: Option<ProcessInfo>,
     signal: Option<SignalInfo>,
@@ -45,6 +47,9 @@ impl Notes {
         let (mut notes, mut seen) = (Self::default(), HashSet::new());
         for note in all.take(MAX_NOTES) {
             let Note { kind, at, size, .. } = note;
+            if note.owner() == elf::OWNER && kind == elf::NT_RECORDS {
+                notes.records = Some((at, size));
+            }
             if !matches!(note.owner(), b"CORE" | b"LINUX") {
                 continue;
             }

@@ -1,0 +1,162 @@
+//! A private file that gets its name only once it is complete.
+
+use std::{
+    fs::{self, File, Permissions},
+    io::{self, ErrorKind},
+    os::unix::fs::{FileExt as _, OpenOptionsExt as _, PermissionsExt as _},
+    path::{Path, PathBuf},
+};
+
+use nix::{
+    errno::Errno,
+    fcntl::{AT_FDCWD, AtFlags},
+    libc::O_TMPFILE,
+    sys::{
+        resource::{Resource, getrlimit},
+        statvfs::fstatvfs,
+    },
+    unistd::linkat,
+};
+use tempfile::{Builder, NamedTempFile, TempPath};
+
+use crate::{SavedError, search::path_to};
+
+const MODE: u32 = 0o600;
+const TEMPORARY_PREFIX: &str = ".acctrace-";
+
+/// Where a snapshot or a core is to go. Dropping it leaves no trace.
+#[derive(Debug)]
+pub struct Destination {
+    path: PathBuf,
+    file: File,
+    /// Where the file system has no unnamed files.
+    temporary: Option<TempPath>,
+    /// To write beyond it would raise SIGXFSZ.
+    size_limit: u64,
+}
+
+/// A complete file that is yet to reach the disk and get its name.
+#[derive(Debug)]
+#[must_use = "the file vanishes unless it is committed"]
+pub struct Pending {
+    destination: Destination,
+    written: Written,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Written {
+    pub path: PathBuf,
+    /// The file's length. A core's holes take no room on disk.
+    pub bytes: u64,
+    pub threads: usize,
+}
+
+impl Destination {
+    /// Fails now for all that can be known now, and changes nothing at `path`.
+    pub fn prepare(path: &Path) -> Result<Self, SavedError> {
+        Self::create(path).map_err(|cause| SavedError::write(path, cause))
+    }
+
+    fn create(path: &Path) -> io::Result<Self> {
+        check_replaceable(path)?;
+        let folder = folder_of(path);
+        let unnamed = File::options().write(true).custom_flags(O_TMPFILE).mode(MODE).open(folder);
+        let (file, temporary) = match unnamed {
+            Ok(file) => (file, None),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::IsADirectory) =>
+            {
+                let named = Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(folder);
+                named.map(NamedTempFile::into_parts).map(|(file, name)| (file, Some(name)))?
+            }
+            Err(error) => return Err(error),
+        };
+        // Only the umask can have changed it, and some file systems have no modes to set.
+        let _ = file.set_permissions(Permissions::from_mode(MODE));
+        let (size_limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
+        Ok(Self { path: path.into(), file, temporary, size_limit })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The process may need this disk too, so it is not filled in vain.
+    pub(crate) fn check_room(&self, bytes: u64) -> Result<(), SavedError> {
+        let Some(disk) = fstatvfs(&self.file).ok().filter(|disk| disk.blocks() > 0) else {
+            return Ok(());
+        };
+        let free = disk.blocks_available().saturating_mul(disk.fragment_size());
+        if bytes <= free {
+            return Ok(());
+        }
+        let reason = format!("no space for {bytes} bytes, since only {free} are free");
+        Err(SavedError::write(&self.path, io::Error::new(ErrorKind::StorageFull, reason)))
+    }
+
+    pub(crate) fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), SavedError> {
+        self.check_length(offset + bytes.len() as u64)?;
+        self.file.write_all_at(bytes, offset).map_err(|cause| SavedError::write(&self.path, cause))
+    }
+
+    pub(crate) fn finish(self, bytes: u64, threads: usize) -> Result<Pending, SavedError> {
+        self.check_length(bytes)?;
+        self.file.set_len(bytes).map_err(|cause| SavedError::write(&self.path, cause))?;
+        let written = Written { path: self.path.clone(), bytes, threads };
+        Ok(Pending { destination: self, written })
+    }
+
+    fn check_length(&self, length: u64) -> Result<(), SavedError> {
+        match length <= self.size_limit {
+            true => Ok(()),
+            false => Err(SavedError::write(&self.path, Errno::EFBIG)),
+        }
+    }
+
+    fn name(self) -> io::Result<()> {
+        self.file.sync_all()?;
+        check_replaceable(&self.path)?;
+        let link = |name: &Path| -> io::Result<()> {
+            let follow = AtFlags::AT_SYMLINK_FOLLOW;
+            Ok(linkat(AT_FDCWD, &path_to(&self.file), AT_FDCWD, name, follow)?)
+        };
+        let folder = folder_of(&self.path);
+        match self.temporary {
+            Some(temporary) => temporary.persist(&self.path)?,
+            None if link(&self.path).is_ok() => {}
+            // A link cannot replace a file.
+            None => (Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, link)?)
+                .persist(&self.path)?,
+        }
+        // The file is in place by now, even if its folder cannot be read.
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+        Ok(())
+    }
+}
+
+impl Pending {
+    /// Waits for the disk, so let the process run on first.
+    pub fn commit(self) -> Result<Written, SavedError> {
+        self.destination.name().map_err(|cause| SavedError::write(&self.written.path, cause))?;
+        Ok(self.written)
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+}
+
+fn check_replaceable(path: &Path) -> io::Result<()> {
+    let last = path.as_os_str().as_encoded_bytes().rsplit(|byte| *byte == b'/').next();
+    let reason = match fs::symlink_metadata(path) {
+        Ok(found) if found.is_file() => return Ok(()),
+        Ok(found) if found.is_dir() => "it is a folder; name a file in it",
+        Ok(found) if found.is_symlink() => "it is a symbolic link; name a regular file",
+        Ok(_) => "it is a device, a pipe or a socket; name a regular file",
+        Err(_) if matches!(last, Some(b"" | b"." | b"..")) => "the name of the file is missing",
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        Err(error) => return Err(error),
+    };
+    Err(io::Error::new(ErrorKind::InvalidInput, reason))
+}
