@@ -1,16 +1,11 @@
 //! What is known of a module beyond its own file, shared by all processes that map it.
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicU64, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
 };
 
-use crate::{DebugInfo, Elf, Module, Place, debug_file::Origin, lock};
-
-const MAX_CACHED_PLACES: usize = 4096;
+use crate::{DebugInfo, Elf, Module, Place, debug_file::Origin, lock, memo::Memo};
 
 /// Rises when debug files have been fetched, so that those who missed one look again.
 pub(crate) static FETCHES: AtomicU64 = AtomicU64::new(1);
@@ -21,7 +16,8 @@ pub(crate) struct DebugData {
     pub(crate) dwarf: Option<Arc<DebugInfo>>,
     /// The build id of a supplementary file that was not found.
     pub(crate) missing_supplement: Option<Vec<u8>>,
-    places: Mutex<HashMap<u64, Vec<Place>>>,
+    pub(crate) places: Memo<u64, Vec<Place>>,
+    pub(crate) callees: Memo<String, Option<u64>>,
 }
 
 /// A module's way to its files.
@@ -41,7 +37,7 @@ impl DebugData {
         let missing_supplement = link.map(|(_, id)| id.to_vec());
         let dwarf = has_dwarf(debug)
             .then(|| DebugInfo::new(debug, path, supplement.as_ref(), origin.clone()).into());
-        Self { separate, dwarf, missing_supplement, places: Mutex::default() }
+        Self { separate, dwarf, missing_supplement, ..Self::default() }
     }
 
     /// 3 when there is nothing more to find.
@@ -50,18 +46,6 @@ impl DebugData {
             Some(_) => 2 + u8::from(self.missing_supplement.is_none()),
             None => self.separate.is_some().into(),
         }
-    }
-
-    pub(crate) fn places(&self, address: u64, find: impl FnOnce() -> Vec<Place>) -> Vec<Place> {
-        if let Some(places) = lock(&self.places).get(&address) {
-            return places.clone();
-        }
-        let (places, mut known) = (find(), lock(&self.places));
-        if known.len() >= MAX_CACHED_PLACES {
-            known.clear();
-        }
-        known.insert(address, places.clone());
-        places
     }
 }
 

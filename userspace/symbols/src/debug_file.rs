@@ -1,7 +1,6 @@
 //! Finds the debug information that was taken out of a file.
 
 use std::{
-    env,
     ffi::{CStr, OsStr},
     fs::File,
     os::unix::{ffi::OsStrExt as _, fs::OpenOptionsExt as _},
@@ -11,7 +10,7 @@ use std::{
 
 use nix::libc;
 
-use crate::{Elf, Files};
+use crate::{Elf, Files, debuginfod::cached_path};
 
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
 
@@ -62,14 +61,15 @@ impl Origin {
         let real = path.canonicalize().ok();
         let beside = [Some(path), real.as_deref()].map(|path| Some(path?.parent()?.join(name)));
         let paths = beside.into_iter().chain([path_by_build_id(id), cached_path(id)]).flatten();
-        self.first(&Vec::from_iter(paths), |found, _| {
-            let own_id = found.build_id().or_else(|| Some(found.standard_link()?.1));
-            (own_id == Some(id)).then_some(found)
-        })
+        self.first(&Vec::from_iter(paths), |found, _| found.has_id(id).then_some(found))
     }
 }
 
 impl Elf {
+    pub(crate) fn has_id(&self, id: &[u8]) -> bool {
+        self.build_id().or_else(|| Some(self.standard_link()?.1)) == Some(id)
+    }
+
     /// A section that holds a path, and what follows that.
     fn link(&self, section: &str) -> Option<(&Path, &[u8])> {
         path_and_rest(self.stored(section)?.bytes())
@@ -115,16 +115,4 @@ pub(crate) fn hex(id: &[u8]) -> Option<String> {
 
 fn path_by_build_id(id: &[u8]) -> Option<PathBuf> {
     hex(id).map(|id| format!("{DEBUG_FOLDER}/.build-id/{}/{}.debug", &id[..2], &id[2..]).into())
-}
-
-/// Where debuginfod's clients keep the debug file with this build id.
-pub(crate) fn cached_path(id: &[u8]) -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let folder = variable("DEBUGINFOD_CACHE_PATH").or_else(|| {
-        let home = variable("HOME");
-        let old = home.as_ref().map(|home| home.join(".debuginfod_client_cache"));
-        let caches = variable("XDG_CACHE_HOME").or_else(|| Some(home?.join(".cache")));
-        old.filter(|old| old.is_dir()).or_else(|| Some(caches?.join("debuginfod_client")))
-    })?;
-    Some(folder.join(hex(id)?).join("debuginfo"))
 }

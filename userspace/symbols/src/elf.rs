@@ -17,6 +17,7 @@ use object::{
 
 use crate::{
     bytes::Bytes,
+    frame_table::FrameIndex,
     section::{Section, Sections, sections_of},
     symbol_table::SymbolIndex,
 };
@@ -50,6 +51,9 @@ pub struct Elf {
     file: Option<File>,
     segments: Vec<Segment>,
     build_id: Option<Box<[u8]>>,
+    /// The address of `.eh_frame_hdr`.
+    pub(crate) eh_frame_index: Option<u64>,
+    pub(crate) frame_indexes: [FrameIndex; 2],
     sections: OnceLock<Sections>,
     pub(crate) symbols: OnceLock<SymbolIndex>,
 }
@@ -86,8 +90,20 @@ impl Elf {
             })
             .collect();
         let build_id = parsed.build_id().ok().flatten().filter(|id| id.len() <= 64).map(Box::from);
-        let (sections, symbols) = Default::default();
-        Ok(Self { data: data.into(), file, segments, build_id, sections, symbols })
+        let eh_frame_index = (parsed.elf_program_headers().iter())
+            .find(|header| header.p_type(endian) == elf::PT_GNU_EH_FRAME)
+            .map(|header| header.p_vaddr(endian));
+        let (frame_indexes, sections, symbols) = Default::default();
+        Ok(Self {
+            data: data.into(),
+            file,
+            segments,
+            build_id,
+            eh_frame_index,
+            frame_indexes,
+            sections,
+            symbols,
+        })
     }
 
     fn parsed(&self) -> Option<ElfFile64<'_, Endianness>> {
@@ -129,6 +145,12 @@ impl Elf {
         let length = addresses.end.checked_sub(addresses.start)?;
         let offsets = span(self.code_offset(addresses.start)?, length);
         self.data.get(offsets.start as usize..offsets.end as usize)
+    }
+
+    /// The file from the place that is loaded at `address` on.
+    pub(crate) fn loaded_from(&self, address: u64) -> Option<&[u8]> {
+        let segment = self.segments.iter().find(|each| each.addresses.contains(&address))?;
+        self.data.get(segment.offset.checked_add(address - segment.addresses.start)? as usize..)
     }
 
     /// Each exported function of that name; symbol versions can make them several.

@@ -1,17 +1,21 @@
 //! What is where in a process: its mappings, their ELF files, symbols, lines and stack frames.
 
+mod bare_frame;
 mod breakpoints;
 mod bytes;
 mod debug_data;
 mod debug_file;
+mod debuginfod;
 mod demangle;
 mod dwarf;
 mod dynamic;
 mod elf;
+mod frame_table;
 mod identity;
 mod machine;
 mod mapped;
 mod maps;
+mod memo;
 mod memory;
 mod module;
 mod origin;
@@ -27,8 +31,10 @@ mod stack;
 mod stub;
 mod symbol_table;
 mod sys;
+mod tail_calls;
 mod unwind;
 
+pub use debuginfod::{FetchError, FetchProgress, FetchReport};
 pub use demangle::demangle;
 pub use dwarf::{DebugInfo, DwarfReader, DwarfUnit, NameKind};
 pub use elf::{Elf, ElfError, Function, Segment};

@@ -46,7 +46,7 @@ pub struct Stack {
 #[derive(Debug, Clone)]
 pub struct StackEntry {
     pub frame: Frame,
-    /// `None` for a frame that has no registers, such as one of Python code.
+    /// `None` for a frame that has no registers, such as one of Python code, or a tail call.
     pub activation: Option<Activation>,
 }
 
@@ -66,6 +66,8 @@ pub struct Activation {
     pub inline_index: usize,
     /// The kernel made this frame, to run a signal handler.
     pub is_signal_frame: bool,
+    /// The way here led through code without unwind information, by its frame pointer.
+    pub is_guess: bool,
 }
 
 impl From<Stack> for Backtrace {

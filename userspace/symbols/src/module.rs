@@ -16,6 +16,8 @@ use crate::{
     Elf, FileId,
     debug_data::{DebugData, Finder},
     demangle, lock,
+    memo::Memo,
+    rules::Found,
 };
 
 const MAX_RECENT_FILES: usize = 128;
@@ -27,19 +29,19 @@ static OPEN_IMAGES: AtomicU64 = AtomicU64::new(0);
 pub(crate) struct Image {
     pub(crate) elf: Elf,
     pub(crate) debug: Mutex<Arc<DebugData>>,
+    /// What `.eh_frame` says, which no debug file changes.
+    pub(crate) rules: Memo<u64, Found>,
     /// Whether address spaces may hold on to it: not when too many files were open already.
     pub(crate) may_be_kept: bool,
 }
 
 impl Image {
     pub(crate) fn new(elf: Elf) -> Arc<Self> {
-        if elf.path().is_none() {
-            return Arc::new(Self { elf, debug: Mutex::default(), may_be_kept: true });
-        }
-        let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft);
-        let open = OPEN_IMAGES.fetch_add(1, Ordering::Relaxed);
-        let may_be_kept = open < MAX_KEPT_FILES.min(descriptors / 2);
-        Arc::new(Self { elf, debug: Mutex::default(), may_be_kept })
+        let may_be_kept = elf.path().is_none() || {
+            let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft);
+            OPEN_IMAGES.fetch_add(1, Ordering::Relaxed) < MAX_KEPT_FILES.min(descriptors / 2)
+        };
+        Arc::new(Self { elf, debug: Mutex::default(), rules: Memo::default(), may_be_kept })
     }
 }
 
@@ -109,7 +111,7 @@ impl Module {
     pub fn places(&self, address: u64) -> Vec<Place> {
         let address = address.wrapping_sub(self.bias);
         let debug = self.debug_data();
-        debug.places(address, || {
+        debug.places.get(address, || {
             let code = debug.dwarf.as_ref().and_then(|dwarf| dwarf.code_at(address));
             let mut places = code.map(|code| code.places(address)).unwrap_or_default();
             let mut outermost = places.pop().unwrap_or_default();

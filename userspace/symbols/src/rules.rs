@@ -1,19 +1,23 @@
 //! How to get from the registers at one address to those of the caller.
 
+use std::sync::Arc;
+
 use gimli::{
-    BaseAddresses, CfaRule, DebugFrame, EhFrame, EhFrameHdr, Encoding, EndianSlice,
-    EvaluationResult, FrameDescriptionEntry, LittleEndian, Location, Register, RegisterRule,
+    CfaRule, Encoding, EvaluationResult, LittleEndian, Location, Register, RegisterRule,
     UnwindContext, UnwindExpression, UnwindSection, Value, X86_64,
 };
 
-use crate::{AddressSpace, Elf, FrameRegisters, StackFrame, UnwindError, unwind::Step};
+use crate::{
+    AddressSpace, FrameRegisters, StackFrame, UnwindError,
+    frame_table::{FrameEntry, Slice},
+    unwind::{CALLEE_SAVED, Source, Step},
+};
 
 const MAX_EXPRESSION_STEPS: u32 = 1000;
 const MAX_EXPRESSION_BYTES: usize = 128;
-const CALLEE_SAVED: [Register; 6] =
-    [X86_64::RBX, X86_64::RBP, X86_64::R12, X86_64::R13, X86_64::R14, X86_64::R15];
 
-type Slice<'a> = EndianSlice<'a, LittleEndian>;
+/// `None` when a section says nothing about an address.
+pub(crate) type Found = Option<Result<Arc<Rules>, UnwindError>>;
 
 enum Base {
     RegisterPlus(Register, i64),
@@ -36,64 +40,25 @@ pub(crate) struct Rules {
     signal_frame: bool,
 }
 
-impl Elf {
-    /// Where the code around `address` begins, as the unwind table has it.
-    pub fn function_start(&self, address: u64) -> Option<u64> {
-        with_eh_entry(self, address, |_, _, entry| entry.initial_address())
-    }
-}
-
-fn with_eh_entry<T>(
-    elf: &Elf,
-    address: u64,
-    work: impl for<'a> FnOnce(
-        &EhFrame<Slice<'a>>,
-        &BaseAddresses,
-        &FrameDescriptionEntry<Slice<'a>>,
-    ) -> T,
-) -> Option<T> {
-    let (start, data) = elf.section(".eh_frame")?;
-    let (index_start, index_data) = elf.section(".eh_frame_hdr").unwrap_or_default();
-    let section = EhFrame::new(&data, LittleEndian);
-    let bases = BaseAddresses::default().set_eh_frame(start).set_eh_frame_hdr(index_start);
-    let index = EhFrameHdr::new(&index_data, LittleEndian).parse(&bases, 8).ok();
-    let entry = match index.as_ref().and_then(|index| index.table()) {
-        Some(table) => table.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset),
-        None => section.fde_for_address(&bases, address, EhFrame::cie_from_offset),
-    };
-    Some(work(&section, &bases, &entry.ok()?))
-}
-
 impl Rules {
-    pub(crate) fn find(space: &AddressSpace, frame: StackFrame) -> Result<Self, UnwindError> {
+    pub(crate) fn find(space: &AddressSpace, frame: StackFrame) -> Result<Arc<Self>, UnwindError> {
         let find = || {
             let module = space.module_at(frame.lookup_address)?;
-            let (elf, address) = (module.elf(), frame.lookup_address.wrapping_sub(module.bias));
-            Self::in_eh_frame(elf, address).or_else(|| Self::in_debug_frame(elf, address))
+            let address = frame.lookup_address.wrapping_sub(module.bias);
+            let in_eh_frame = || Some(Self::of_row(module.elf().in_eh_frame(address)?, address));
+            module.image.rules.get(address, in_eh_frame).or_else(|| {
+                module
+                    .in_either_file(|elf| Some(Self::of_row(elf.in_debug_frame(address)?, address)))
+            })
         };
         find().unwrap_or(Err(UnwindError::NoInformation(frame.address)))
     }
 
-    /// `None` when the section says nothing about `address`.
-    fn in_eh_frame(elf: &Elf, address: u64) -> Option<Result<Self, UnwindError>> {
-        with_eh_entry(elf, address, |section, bases, entry| {
-            Self::of_row(section, bases, entry, address)
-        })
-    }
-
-    fn in_debug_frame(elf: &Elf, address: u64) -> Option<Result<Self, UnwindError>> {
-        let (_, data) = elf.section(".debug_frame")?;
-        let (section, bases) = (DebugFrame::new(&data, LittleEndian), BaseAddresses::default());
-        let entry = section.fde_for_address(&bases, address, DebugFrame::cie_from_offset);
-        Some(Self::of_row(&section, &bases, &entry.ok()?, address))
-    }
-
     fn of_row<'a>(
-        section: &impl UnwindSection<Slice<'a>>,
-        bases: &BaseAddresses,
-        entry: &FrameDescriptionEntry<Slice<'a>>,
+        found: FrameEntry<'a, impl UnwindSection<Slice<'a>>>,
         address: u64,
-    ) -> Result<Self, UnwindError> {
+    ) -> Result<Arc<Self>, UnwindError> {
+        let FrameEntry { section, bases, entry } = &found;
         let mut context = UnwindContext::new();
         let row = entry.unwind_info_for_address(section, bases, &mut context, address)?;
         let copy = |expression: &UnwindExpression<usize>| match expression.get(section)?.0.slice() {
@@ -120,7 +85,8 @@ impl Rules {
             };
             registers.push((register.0 as usize, rule));
         }
-        Ok(Self { base, registers: registers.into(), signal_frame: entry.is_signal_trampoline() })
+        let signal_frame = entry.is_signal_trampoline();
+        Ok(Self { base, registers: registers.into(), signal_frame }.into())
     }
 
     pub(crate) fn apply(
@@ -136,22 +102,25 @@ impl Rules {
             Base::Computed(expression) => expression.evaluate(None, registers, &read)?,
         };
         let evaluate = |expression: &Expression| expression.evaluate(Some(base), registers, &read);
-        let mut caller = FrameRegisters::default();
+        let saved = |slot| read(slot).map(|value| (Some(value), Source::Memory(slot)));
+        let mut step = Step { from_signal_frame: self.signal_frame, ..Step::default() };
         for register in CALLEE_SAVED {
-            caller.0[register.0 as usize] = registers.0[register.0 as usize];
+            step.keep(register, registers);
         }
-        caller.0[X86_64::RSP.0 as usize] = Some(base);
+        step.caller.0[X86_64::RSP.0 as usize] = Some(base);
         for (register, rule) in &self.registers {
-            caller.0[*register] = match rule {
-                Rule::Undefined => None,
-                Rule::In(other) => registers.get(*other).ok(),
-                Rule::SavedAt(offset) => Some(read(base.wrapping_add_signed(*offset))?),
-                Rule::BasePlus(offset) => Some(base.wrapping_add_signed(*offset)),
-                Rule::SavedAtComputed(at) => Some(read(evaluate(at)?)?),
-                Rule::Computed(value) => Some(evaluate(value)?),
+            (step.caller.0[*register], step.sources[*register]) = match rule {
+                Rule::Undefined => (None, Source::Nowhere),
+                Rule::In(other) => (registers.get(*other).ok(), Source::Register(*other)),
+                Rule::SavedAt(offset) => saved(base.wrapping_add_signed(*offset))?,
+                Rule::BasePlus(offset) => {
+                    (Some(base.wrapping_add_signed(*offset)), Source::Nowhere)
+                }
+                Rule::SavedAtComputed(at) => saved(evaluate(at)?)?,
+                Rule::Computed(value) => (Some(evaluate(value)?), Source::Nowhere),
             };
         }
-        Ok(Step { caller, from_signal_frame: self.signal_frame })
+        Ok(step)
     }
 }
 

@@ -11,7 +11,7 @@ const MAX_CACHED_ADDRESSES: usize = 8192;
 /// Gives what `unwind` gives, but looks up the rules for each address only once.
 pub struct StackSampler {
     space: Arc<AddressSpace>,
-    rules: HashMap<StackFrame, Result<Rules, UnwindError>>,
+    rules: HashMap<StackFrame, Result<Arc<Rules>, UnwindError>>,
 }
 
 impl StackSampler {

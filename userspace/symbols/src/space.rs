@@ -13,7 +13,7 @@ use acctrace_model::target::Frame;
 
 use crate::{
     Elf, Mapping, Module, ModuleCache, Place, Process, StackFrame, debug_data::Finder,
-    debug_file::Origin, module::Image,
+    debug_file::Origin, memo::Memo, module::Image,
 };
 
 const PAGE: u64 = 4096;
@@ -52,6 +52,7 @@ pub struct AddressSpace {
     /// One for each mapping; those of code are used.
     opened: Vec<OnceLock<Module>>,
     cache: ModuleCache,
+    pub(crate) known_tail_calls: Memo<(u64, u64), Vec<u64>>,
 }
 
 impl AddressSpace {
@@ -62,7 +63,7 @@ impl AddressSpace {
     /// `mappings` are in order of address. Those of files have an inode other than 0.
     pub fn new(mappings: Vec<Mapping>, files: Arc<dyn Files>, cache: &ModuleCache) -> Self {
         let opened = vec![OnceLock::new(); mappings.len()];
-        Self { files, mappings, opened, cache: cache.clone() }
+        Self { files, mappings, opened, cache: cache.clone(), known_tail_calls: Memo::default() }
     }
 
     pub fn files(&self) -> &Arc<dyn Files> {

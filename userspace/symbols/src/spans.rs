@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::{AddressSpace, Module, demangle, symbol_table::SymbolKind};
 
 const STUB_SECTIONS: [&str; 5] = [".plt", ".plt.got", ".plt.sec", ".plt.bnd", ".iplt"];
-const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+pub(crate) const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 
 /// Contiguous code of one line.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -95,7 +95,7 @@ impl Module {
     }
 
     /// The length of `push %rbp; mov %rsp,%rbp`, if a function starts with that.
-    fn frame_setup_bytes(&self, entry: u64) -> Option<u64> {
+    pub(crate) fn frame_setup_bytes(&self, entry: u64) -> Option<u64> {
         let code = self.elf().code(&(entry..entry.checked_add(8)?))?;
         let rest = code.strip_prefix(ENDBR64).unwrap_or(code);
         matches!(rest, [0x55, 0x48, 0x89, 0xe5, ..] | [0x55, 0x48, 0x8b, 0xec, ..])

@@ -4,6 +4,11 @@ use gimli::{Register, X86_64};
 
 use crate::{AddressSpace, rules::Rules};
 
+/// Damaged unwind information can describe a stack without end.
+const MAX_FRAMES: usize = 1 << 18;
+pub(crate) const CALLEE_SAVED: [Register; 6] =
+    [X86_64::RBX, X86_64::RBP, X86_64::R12, X86_64::R13, X86_64::R14, X86_64::R15];
+
 /// The general registers and then the program counter, by DWARF number.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct FrameRegisters(pub [Option<u64>; 17]);
@@ -45,11 +50,45 @@ pub enum UnwindError {
     NoProgress,
     #[error("more frames follow")]
     Limit,
+    #[error(
+        "the code at {0:#x} has no unwind information, so its caller is a guess and frames may be missing"
+    )]
+    Guessed(u64),
 }
 
+#[derive(Default)]
 pub(crate) struct Step {
     pub(crate) caller: FrameRegisters,
+    pub(crate) sources: [Source; 17],
     pub(crate) from_signal_frame: bool,
+}
+
+/// Where a register of the caller is while its callee runs.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Source {
+    #[default]
+    Nowhere,
+    Memory(u64),
+    Register(Register),
+}
+
+impl Step {
+    pub(crate) fn keep(&mut self, register: Register, callee: &FrameRegisters) {
+        self.caller.0[register.0 as usize] = callee.get(register).ok();
+        self.sources[register.0 as usize] = Source::Register(register);
+    }
+
+    pub(crate) fn load(&mut self, register: usize, slot: u64, value: u64) {
+        (self.caller.0[register], self.sources[register]) = (Some(value), Source::Memory(slot));
+    }
+
+    pub(crate) fn saved_at(&self, callee: &[Option<u64>; 17]) -> [Option<u64>; 17] {
+        self.sources.map(|source| match source {
+            Source::Nowhere => None,
+            Source::Memory(slot) => Some(slot),
+            Source::Register(register) => *callee.get(register.0 as usize)?,
+        })
+    }
 }
 
 /// The innermost `limit` frames, and why they end if the stack goes on.
@@ -71,13 +110,14 @@ pub(crate) fn walk(
 ) -> (Vec<StackFrame>, Option<UnwindError>) {
     let mut frames = Vec::new();
     let mut after_call = false;
-    while let Ok(address @ 1..) = registers.get(X86_64::RA) {
-        if frames.len() >= limit {
+    // A return address of 0 ends a stack, but a thread can stand there after a bad call.
+    while let Some(address) = registers.get(X86_64::RA).ok().filter(|at| *at != 0 || !after_call) {
+        if frames.len() >= limit.min(MAX_FRAMES) {
             return (frames, Some(UnwindError::Limit));
         }
         let frame = StackFrame { address, lookup_address: address - u64::from(after_call) };
         frames.push(frame);
-        let Step { caller, from_signal_frame } = match step(frame, &registers) {
+        let Step { caller, from_signal_frame, .. } = match step(frame, &registers) {
             Ok(step) => step,
             Err(error) => return (frames, Some(error)),
         };

@@ -1,6 +1,7 @@
 //! A module's DWARF. Nothing is read until it is asked for, and then only the units concerned.
 
 mod breakpoints;
+mod calls;
 mod candidates;
 mod code;
 mod file;
@@ -20,7 +21,7 @@ use std::{
 
 use gimli::UnitType;
 
-pub(crate) use self::code::CodeUnit;
+pub(crate) use self::{calls::Callee, code::CodeUnit};
 use self::{file::DwarfFile, split::Package};
 pub use self::{reader::DwarfReader, search::NameKind, unit::DwarfUnit};
 use crate::{Elf, debug_file::Origin};

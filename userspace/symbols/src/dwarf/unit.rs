@@ -8,7 +8,13 @@ use std::{
 
 use gimli::{AttributeValue, DebugInfoOffset, DwAt, Unit, UnitOffset, UnitRef, UnitType};
 
-use super::{DwarfReader, file::DwarfFile, lines::Lines, outline::Outline};
+use super::{
+    DwarfReader,
+    calls::{Call, calls_in},
+    file::DwarfFile,
+    lines::Lines,
+    outline::Outline,
+};
 use crate::query::Part;
 
 const MAX_REFERENCES: usize = 8;
@@ -28,12 +34,13 @@ pub(super) struct Parsed {
     pub(super) split: OnceLock<Option<DwarfUnit>>,
     outline: OnceLock<Outline>,
     lines: OnceLock<Lines>,
+    calls: OnceLock<Vec<Call>>,
 }
 
 impl Parsed {
     pub(super) fn new(unit: Unit<DwarfReader>) -> Arc<Self> {
-        let (split, outline, lines) = Default::default();
-        Arc::new(Self { unit, split, outline, lines })
+        let (split, outline, lines, calls) = Default::default();
+        Arc::new(Self { unit, split, outline, lines, calls })
     }
 }
 
@@ -101,6 +108,10 @@ impl DwarfUnit {
 
     pub(super) fn lines(&self) -> &Lines {
         self.parsed.lines.get_or_init(|| Lines::of(self.unit_ref()))
+    }
+
+    pub(super) fn calls(&self) -> &[Call] {
+        self.parsed.calls.get_or_init(|| calls_in(self.unit_ref()))
     }
 
     pub(super) fn naming(&self, offset: UnitOffset) -> Option<Naming> {
