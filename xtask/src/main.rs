@@ -32,7 +32,7 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// Measure acctrace beside bpftrace and gdb
+    /// Measure acctrace beside bpftrace, gdb and lldb
     Bench {
         /// Only these parts
         parts: Vec<bench::Part>,

@@ -4,6 +4,7 @@ mod cases;
 mod details;
 mod peers;
 mod report;
+mod stall;
 mod survey;
 
 use std::path::Path;
@@ -22,6 +23,7 @@ pub(crate) enum Part {
     Details,
     Survey,
     Report,
+    Stall,
 }
 
 pub(crate) fn set_up_and_run(shell: &Shell) -> Result<()> {
@@ -30,6 +32,7 @@ pub(crate) fn set_up_and_run(shell: &Shell) -> Result<()> {
         &[&["gcc", "libc6-dev", "bpftrace", "gdb"], install::POCL, report::PACKAGES].concat(),
     )?;
     install::nvidia_drivers(shell)?;
+    stall::install(shell)?;
     let again =
         std::env::args_os().skip(1).chain(["--binary".into(), build_release(shell)?.into()]);
     let again: Vec<_> = again.collect();
@@ -51,6 +54,7 @@ pub(crate) fn run(binary: &Path, chosen: &[Part]) -> Result<()> {
             Part::Details => details::run(binary, print),
             Part::Survey => survey::rows(binary).into_iter().for_each(print),
             Part::Report => report::run(binary, print)?,
+            Part::Stall => stall::run(binary, print)?,
         }
     }
     Ok(())
