@@ -66,11 +66,11 @@ fn assert_as_reported(subject: &Subject) {
 
 fn assert_as_py_spy(subject: &Subject) {
     let (theirs, python) = (subject.py_spy(), Python::default());
-    for (name, (tid, _)) in &subject.threads {
+    for (name, (tid, own)) in &subject.threads {
         let ours = python_lines(&python.stack(&subject.core, *tid, ALL).unwrap());
         let mut theirs = theirs[tid].clone();
         // py-spy alone lists frames that have not started.
-        theirs.retain(|(function, file, _)| function != "has_cells" && file != "__init__");
+        theirs.retain(|it| own.contains(it) || it.0 != "has_cells" && it.1 != "__init__");
         assert_eq!(ours, theirs, "{name}");
     }
 }
