@@ -79,6 +79,14 @@ const TIERS: &[Tier] = &[
         run: end_to_end,
     },
     Tier {
+        name: "saved",
+        prepare: |shell| {
+            let tools = ["gdb", "jq", "lld", "lz4", "mount", "python3", "util-linux", "zstd"];
+            prepare_end_to_end(shell, &tools)
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "hip",
         prepare: |shell| prepare_end_to_end(shell, &["libamdhip64-dev"]),
         run: end_to_end,

@@ -101,6 +101,9 @@ impl SavedFiles {
             Some(Headers { build_id: None, loads }) if *loads != headers.loads => {
                 Some("its segments differ from those that the process had".into())
             }
+            Some(saved) if saved.code().next().is_some() && !saved.code().eq(headers.code()) => {
+                Some("its code is missing or has moved, as in a file of debug information".into())
+            }
             _ => None,
         };
         if let Some(difference) = difference {

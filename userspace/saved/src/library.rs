@@ -73,6 +73,10 @@ impl Headers {
         Some(Self { build_id, loads: of_kind(elf::PT_LOAD).map(load).collect() })
     }
 
+    pub(crate) fn code(&self) -> impl Iterator<Item = &Load> {
+        self.loads.iter().filter(|load| load.flags & elf::PF_X != 0)
+    }
+
     /// The segment that puts the file's page at `offset` at the unrelocated `address`.
     pub(crate) fn segment(&self, address: u64, offset: u64) -> Option<&Load> {
         self.loads.iter().rfind(|load| {

@@ -50,8 +50,7 @@ impl SavedThread {
 /// A thread through which `/proc` shows the process. The ids of a saved one mean nothing there.
 pub(crate) fn held_thread(threads: &[SavedThread]) -> Option<Process> {
     let thread = Process(threads.iter().find(|saved| saved.thread.running.is_none())?.thread.tid);
-    let tracer = thread.status().ok()?.tracer()?;
-    (tracer.status().ok()?.number("Tgid")? == Process::own().0).then_some(thread)
+    thread.status().ok()?.tracer().map(|_| thread)
 }
 
 #[derive(Default)]

@@ -90,10 +90,11 @@ fn append_thread(notes: &mut Vec<u8>, saved: &SavedThread, tid: u32, vectors: Op
 
 /// Some processors leave no room for MPX's registers. gdb before 14 cannot read their layout.
 fn in_usual_layout(mut state: Vec<u8>) -> Vec<u8> {
-    const BYTES_WITHOUT_ROOM: usize = 2440;
+    // With AVX-512, and with protection keys too.
+    const SIZES_WITHOUT_ROOM: [usize; 2] = [2432, 2440];
     const AVX_END: usize = 832;
     const ROOM: usize = 256;
-    if state.len() == BYTES_WITHOUT_ROOM {
+    if SIZES_WITHOUT_ROOM.contains(&state.len()) {
         state.splice(AVX_END..AVX_END, [0; ROOM]);
     }
     state

@@ -24,8 +24,6 @@ pub(crate) struct ModuleRecord {
     start: Hex,
     end: Hex,
     build_id: Option<String>,
-    /// All there is to know a file by that has no build id.
-    #[serde(skip_serializing_if = "Option::is_none")]
     segments: Option<List<Load>>,
 }
 
@@ -48,10 +46,8 @@ pub(crate) struct MemoryRecord {
 
 impl ModuleRecord {
     pub(crate) fn new(id: u64, path: &Path, range: Range<u64>, headers: Option<Headers>) -> Self {
-        let (build_id, segments) = match headers {
-            Some(Headers { build_id: None, loads }) => (None, Some(List(loads))),
-            headers => (headers.and_then(|headers| headers.build_id), None),
-        };
+        let (build_id, segments) =
+            headers.map_or((None, None), |it| (it.build_id, Some(List(it.loads))));
         let path = path.to_string_lossy().into_owned();
         Self { id, path, start: Hex(range.start), end: Hex(range.end), build_id, segments }
     }
