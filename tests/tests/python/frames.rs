@@ -47,7 +47,7 @@ fn assert_as_reported(subject: &Subject) {
         assert_eq!(&python_lines(&stack), expected, "{name}");
         assert_eq!(stack.incomplete, None, "{name}");
         assert_interleaved(&stack);
-        let native = stack.entries.iter().filter(|entry| entry.activation.is_some());
+        let native = stack.entries.iter().filter(|entry| !entry.frame.is_python());
         assert_eq!(native.count(), native_stack(core, *tid, ALL).unwrap().entries.len());
     }
     let tid = subject.threads["chain"].0;

@@ -129,9 +129,10 @@ fn by_count(
     ((0..groups).map(|group| loops.get(spare + group).copied()).collect(), is_sure)
 }
 
-/// The compiler adds endings such as `.cold` to the name.
+/// The compiler adds endings such as `.cold` to the name. One that left by a tail call runs nothing.
 fn is_named_eval_loop(entry: &StackEntry) -> bool {
-    entry.frame.function.as_ref().is_some_and(|name| name.starts_with(EVAL_LOOP))
+    entry.activation.is_some()
+        && entry.frame.function.as_ref().is_some_and(|name| name.starts_with(EVAL_LOOP))
 }
 
 /// A signal frame has none, since it may span the gap between two stacks.
