@@ -178,6 +178,7 @@ fn other_files_are_refused_with_the_cure() {
         (b"hello\n".into(), "neither a snapshot nor a core"),
         (lines(&newer).into(), "version 2, and this acctrace reads up to version 1; upgrade"),
         (lines(&records()[1..]).into(), "without the header"),
+        (json!(records()).to_string().into(), "open the original file"),
         (lines(&records()[..2]).into(), "ends before its first thread"),
         (fs::read(trace).unwrap(), "'acctrace report'"),
         (fs::read("/bin/sh").unwrap(), "a program or a library, not a core"),

@@ -29,7 +29,6 @@ fn kernel_dumps_here() -> bool {
 /// Crashes the program. Where the kernel's core cannot be had, gdb writes one at the crash.
 pub(crate) fn crash(scene: &mut Scene) -> PathBuf {
     if !kernel_dumps_here() {
-        eprintln!("core_pattern sends cores elsewhere, so gdb stands in for the kernel");
         let (core, pid) = (scene.workshop.path("core"), scene.pid);
         let order = format!("shell echo crash > /proc/{pid}/fd/0");
         gdb(

@@ -3,7 +3,7 @@
 use std::{
     cell::Cell,
     collections::{BTreeMap, HashMap},
-    io::{self, BufReader, Read},
+    io::{self, BufRead as _, BufReader, Read},
 };
 
 use acctrace_model::text::counted;
@@ -24,6 +24,7 @@ const MAX_RECORD_BYTES: usize = 32 << 20;
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const MAX_DAMAGED_RECORDS: u64 = 1000;
 const NEITHER: &str = "it is neither a snapshot nor a core";
+const ALTERED: &str = "it does not start with a snapshot's header record as acctrace wrote it; open the original file";
 
 #[derive(Default)]
 pub(crate) struct Records {
@@ -57,10 +58,13 @@ impl Records {
     pub(crate) fn read(input: impl Read) -> Result<Self, String> {
         let allowance = Cell::new(MAX_HEADER_BYTES);
         let input = DecodeReaderBytes::new(input.take(MAX_FILE_BYTES));
-        let input = BufReader::new(Rationed { input, allowance: &allowance });
+        let mut input = BufReader::new(Rationed { input, allowance: &allowance });
+        let start = String::from_utf8_lossy(input.fill_buf().map_err(|error| error.to_string())?);
+        let otherwise = if start.contains(FORMAT) { ALTERED } else { NEITHER };
         let mut texts = serde_json::Deserializer::from_reader(input).into_iter::<Box<RawValue>>();
         let mut records = Self::default();
-        header(texts.next().and_then(Result::ok).ok_or(NEITHER)?.get())?.fill(&mut records.about);
+        let first = texts.next().and_then(Result::ok).ok_or(otherwise)?;
+        header(first.get(), otherwise)?.fill(&mut records.about);
         let (mut whole, mut damaged) = (1, 0);
         while !records.is_whole && damaged < MAX_DAMAGED_RECORDS {
             allowance.set(MAX_RECORD_BYTES);
@@ -115,7 +119,7 @@ fn parse<T: DeserializeOwned>(text: &str) -> Option<T> {
     serde_json::from_str(text).ok()
 }
 
-fn header(text: &str) -> Result<Header, String> {
+fn header(text: &str, otherwise: &str) -> Result<Header, String> {
     let trace = "it is a trace, not a snapshot; read it with 'acctrace report'";
     match (parse::<Edition>(text), parse::<Label>(text)) {
         (Some(Edition { format, version }), _) if format == FORMAT && version > VERSION => {
@@ -124,15 +128,13 @@ fn header(text: &str) -> Result<Header, String> {
                  {VERSION}; upgrade acctrace"
             ))
         }
-        (Some(Edition { format, .. }), _) if format == FORMAT => {
-            parse(text).ok_or("its header is damaged".into())
-        }
+        (Some(Edition { format, .. }), _) if format == FORMAT => parse(text).ok_or(ALTERED.into()),
         (Some(Edition { format, .. }), _) if format.starts_with("acctrace") => Err(trace.into()),
         (_, Some(Label { kind })) if kind == "launch" => Err(trace.into()),
         (_, Some(Label { kind })) if matches!(&*kind, "process" | "thread" | "module") => {
             Err("it is a part of a snapshot, without the header; open the whole file".into())
         }
-        _ => Err(NEITHER.into()),
+        _ => Err(otherwise.into()),
     }
 }
 
