@@ -116,7 +116,7 @@ fn a_python_service_is_copied_in_few_reads_with_all_its_frames() {
     let (held, about, last) = (scene.hold(), scene.about(), scene.tids()[200]);
     let capture = scene.capture(&held);
     assert!(held.reads.borrow().len() < 200 * 6, "{}", held.reads.borrow().len());
-    let live = view(&held);
+    let (live, live_activations) = (view(&held), activations(&held, last));
     drop(held);
     scene.assert_unharmed();
     let path = write_snapshot(&capture, &about, scene.destination("snapshot")).unwrap().path;
@@ -124,7 +124,7 @@ fn a_python_service_is_copied_in_few_reads_with_all_its_frames() {
     assert_eq!(view(&*machine), live);
     assert_calls(&*machine, last, &["wait_for_work", "descend", "descend", "descend"]);
     let entries = machine.stack(last, 99).unwrap().entries;
-    assert!(entries.iter().all(|entry| entry.frame.is_python() == entry.activation.is_none()));
+    assert_eq!(activations(&*machine, last), live_activations);
     let innermost = &entries.iter().find(|entry| entry.frame.is_python()).unwrap().frame;
     assert_eq!(innermost.line, Some(line_of("saved/service.py", "waits here") as u32));
 }

@@ -3,7 +3,7 @@
 use std::{
     cell::Cell,
     collections::{BTreeMap, HashMap},
-    io::{self, BufRead as _, BufReader, Read},
+    io::{self, BufReader, Read},
 };
 
 use acctrace_model::text::counted;
@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{About, files::Wanted, memory::Pages, thread::Threads};
 
+const SAMPLE_BYTES: u64 = 1024;
 const MAX_HEADER_BYTES: usize = 64 << 10;
 const MAX_RECORD_BYTES: usize = 32 << 20;
 const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -57,10 +58,15 @@ impl Records {
     /// Fails with the reason why `input` is not for this acctrace.
     pub(crate) fn read(input: impl Read) -> Result<Self, String> {
         let allowance = Cell::new(MAX_HEADER_BYTES);
-        let input = DecodeReaderBytes::new(input.take(MAX_FILE_BYTES));
-        let mut input = BufReader::new(Rationed { input, allowance: &allowance });
-        let start = String::from_utf8_lossy(input.fill_buf().map_err(|error| error.to_string())?);
-        let otherwise = if start.contains(FORMAT) { ALTERED } else { NEITHER };
+        let (mut input, mut start) =
+            (DecodeReaderBytes::new(input.take(MAX_FILE_BYTES)), Vec::new());
+        (&mut input)
+            .take(SAMPLE_BYTES)
+            .read_to_end(&mut start)
+            .map_err(|error| error.to_string())?;
+        let otherwise =
+            if String::from_utf8_lossy(&start).contains(FORMAT) { ALTERED } else { NEITHER };
+        let input = BufReader::new(Rationed { input: start.chain(input), allowance: &allowance });
         let mut texts = serde_json::Deserializer::from_reader(input).into_iter::<Box<RawValue>>();
         let mut records = Self::default();
         let first = texts.next().and_then(Result::ok).ok_or(otherwise)?;
