@@ -8,6 +8,8 @@ use acctrace_tracer::{PlanError, TracerError};
 pub enum AgentError {
     #[error(transparent)]
     Tracer(#[from] TracerError),
+    #[error(transparent)]
+    Attach(#[from] acctrace_ptrace::AttachError),
     #[error("process {0} has exited; give the pid of a running process")]
     Gone(u32),
     #[error(
@@ -42,4 +44,14 @@ pub enum AgentError {
     NoContainer(String),
     #[error("several containers have an id that starts with {prefix}: {}; give more of it", ids.join(", "))]
     AmbiguousContainer { prefix: String, ids: Vec<String> },
+}
+
+impl AgentError {
+    /// A mapped runtime could not be opened.
+    pub(crate) fn opening(pid: u32, path: String, cause: std::io::Error) -> Self {
+        match cause.kind() {
+            std::io::ErrorKind::StaleNetworkFileHandle => Self::CopiedUp { pid, path },
+            _ => Self::Unreadable { pid, path, cause },
+        }
+    }
 }

@@ -6,6 +6,7 @@
 mod discovery;
 mod error;
 mod events;
+mod fallback;
 mod loader;
 mod look;
 mod members;
@@ -17,6 +18,7 @@ mod workers;
 
 pub use error::AgentError;
 pub use events::{Batch, Event, EventQueue};
+pub use fallback::TrapAgent;
 pub use scope::{ContainerId, Exclusion, Scope};
 pub use survey::{MappedRuntime, RuntimeUser, Survey, survey};
 pub use workers::Agent;

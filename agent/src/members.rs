@@ -69,21 +69,24 @@ impl Members {
         })
     }
 
-    /// Those of `pids` that are members or descend from one. An orphan has lost its parent, but
-    /// all processes of a session descend from its leader.
     pub(crate) fn descendants_among(&self, pids: &[u32]) -> Vec<u32> {
-        let mut offspring: HashMap<u32, Vec<u32>> = HashMap::new();
-        for &pid in pids {
-            for ancestor in Process(pid).parent_and_session().into_iter().flatten() {
-                offspring.entry(ancestor).or_default().push(pid);
-            }
-        }
-        let mut found: HashSet<_> = self.0.keys().copied().collect();
-        let mut unvisited: Vec<_> = found.iter().copied().collect();
-        while let Some(pid) = unvisited.pop() {
-            let children = offspring.remove(&pid).unwrap_or_default();
-            unvisited.extend(children.into_iter().filter(|child| found.insert(*child)));
-        }
-        pids.iter().copied().filter(|pid| found.contains(pid)).collect()
+        descendants_among(self.0.keys().copied().collect(), pids)
     }
+}
+
+/// Those of `pids` that are in `found` or descend from one that is. An orphan has lost its parent,
+/// but all processes of a session descend from its leader.
+pub(crate) fn descendants_among(mut found: HashSet<u32>, pids: &[u32]) -> Vec<u32> {
+    let mut offspring: HashMap<u32, Vec<u32>> = HashMap::new();
+    for &pid in pids {
+        for ancestor in Process(pid).parent_and_session().into_iter().flatten() {
+            offspring.entry(ancestor).or_default().push(pid);
+        }
+    }
+    let mut unvisited: Vec<_> = found.iter().copied().collect();
+    while let Some(pid) = unvisited.pop() {
+        let children = offspring.remove(&pid).unwrap_or_default();
+        unvisited.extend(children.into_iter().filter(|child| found.insert(*child)));
+    }
+    pids.iter().copied().filter(|pid| found.contains(pid)).collect()
 }

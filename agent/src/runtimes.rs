@@ -2,7 +2,6 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    io,
     sync::Arc,
     time::Duration,
 };
@@ -121,10 +120,7 @@ impl Runtimes {
     fn add_user(&mut self, sighting: &Sighting<'_>, look: &Look) -> Result<(), AgentError> {
         let &Sighting { pid, thread, mapping, backend, seen_ns } = sighting;
         let path = || thread.exact_path(mapping).to_string_lossy().into_owned();
-        let unreadable = |cause: io::Error| match cause.kind() {
-            io::ErrorKind::StaleNetworkFileHandle => AgentError::CopiedUp { pid, path: path() },
-            _ => AgentError::Unreadable { pid, path: path(), cause },
-        };
+        let unreadable = |cause| AgentError::opening(pid, path(), cause);
         let opened = thread.open_mapped(mapping).map_err(unreadable)?;
         let file = RealFile::of(&opened).map_err(unreadable)?;
         let load = look.loads.iter().rfind(|load| load.address == mapping.range.start);

@@ -63,16 +63,7 @@ impl Agent {
             let (events, ended) = (events.clone(), ended.clone());
             spawn("answer", move || answer(doorbell, &events, &ended))?;
         }
-        every(DRAIN_PERIOD, "drain", raise_thread_share, ended, {
-            let (events, mut reported) = (events.clone(), Instant::now());
-            move || {
-                events.flush();
-                if reported.elapsed() >= LOSS_REPORT_PERIOD {
-                    events.report_losses();
-                    reported = Instant::now();
-                }
-            }
-        })?;
+        drain_until(ended, &events)?;
 
         let (remove, to_remove) = crossbeam_channel::bounded(MAX_PENDING_REMOVALS);
         let removals = spawn("removal", {
@@ -115,6 +106,23 @@ impl Drop for Agent {
     }
 }
 
+/// Sends records and losses on, on a thread of its own.
+pub(crate) fn drain_until(
+    ended: Receiver<()>,
+    events: &EventQueue,
+) -> Result<JoinHandle<()>, TracerError> {
+    every(DRAIN_PERIOD, "drain", raise_thread_share, ended, {
+        let (events, mut reported) = (events.clone(), Instant::now());
+        move || {
+            events.flush();
+            if reported.elapsed() >= LOSS_REPORT_PERIOD {
+                events.report_losses();
+                reported = Instant::now();
+            }
+        }
+    })
+}
+
 /// Reads the ring whenever a thread waits for that.
 fn answer(mut doorbell: Doorbell, events: &EventQueue, ended: &Receiver<()>) {
     raise_thread_priority();
@@ -138,7 +146,10 @@ fn remove_retired(retired: &Receiver<Attachment>, probes: &Probes) {
     }
 }
 
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, TracerError> {
+pub(crate) fn spawn(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> Result<JoinHandle<()>, TracerError> {
     thread::Builder::new()
         .name(name.into())
         .spawn(work)

@@ -116,8 +116,10 @@ fn missing_privileges() {
         command.uid(NOBODY).gid(NOBODY).current_dir("/");
         command
     };
-    let run = as_nobody(&["--break-on-launch", "matmul"]).launching(&steps, &["matmul"]).run();
-    assert_one_error(&run, "not permitted to", "sudo");
+    let run = as_nobody(&["--break-on-launch", "matmul"]).run();
+    assert_one_error(&run, "not permitted to", "'-p PID' or '-- COMMAND', or run acctrace as root");
+    let run = as_nobody(&["trace", "--no-stop"]).launching(&steps, &["matmul"]).run();
+    assert_one_error(&run, "not permitted to", "leave out --no-stop, or run acctrace as root");
     assert_eq!(run.stdout, "", "the command must not have run");
     let roots = Service::start(&steps, &[":wait"]);
     assert_one_error(

@@ -42,7 +42,8 @@ impl Child {
     /// If acctrace ends before `start`, the command is never run.
     pub(crate) fn prepare(program: &OsString, arguments: &[OsString]) -> io::Result<Self> {
         let ((mut wait, go), (failure, mut report)) = (io::pipe()?, io::pipe()?);
-        let mut go = Some(go);
+        let (mut until_prepared, prepared) = io::pipe()?;
+        let (mut go, mut prepared) = (Some(go), Some(prepared));
         // An ignored SIGCHLD would discard the exit status. The command still inherits it.
         let ignored_children = sys::reset_signal(Signal::SIGCHLD);
         let pid = sys::fork(|| {
@@ -50,6 +51,9 @@ impl Child {
             if ignored_children {
                 sys::ignore_signal(Signal::SIGCHLD);
             }
+            // Under Yama only an ancestor may attach unasked, and the warden is a sibling.
+            sys::let_parent_trace();
+            drop(prepared.take());
             if wait.read_exact(&mut [0]).is_ok() {
                 let mut command = Command::new(program);
                 sys::pass_on_pipe_disposition(&mut command);
@@ -61,6 +65,8 @@ impl Child {
             }
             127
         })?;
+        drop(prepared);
+        until_prepared.read_to_end(&mut Vec::new())?;
         let go = go.ok_or(io::ErrorKind::BrokenPipe)?;
         Ok(Self { pid, program: program.to_string_lossy().into_owned(), go, failure, status: None })
     }

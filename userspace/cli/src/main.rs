@@ -6,6 +6,7 @@ mod break_on_launch;
 mod child;
 mod demo;
 mod doctor;
+mod fallback;
 mod groups;
 mod keeper;
 mod no_match;

@@ -1,50 +1,134 @@
-//! The probes on a target's runtimes.
+//! The probes on a target's runtimes: BPF where it works, and ptrace breakpoints otherwise.
 
-use acctrace_agent::{Agent, Event, EventQueue, PauseThread, Scope};
-use acctrace_debugger::Remote;
-use acctrace_tracer::{LinkKind, Mode, Probes, Settings};
+use std::any::Any;
+
+use acctrace_agent::{Agent, AgentError, Event, EventQueue, PauseThread, Scope, TrapAgent};
+use acctrace_debugger::{Controller, Extent, Notice, Purpose, Remote, Warden};
+use acctrace_model::pattern::Pattern;
+use acctrace_tracer::{
+    LaunchRing, LinkKind, Mode, ProbeGate, Probes, Settings, TrapProbes, raise_thread_priority,
+};
 use crossbeam_channel::Receiver;
 
 use crate::{
     backends::{APIS, BACKENDS},
+    fallback::Reason,
     printer::status,
+    scope::explain_refusal,
+    warden,
 };
+
+pub(crate) type Placed = (ActiveProbes, Receiver<Event>);
 
 /// Dropping it removes them, which waits for the threads inside: those must be let go first.
 pub(crate) struct ActiveProbes {
-    _agent: Agent,
+    _agent: Box<dyn Any>,
     /// For its counts; the records come through the receiver.
     pub(crate) queue: EventQueue,
 }
 
+/// Starts the controller, and places the probes if there are settings for them.
+pub(crate) fn start(
+    scope: Scope,
+    settings: Option<Settings>,
+    purpose: Purpose,
+    extent: Extent,
+) -> anyhow::Result<(Controller, Receiver<Notice>, Option<Placed>)> {
+    let control = |warden| Controller::with_warden(warden, purpose, extent, raise_thread_priority);
+    let mut reason = None;
+    // A trace with BPF leaves nothing to undo, and so needs no warden that outlives it.
+    if let (Purpose::Trace, Some(settings)) = (purpose, &settings) {
+        let (controller, notices) = control(Warden::in_thread(raise_thread_priority)?)?;
+        match ActiveProbes::try_bpf(scope, settings, controller.remote())? {
+            Ok(placed) => return Ok((controller, notices, Some(placed))),
+            Err(why) => reason = Some(why),
+        }
+    }
+    let (controller, notices) = control(warden::start_process()?)?;
+    let placed = settings.map(|settings| match reason {
+        Some(reason) => ActiveProbes::fall_back(scope, settings, controller.remote(), &reason),
+        None => ActiveProbes::place(scope, settings, controller.remote()),
+    });
+    Ok((controller, notices, placed.transpose()?))
+}
+
 impl ActiveProbes {
+    /// The warden of `remote` must be a process.
     pub(crate) fn place(
+        scope: Scope,
+        settings: Settings,
+        remote: &Remote,
+    ) -> anyhow::Result<Placed> {
+        Self::try_bpf(scope, &settings, remote)?
+            .or_else(|reason| Self::fall_back(scope, settings, remote, &reason))
+    }
+
+    fn try_bpf(
+        scope: Scope,
+        settings: &Settings,
+        remote: &Remote,
+    ) -> Result<Result<Placed, Reason>, AgentError> {
+        match Reason::forced() {
+            Some(reason) => Ok(Err(reason)),
+            None => (Self::with_bpf(scope, settings.clone(), remote).map(Ok))
+                .or_else(|error| Reason::of_agent(error).map(Err)),
+        }
+    }
+
+    fn with_bpf(
         scope: Scope,
         mut settings: Settings,
         remote: &Remote,
-    ) -> anyhow::Result<(Self, Receiver<Event>)> {
+    ) -> Result<Placed, AgentError> {
         settings.per_process = scope.has_links_per_process();
         let (mode, patterns) = (settings.mode, settings.selection.patterns.clone());
         let may_miss =
             settings.selection.recorded.iter().any(|group| settings.optional.contains(group));
         let (probes, launch_ring, loader_ring, gate) = Probes::load_with(&APIS, settings)?;
-        if may_miss && probes.link_kind() == LinkKind::PerfEvent {
+        let misses = may_miss && probes.link_kind() == LinkKind::PerfEvent;
+        let (queue, events) = arm(remote, launch_ring, gate, patterns);
+        let pause = (mode != Mode::RecordUnnamed).then(|| -> PauseThread {
+            let remote = remote.clone();
+            Box::new(move |pid, tid| Box::new(remote.pause(pid, tid)))
+        });
+        let agent = Agent::start(&BACKENDS, scope, probes, loader_ring, queue.clone(), pause)?;
+        if misses {
             status!(
                 "this kernel takes long to remove probes, so allocations, copies and waits are \
                  left out; --with memory,copies,syncs adds them"
             );
         }
-        let (queue, events) = EventQueue::new(launch_ring);
-        let report = {
-            let queue = queue.clone();
-            Box::new(move |record| queue.push(record))
-        };
-        remote.arm(Box::new(gate), patterns, report);
-        let pause = (mode != Mode::RecordUnnamed).then(|| -> PauseThread {
-            let remote = remote.clone();
-            Box::new(move |pid, tid| Box::new(remote.pause(pid, tid)))
-        });
-        let _agent = Agent::start(&BACKENDS, scope, probes, loader_ring, queue.clone(), pause)?;
-        Ok((Self { _agent, queue }, events))
+        Ok((Self { _agent: Box::new(agent), queue }, events))
     }
+
+    fn fall_back(
+        scope: Scope,
+        settings: Settings,
+        remote: &Remote,
+        reason: &Reason,
+    ) -> anyhow::Result<Placed> {
+        let (root, patterns) =
+            (reason.root_of(scope, settings.mode)?, settings.selection.patterns.clone());
+        let (probes, launch_ring, gate) =
+            TrapProbes::new(&APIS, settings, remote.warden().clone())?;
+        let (queue, events) = arm(remote, launch_ring, gate, patterns);
+        queue.warn(reason.notice());
+        match TrapAgent::start(&BACKENDS, (root, scope), probes, queue.clone()) {
+            Ok(agent) => Ok((Self { _agent: Box::new(agent), queue }, events)),
+            Err(AgentError::Attach(error)) => Err(explain_refusal(error)),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+fn arm(
+    remote: &Remote,
+    ring: LaunchRing,
+    gate: ProbeGate,
+    patterns: Vec<Pattern>,
+) -> (EventQueue, Receiver<Event>) {
+    let (queue, events) = EventQueue::new(ring);
+    let reports = queue.clone();
+    remote.arm(Box::new(gate), patterns, Box::new(move |record| reports.push(record)));
+    (queue, events)
 }

@@ -1,13 +1,14 @@
 //! From the command line's target to the processes that are watched.
 
-use std::fmt;
+use std::{fmt, os::unix::fs::MetadataExt as _};
 
 use acctrace_agent::{ContainerId, Scope};
 use acctrace_debugger::{AttachError, check_attachable};
 use acctrace_model::text::Safe;
 use acctrace_symbols::Process;
 use acctrace_tracer::Mode;
-use anyhow::bail;
+use anyhow::{anyhow, bail};
+use nix::unistd::Uid;
 
 use crate::arguments::Target;
 
@@ -56,6 +57,30 @@ fn check_process(id: u32, mode: Mode) -> anyhow::Result<u32> {
     match check_attachable(pid) {
         // Tracing works without ptrace, except for names.
         Err(AttachError::Held { .. }) if mode != Mode::Break => Ok(pid),
-        result => Ok(result.map(|()| pid)?),
+        result => result.map(|()| pid).map_err(explain_refusal),
+    }
+}
+
+/// Yama's `ptrace_scope`, which is 0 where there is no Yama.
+pub(crate) fn yama_level() -> u8 {
+    let level = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    level.trim().parse().unwrap_or(0)
+}
+
+/// Names the cures that need no root, where only Yama stands between a user and their process.
+pub(crate) fn explain_refusal(error: AttachError) -> anyhow::Error {
+    let is_own = |pid| {
+        Process(pid)
+            .entry("mem")
+            .metadata()
+            .is_ok_and(|file| file.uid() == Uid::effective().as_raw())
+    };
+    match error {
+        AttachError::NotPermitted(pid) if yama_level() == 1 && is_own(pid) => anyhow!(
+            "not permitted to trace process {pid}, since kernel.yama.ptrace_scope is 1; start it \
+             with 'acctrace ... -- COMMAND', or use sudo, or run 'sudo sysctl \
+             kernel.yama.ptrace_scope=0'"
+        ),
+        other => other.into(),
     }
 }

@@ -25,6 +25,13 @@ pub(crate) fn fork(child: impl FnOnce() -> i32) -> nix::Result<Pid> {
     }
 }
 
+/// Where Yama restricts ptrace, lets the parent and its descendants trace this process.
+pub(crate) fn let_parent_trace() {
+    let parent = nix::unistd::getppid().as_raw() as libc::c_ulong;
+    // SAFETY: the call takes no pointers. Without Yama it fails, and is not needed.
+    unsafe { libc::prctl(libc::PR_SET_PTRACER, parent, 0u64, 0u64, 0u64) };
+}
+
 /// The status of a child that has ended, as a shell reports it. nix cannot name every signal.
 pub(crate) fn try_reap(child: Pid) -> Option<u8> {
     let mut status = 0;

@@ -7,9 +7,9 @@ use std::{
 };
 
 use acctrace_agent::{Event, Scope};
-use acctrace_debugger::{Controller, Extent, Notice, Purpose, Remote, Warden};
+use acctrace_debugger::{Controller, Extent, Notice, Purpose, Remote};
 use acctrace_model::{kernel::Kernel, record::Record};
-use acctrace_tracer::{Mode, Settings, monotonic_ns, raise_thread_priority};
+use acctrace_tracer::{Mode, Settings, monotonic_ns};
 use anyhow::anyhow;
 use crossbeam_channel::Receiver;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -19,10 +19,9 @@ use crate::{
     child::Child,
     keeper,
     printer::{Printer, status},
-    probes::ActiveProbes,
+    probes::{self, ActiveProbes},
     scope,
     signals::{BlockedSignals, Interruption},
-    warden,
 };
 
 /// Time for a command to die of a signal that was sent to its whole process group.
@@ -99,16 +98,9 @@ impl Watch {
         prepare(scope);
         let signals = BlockedSignals::block()?;
 
-        let warden = match purpose {
-            Purpose::Trace => Warden::in_thread(raise_thread_priority)?,
-            _ => warden::start_process()?,
-        };
-        let (_controller, notices) =
-            Controller::with_warden(warden, purpose, extent, raise_thread_priority)?;
-        let remote = _controller.remote().clone();
+        let (_controller, notices, placed) = probes::start(scope, settings, purpose, extent)?;
+        let (remote, (probes, events)) = (_controller.remote().clone(), placed.unzip());
         let interruptions = signals.serve(remote.clone())?;
-        let placed = settings.map(|settings| ActiveProbes::place(scope, settings, &remote));
-        let (probes, events) = placed.transpose()?.unzip();
 
         // A failure must not cost the user a file, but a shared stream has its header first.
         let mut printer = Printer::open(output, start_ns).inspect_err(|_| remote.detach())?;

@@ -204,6 +204,11 @@ impl Warden {
         self.tell(Request::Go { tid, owner, motion });
     }
 
+    /// Answers `Event::Probed`. It does nothing to a thread that has gone on to another trap.
+    pub fn pass(&self, tid: u32, time_ns: u64) {
+        self.tell(Request::Pass { tid, time_ns });
+    }
+
     /// False unless the thread is stopped and the kernel accepts them.
     pub fn set_registers(&self, tid: u32, registers: Registers) -> bool {
         let request = Request::SetRegisters { tid, registers: registers.into() };

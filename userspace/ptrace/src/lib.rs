@@ -21,6 +21,8 @@ pub use attach::{AttachError, check_attachable};
 pub use blocked::BlockedCall;
 pub use call::CallError;
 pub use client::{WARDEN_NAME, Warden};
-pub use protocol::{Cause, Event, Listener, Motion, Owner, PlantError, Traps, Unstopped, Watch};
+pub use protocol::{
+    Cause, Event, Listener, Motion, Owner, PROBE_PATIENCE, PlantError, Traps, Unstopped, Watch,
+};
 pub use registers::Registers;
 pub use server::serve_standard_input;

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{AttachError, CallError, Registers};
 
+/// How long a thread waits for the probes' owner: as long as it would in a uprobe.
+pub const PROBE_PATIENCE: Duration = Duration::from_secs(5);
+
 /// Who wants a trap. A thread at one that both want waits for both.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Owner {
@@ -134,6 +137,13 @@ pub enum Event {
         cause: Cause,
         registers: Box<Registers>,
     },
+    /// The thread stands at a trap of the probes since this time, and waits for `pass`.
+    Probed {
+        pid: u32,
+        tid: u32,
+        time_ns: u64,
+        registers: Box<Registers>,
+    },
     /// The process has a new program and no traps. Its one thread waits for `go`.
     Executed {
         pid: u32,
@@ -204,6 +214,10 @@ pub(crate) enum Request {
         tid: u32,
         owner: Owner,
         motion: Motion,
+    },
+    Pass {
+        tid: u32,
+        time_ns: u64,
     },
     SetRegisters {
         tid: u32,

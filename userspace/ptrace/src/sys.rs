@@ -9,6 +9,7 @@ use nix::{Result, errno::Errno};
 use crate::Registers;
 
 const NT_X86_XSTATE: usize = 0x202;
+const NT_X86_SHSTK: usize = 0x204;
 const PTRACE_SECCOMP_GET_FILTER: c_uint = 0x420c;
 const DEBUG_REGISTERS_AT: usize = mem::offset_of!(libc::user, u_debugreg);
 /// Room for every XSAVE component, AMX tiles included.
@@ -115,6 +116,14 @@ pub(crate) fn set_xstate(tid: u32, xstate: &[u8]) -> Result<()> {
     transfer_xstate(libc::PTRACE_SETREGSET, tid, &mut xstate.to_vec()).map(drop)
 }
 
+/// The kernel gives this register set only for a thread that has one.
+pub(crate) fn has_shadow_stack(tid: u32) -> bool {
+    let mut pointer = 0u64;
+    let mut vector = libc::iovec { iov_base: (&raw mut pointer).cast(), iov_len: 8 };
+    // SAFETY: the vector describes `pointer`.
+    unsafe { ptrace(libc::PTRACE_GETREGSET, tid, NT_X86_SHSTK, (&raw mut vector).cast()) }.is_ok()
+}
+
 pub(crate) fn signal_mask(tid: u32) -> Result<u64> {
     read_word(libc::PTRACE_GETSIGMASK, tid, 8)
 }
@@ -159,6 +168,11 @@ pub(crate) fn seccomp_filter(tid: u32, index: usize) -> Result<Vec<libc::sock_fi
         unsafe { ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, filter.as_mut_ptr().cast()) };
     filter.truncate(length? as usize);
     Ok(filter)
+}
+
+pub(crate) fn monotonic_ns() -> u64 {
+    let now = nix::time::ClockId::CLOCK_MONOTONIC.now().map(std::time::Duration::from);
+    now.unwrap_or_default().as_nanos() as u64
 }
 
 pub(crate) enum Change {

@@ -8,14 +8,18 @@ use std::{
         unix::ffi::OsStrExt as _,
     },
     path::Path,
-    sync::Arc,
+    sync::{Arc, Mutex},
     thread,
 };
 
 use acctrace_abi::Cookie;
 use perf_event::{Builder, events::Software};
 
-use crate::{audience::Audience, maps::Shared, sys};
+use crate::{
+    audience::{Audience, Audiences},
+    maps::Shared,
+    sys,
+};
 
 const UPROBE_EVENT_TYPE: &str = "/sys/bus/event_source/devices/uprobe/type";
 
@@ -40,6 +44,7 @@ impl LinkKind {
 /// The loaded programs.
 pub(crate) struct Linker {
     pub(crate) shared: Arc<Shared>,
+    pub(crate) audiences: Arc<Mutex<Audiences>>,
     pub(crate) kind: LinkKind,
     /// Whether a link for one process covers all of its threads.
     pub(crate) can_filter: bool,
@@ -58,7 +63,7 @@ impl Linker {
         audience: Option<u32>,
     ) -> io::Result<Attachment> {
         let program = if is_loader { &self.loader_program } else { &self.runtime_program };
-        let audience = Audience::new(&self.shared, audience)?;
+        let audience = Audience::new(&self.audiences, audience)?;
         Attachment::new(self.kind, program.as_fd(), path, places, filter, audience)
     }
 }

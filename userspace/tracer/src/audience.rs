@@ -1,11 +1,14 @@
 //! Whose calls an attachment's probes take notice of.
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    sync::{Arc, Mutex},
+};
 
 use acctrace_abi::{EVERYBODY, MAX_LINKS, NOBODY};
 use aya::maps::{Array, MapData};
 
-use crate::maps::{Shared, lock};
+use crate::maps::lock;
 
 pub(crate) struct Audiences {
     map: Array<MapData, u32>,
@@ -21,15 +24,15 @@ impl Audiences {
 /// A row of the map. It is free again when dropped, so it must outlive the links that name it.
 pub(crate) struct Audience {
     pub(crate) row: u32,
-    shared: Arc<Shared>,
+    all: Arc<Mutex<Audiences>>,
 }
 
 impl Audience {
-    pub(crate) fn new(shared: &Arc<Shared>, pid: Option<u32>) -> io::Result<Self> {
-        let row = lock(&shared.audiences).free.pop();
+    pub(crate) fn new(all: &Arc<Mutex<Audiences>>, pid: Option<u32>) -> io::Result<Self> {
+        let row = lock(all).free.pop();
         let row =
             row.ok_or_else(|| io::Error::other(format!("{MAX_LINKS} files are probed already")))?;
-        let audience = Self { row, shared: shared.clone() };
+        let audience = Self { row, all: all.clone() };
         audience.set(pid.unwrap_or(EVERYBODY));
         Ok(audience)
     }
@@ -39,12 +42,12 @@ impl Audience {
     }
 
     fn set(&self, value: u32) {
-        let _ = lock(&self.shared.audiences).map.set(self.row, value, 0);
+        let _ = lock(&self.all).map.set(self.row, value, 0);
     }
 }
 
 impl Drop for Audience {
     fn drop(&mut self) {
-        lock(&self.shared.audiences).free.push(self.row);
+        lock(&self.all).free.push(self.row);
     }
 }

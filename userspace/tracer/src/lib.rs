@@ -1,4 +1,5 @@
 //! The kernel side, seen from user space: BPF programs, where their probes go, and what they say.
+//! Where there is no BPF, ptrace breakpoints in the same places stand in for them.
 
 mod attach;
 mod audience;
@@ -21,6 +22,7 @@ mod settings;
 mod sites;
 mod stream;
 mod sys;
+mod traps;
 mod verdicts;
 
 pub use attach::{Attachment, LinkKind};
@@ -32,3 +34,4 @@ pub use probes::{Probes, is_in_initial_pid_namespace};
 pub use rings::{Doorbell, LaunchRing, LoaderRing, LoaderWait};
 pub use settings::{Mode, Settings};
 pub use sys::{monotonic_ns, open_pidfd, raise_thread_priority, raise_thread_share};
+pub use traps::{Loaded, TrapProbes};

@@ -1,4 +1,4 @@
-//! The BPF maps that several threads use.
+//! What several threads use: the sites, the settings, and the threads that wait.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,8 +8,7 @@ use aya::maps::{Array, HashMap, MapData};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{
-    Settings, TracerError, audience::Audiences, compile, program::BpfObject, sites::Sites,
-    sys::Plain,
+    Settings, TracerError, compile, program::BpfObject, sites::Sites, sys::Plain, traps::Standing,
 };
 
 pub(crate) struct Shared {
@@ -18,50 +17,81 @@ pub(crate) struct Shared {
     pub(crate) compiled: Vec<abi::Site>,
     /// A launch's kernel until the ledger has seen it.
     pub(crate) unidentified: Arc<Kernel>,
-    pub(crate) audiences: Mutex<Audiences>,
-    pub(crate) pulse: Mutex<Array<MapData, u64>>,
-    config: Mutex<(Config, Array<MapData, Plain<Config>>)>,
-    tickets: Mutex<HashMap<MapData, Plain<Ticket>, u8>>,
+    waits: Waits,
+}
+
+/// Where threads wait.
+enum Waits {
+    InProbes {
+        config: Mutex<(Config, Array<MapData, Plain<Config>>)>,
+        tickets: Mutex<HashMap<MapData, Plain<Ticket>, u8>>,
+    },
+    AtTraps(Arc<Standing>),
 }
 
 impl Shared {
+    fn new(apis: &[&'static Api], settings: &Settings, waits: Waits) -> Self {
+        let sites = Sites::new(apis, &settings.selection);
+        let compiled =
+            sites.iter().map(|(_, site)| compile::site(site, &sites, settings)).collect();
+        let unidentified = Kernel::unnamed("its name was not looked for").into();
+        Self { sites, compiled, unidentified, waits }
+    }
+
     pub(crate) fn take(
         object: &mut BpfObject,
         apis: &[&'static Api],
         settings: &Settings,
     ) -> Result<Self, TracerError> {
-        let sites = Sites::new(apis, &settings.selection);
-        let compiled: Vec<_> =
-            sites.iter().map(|(_, site)| compile::site(site, &sites, settings)).collect();
-        fill(object, "SITES", &compiled)?;
+        let config = Mutex::new((Config::default(), object.take_map("CONFIG")?));
+        let tickets = Mutex::new(object.take_map("TICKETS")?);
+        let shared = Self::new(apis, settings, Waits::InProbes { config, tickets });
+        fill(object, "SITES", &shared.compiled)?;
         if let Some(condition) = &settings.selection.condition {
             fill(object, "TESTS", &compile::tests(condition.expression()))?;
         }
-        Ok(Self {
-            sites,
-            compiled,
-            unidentified: Kernel::unnamed("its name was not looked for").into(),
-            audiences: Mutex::new(Audiences::new(object.take_map("AUDIENCES")?)),
-            pulse: Mutex::new(object.take_map("PULSE")?),
-            config: Mutex::new((Config::default(), object.take_map("CONFIG")?)),
-            tickets: Mutex::new(object.take_map("TICKETS")?),
-        })
+        Ok(shared)
+    }
+
+    pub(crate) fn at_traps(
+        apis: &[&'static Api],
+        settings: &Settings,
+        standing: Arc<Standing>,
+    ) -> Self {
+        Self::new(apis, settings, Waits::AtTraps(standing))
     }
 
     pub(crate) fn configure(&self, change: impl FnOnce(&mut Config)) {
-        let (config, map) = &mut *lock(&self.config);
-        change(config);
-        // Storing to an array within its bounds cannot fail.
-        let _ = map.set(0, Plain(*config), 0);
+        match &self.waits {
+            Waits::InProbes { config, .. } => {
+                let (config, map) = &mut *lock(config);
+                change(config);
+                // Storing to an array within its bounds cannot fail.
+                let _ = map.set(0, Plain(*config), 0);
+            }
+            Waits::AtTraps(standing) => change(&mut lock(&standing.config)),
+        }
     }
 
     pub(crate) fn is_waiting(&self, ticket: Ticket) -> bool {
-        lock(&self.tickets).get(&Plain(ticket), 0).is_ok()
+        match &self.waits {
+            Waits::InProbes { tickets, .. } => lock(tickets).get(&Plain(ticket), 0).is_ok(),
+            Waits::AtTraps(standing) => standing.is_waiting(ticket),
+        }
     }
 
     /// False when the thread had already stopped waiting.
     pub(crate) fn end_wait(&self, ticket: Ticket) -> bool {
-        lock(&self.tickets).remove(&Plain(ticket)).is_ok()
+        match &self.waits {
+            Waits::InProbes { tickets, .. } => lock(tickets).remove(&Plain(ticket)).is_ok(),
+            Waits::AtTraps(standing) => standing.end_wait(ticket),
+        }
+    }
+
+    /// Whether a match goes on, and is counted, because another process is stopped. The BPF
+    /// programs see to that themselves.
+    pub(crate) fn passes_during_stop(&self, pid: u32) -> bool {
+        matches!(&self.waits, Waits::AtTraps(standing) if standing.passes_during_stop(pid))
     }
 }
 

@@ -9,6 +9,8 @@ use iced_x86::Mnemonic;
 
 use crate::{PlanError, exits, placement, sites::Sites};
 
+const LOADER_HOOK: &str = "_dl_debug_state";
+
 pub struct Plan {
     pub(crate) elf: Elf,
     /// File offsets with their cookies.
@@ -87,7 +89,7 @@ impl Plan {
     /// One that mistook a probe there for the program's own byte would later restore a trap.
     pub fn for_loader(file: File) -> Option<Self> {
         let elf = Elf::open(file).ok()?;
-        let hook = elf.exports("_dl_debug_state").first()?.address;
+        let hook = elf.exports(LOADER_HOOK).first()?.address;
         let addresses = &elf.code_segment(hook)?.addresses;
         let code = placement::decode(elf.code(addresses)?, addresses.start);
         // Probing a call is cheapest, but the kernel would not push it to a shadow stack.
@@ -101,6 +103,12 @@ impl Plan {
             .collect();
         (!places.is_empty()).then_some(Self { elf, places, entry_points: 0 })
     }
+}
+
+/// The file offset of the function that a dynamic loader calls when its list of libraries changes.
+pub(crate) fn loader_hook(file: File) -> Option<u64> {
+    let elf = Elf::open(file).ok()?;
+    elf.code_offset(elf.exports(LOADER_HOOK).first()?.address)
 }
 
 pub(crate) fn has_shadow_stacks() -> bool {

@@ -10,17 +10,19 @@ use std::{
 use acctrace_abi as abi;
 use acctrace_model::{api::Api, backend::Backend, selection::Selection};
 use acctrace_symbols::Process;
+use aya::maps::{Array, MapData};
 
 use crate::{
     Attachment, LaunchRing, LinkKind, LoaderRing, Mode, Plan, PlanError, ProbeGate, Settings,
     TracerError,
     attach::Linker,
+    audience::Audiences,
     btf,
     maps::{Shared, lock},
     monotonic_ns,
     program::BpfObject,
     sites::Sites,
-    stream::Stream,
+    stream::{Ring, Stream},
 };
 
 /// `PROC_PID_INIT_INO`.
@@ -29,6 +31,7 @@ const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 pub struct Probes {
     linker: Arc<Linker>,
     stream: Arc<Mutex<Stream>>,
+    pulse: Mutex<Array<MapData, u64>>,
 }
 
 impl Probes {
@@ -72,18 +75,20 @@ impl Probes {
             link_kind == LinkKind::PerfEvent || LinkKind::multi_works(loader_program.as_fd(), true);
         let linker = Linker {
             shared: shared.clone(),
+            audiences: Arc::new(Audiences::new(object.take_map("AUDIENCES")?).into()),
             kind: link_kind,
             can_filter,
             runtime_program,
             loader_program,
         };
         let linker = Arc::new(linker);
-        let stream = Stream::take(&mut object, linker.clone(), settings, seal)?;
+        let ring = Ring::take(&mut object, linker.clone(), seal)?;
+        let stream = Stream::new(shared.clone(), settings, Some(ring))?;
         let (queue, stream) = (stream.gate.clone(), Arc::new(Mutex::new(stream)));
         let launches = LaunchRing::take(&mut object, stream.clone())?;
         let loader = LoaderRing::take(&mut object, shared.clone())?;
         let gate = ProbeGate { stream: stream.clone(), shared, queue };
-        let probes = Self { linker, stream };
+        let probes = Self { linker, stream, pulse: Mutex::new(object.take_map("PULSE")?) };
         probes.heartbeat();
         Ok((probes, launches, loader, gate))
     }
@@ -113,7 +118,7 @@ impl Probes {
 
     /// Tells waiting threads that someone will come. It must be called several times a second.
     pub fn heartbeat(&self) {
-        let _ = lock(&self.linker.shared.pulse).set(abi::HEARTBEAT, monotonic_ns(), 0);
+        let _ = lock(&self.pulse).set(abi::HEARTBEAT, monotonic_ns(), 0);
     }
 
     /// Drops what is known about a process's handles.
@@ -128,7 +133,7 @@ impl Probes {
 
     /// Probes in callers that are of no more use, to be removed. After `all`, no more are placed.
     pub fn take_retired(&self, all: bool) -> Vec<Attachment> {
-        let callers = &mut lock(&self.stream).callers;
+        let Some(Ring { callers, .. }) = &mut lock(&self.stream).ring else { return Vec::new() };
         if all {
             callers.close();
         }

@@ -28,7 +28,7 @@ pub(crate) enum Entry {
 
 /// Copied memory, by tag.
 #[derive(Default)]
-pub(crate) struct Pieces(Vec<(u16, Vec<u8>)>);
+pub(crate) struct Pieces(pub(crate) Vec<(u16, Vec<u8>)>);
 
 impl Pieces {
     pub(crate) fn get(&self, tag: u16) -> Option<&[u8]> {

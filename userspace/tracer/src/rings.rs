@@ -19,6 +19,7 @@ use crate::{
     maps::{Shared, lock},
     program::BpfObject,
     stream::Stream,
+    traps::Standing,
 };
 
 const LOSSES: [(Counter, LossCause); 5] = [
@@ -33,8 +34,13 @@ const LOSSES: [(Counter, LossCause); 5] = [
 pub struct LaunchRing {
     stream: Arc<Mutex<Stream>>,
     doorbell: Option<Doorbell>,
-    counters: Array<MapData, u64>,
+    counters: Counters,
     reported: [u64; LOSSES.len()],
+}
+
+enum Counters {
+    OfProbes(Array<MapData, u64>),
+    OfTraps(Arc<Standing>),
 }
 
 /// Readable when a thread waits for the launch ring to be read.
@@ -61,9 +67,14 @@ impl LaunchRing {
         Ok(Self {
             stream,
             doorbell: Some(Doorbell(doorbell)),
-            counters,
+            counters: Counters::OfProbes(counters),
             reported: Default::default(),
         })
+    }
+
+    pub(crate) fn of_traps(stream: Arc<Mutex<Stream>>, standing: Arc<Standing>) -> Self {
+        let counters = Counters::OfTraps(standing);
+        Self { stream, doorbell: None, counters, reported: Default::default() }
     }
 
     /// There is only one.
@@ -106,7 +117,7 @@ impl LaunchRing {
 
     /// How many launches have matched the patterns. They are counted only under a condition.
     pub fn hits(&self) -> u64 {
-        lock(&self.stream).reader.hits()
+        lock(&self.stream).hits()
     }
 
     /// Makes records of the calls that have not returned.
@@ -123,7 +134,10 @@ impl LaunchRing {
     pub fn losses(&mut self) -> Vec<(LossCause, u64)> {
         let mut losses = Vec::new();
         for ((counter, cause), reported) in LOSSES.into_iter().zip(&mut self.reported) {
-            let total = self.counters.get(&(counter as u32), 0).unwrap_or(*reported);
+            let total = match &self.counters {
+                Counters::OfProbes(map) => map.get(&(counter as u32), 0).unwrap_or(*reported),
+                Counters::OfTraps(standing) => standing.counted(counter),
+            };
             if total > *reported {
                 losses.push((cause, total - *reported));
             }

@@ -103,18 +103,18 @@ impl Releases {
 
 /// A thread that still stands at its call owns what it has passed, whatever others release.
 pub(crate) struct Since<'a> {
-    pub(crate) releases: &'a Releases,
+    /// Without the probes' word, anything may have been released.
+    pub(crate) releases: Option<&'a Releases>,
     pub(crate) stands: &'a dyn Fn(&Call<'_>) -> bool,
 }
 
 impl History for Since<'_> {
     fn released_since(&self, call: &Call<'_>, handle: u64) -> bool {
-        let is_released =
-            [handle, abi::ANY_UNLOAD].iter().any(|each| self.releases.any_since(call, *each));
-        is_released && !(self.stands)(call)
+        let is_released = |each| self.releases.is_none_or(|all| all.any_since(call, each));
+        (is_released(handle) || is_released(abi::ANY_UNLOAD)) && !(self.stands)(call)
     }
 
     fn freed_since(&self, call: &Call<'_>) -> bool {
-        self.releases.any_since(call, abi::ANY_FREE) && !(self.stands)(call)
+        self.releases.is_none_or(|all| all.any_since(call, abi::ANY_FREE)) && !(self.stands)(call)
     }
 }

@@ -1,5 +1,6 @@
 //! `acctrace doctor`: tries each thing that acctrace needs.
 
+mod fallback;
 mod host;
 mod runtimes;
 
@@ -40,7 +41,9 @@ impl Check {
 pub(crate) fn run(json: bool) -> anyhow::Result<u8> {
     let mut printer = Printer::open(&Output { json, file: None }, monotonic_ns())?;
     let mut healthy = true;
-    for check in host::checks().into_iter().chain(runtimes::checks()) {
+    let fallback = fallback::check();
+    let can_fall_back = fallback.status == Health::Ok;
+    for check in host::checks().into_iter().chain([fallback]).chain(runtimes::checks()) {
         healthy &= check.status != Health::Missing;
         if json {
             printer.json_line(&check);
@@ -59,6 +62,10 @@ pub(crate) fn run(json: bool) -> anyhow::Result<u8> {
     if !json {
         printer.text(match healthy {
             true => "\nThis host can trace launches and stop at them.\n",
+            false if can_fall_back => {
+                "\nacctrace cannot work fully here until what is MISSING is mended. Your own \
+                 processes can be traced and stopped without BPF.\n"
+            }
             false => "\nacctrace cannot work fully here until what is MISSING is mended.\n",
         });
     }

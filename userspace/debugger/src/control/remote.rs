@@ -54,6 +54,10 @@ impl Remote {
         self.post.steer(Steer::Arm { gate, breakpoints, report });
     }
 
+    pub fn warden(&self) -> &Warden {
+        &self.warden
+    }
+
     /// Replaces the patterns and the condition that the gate came with.
     pub(crate) fn select(&self, breakpoints: Vec<LaunchBreakpoint>) {
         self.post.send_and_wait(|done| Request::Steer(Steer::Select { breakpoints, done }));

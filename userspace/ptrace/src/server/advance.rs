@@ -7,6 +7,7 @@ use super::{
     code::INT3,
     debug_registers::Slot,
     detour::{Detour, decode, enters_kernel},
+    emulate::emulate,
     gentle::Moment,
     thread::Step,
 };
@@ -121,9 +122,9 @@ impl Server {
             return Some(how);
         }
         if how != Run::OneInstruction
-            && matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Endbr64)
+            && thread.debug.is_empty()
+            && emulate(tid, &instruction, &mut registers).is_some()
         {
-            registers.rip = instruction.next_ip();
             thread.passing = None;
             return sys::set_registers(tid, registers).map(|()| how).ok().or(Some(how));
         }

@@ -125,24 +125,22 @@ impl Server {
             }
             _ => meets(Owner::Session).then_some(Cause::Breakpoint),
         };
-        let causes = [
-            cause.filter(|_| process.traps(Owner::Session).is_some()),
-            meets(Owner::Probes).then_some(Cause::Breakpoint),
-        ];
-        if has_arrived && (causes != [None, None] || !has_stepped) {
+        let cause = cause.filter(|_| process.traps(Owner::Session).is_some());
+        let is_probed = meets(Owner::Probes);
+        if has_arrived && (cause.is_some() || is_probed || !has_stepped) {
             thread.passing = Some(address);
         }
         if thread.is_guest() || thread.call.is_some() {
             return;
         }
-        for (owner, cause) in Owner::ALL.into_iter().zip(causes) {
-            if let Some(cause) = cause {
-                self.report(
-                    tid,
-                    owner,
-                    Event::Trapped { pid, tid, cause, registers: registers.into() },
-                );
-            }
+        if is_probed {
+            let (time_ns, registers) = (sys::monotonic_ns(), registers.into());
+            thread.probed_ns = time_ns;
+            self.report(tid, Owner::Probes, Event::Probed { pid, tid, time_ns, registers });
+        }
+        if let Some(cause) = cause {
+            let registers = registers.into();
+            self.report(tid, Owner::Session, Event::Trapped { pid, tid, cause, registers });
         }
     }
 

@@ -1,14 +1,11 @@
 //! No thread waits for ever for a client that is slow, suspended or dead.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use acctrace_symbols::Process;
 
 use super::{Server, thread::Thread};
-use crate::{BlockedCall, Event, Listener, Owner};
-
-/// As long as a thread waits in a uprobe.
-const PROBE_PATIENCE: Duration = Duration::from_secs(5);
+use crate::{BlockedCall, Event, Listener, Owner, PROBE_PATIENCE};
 
 /// While the client is not answering: how many of the probes' events it has missed.
 pub(super) type Deafness = Option<u64>;

@@ -5,6 +5,7 @@ mod changes;
 mod code;
 mod debug_registers;
 mod detour;
+mod emulate;
 mod family;
 mod followed;
 mod gentle;

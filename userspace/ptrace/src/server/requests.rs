@@ -44,6 +44,11 @@ impl Server {
             }
             Request::Unfollow { pid, owner } => self.unfollow(pid, owner),
             Request::Go { tid, owner, motion } => self.go(tid, owner, motion),
+            Request::Pass { tid, time_ns } => {
+                if self.threads.get(&tid).is_some_and(|thread| thread.probed_ns == time_ns) {
+                    self.go(tid, Owner::Probes, Motion::Free);
+                }
+            }
             Request::SetRegisters { tid, registers } => {
                 return Some(Reply::Done(sys::set_registers(tid, *registers).is_ok()));
             }

@@ -17,6 +17,8 @@ pub(super) struct Thread {
     pub(super) waits_for: [bool; 2],
     /// When it began to wait for the client.
     pub(super) waiting_since: Instant,
+    /// The time of its latest `Event::Probed`.
+    pub(super) probed_ns: u64,
     pub(super) motion: Motion,
     /// The session wants to hear of its exit.
     pub(super) is_steered: bool,
@@ -49,6 +51,7 @@ impl Thread {
             catch: None,
             waits_for: [false; 2],
             waiting_since: Instant::now(),
+            probed_ns: 0,
             motion: Motion::Free,
             is_steered: false,
             passing: None,

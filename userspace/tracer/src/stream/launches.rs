@@ -53,7 +53,11 @@ impl Stream {
         let is_chosen = identity.matches
             && !is_passed_over
             && self.choose(call, site, context, &mut launch, &mut pieces);
-        if self.mode == Mode::Break && is_chosen && context.is_waiting {
+        if self.mode == Mode::Break
+            && is_chosen
+            && context.is_waiting
+            && !self.shared.passes_during_stop(call.pid)
+        {
             return self.forward(call, site, launch, None);
         }
         if context.is_waiting && !self.shared.end_wait(call.ticket()) && launch.arguments.is_some()
@@ -93,6 +97,7 @@ impl Stream {
         expires: Option<Duration>,
     ) {
         let key = self.key(call);
+        let Some(ring) = &mut self.ring else { return };
         // When armed, the thread waits at each match, and its arguments are read in place.
         let copies =
             matches && self.mode != Mode::Break && self.ledger.selection().needs_arguments();
@@ -103,7 +108,7 @@ impl Stream {
         if context.history.released_since(context, key.handle) {
             return;
         }
-        self.verdicts.set(
+        ring.verdicts.set(
             key,
             matches,
             parameters.as_ref().map_or(&[], |known| &known.list),
@@ -133,7 +138,14 @@ impl Stream {
             },
             None => Passed::Missing("this call does not pass them"),
         };
-        let hit = || if call.hit == 0 { self.reader.count_hit() } else { call.hit };
+        let hit = || match &self.ring {
+            Some(ring) if call.hit == 0 => ring.reader.count_hit(),
+            Some(_) => call.hit,
+            None => {
+                self.hits += 1;
+                self.hits
+            }
+        };
         self.ledger.choose(context, function.handle_type, launch, passed, hit)
     }
 
@@ -152,7 +164,7 @@ impl Stream {
         work: impl FnOnce(&mut Self, &Call, &Site, &Context<'_>) -> T,
     ) -> Option<T> {
         let call = self.forwarded.get(&id_of(held))?.call;
-        let (shared, releases) = (self.shared.clone(), self.releases.clone());
+        let (shared, releases) = (self.shared.clone(), self.releases());
         let site = shared.sites.get(call.site)?;
         Some(work(
             self,
@@ -161,7 +173,7 @@ impl Stream {
             &context(
                 &call,
                 site,
-                &Since { releases: &releases, stands: &|_| is_waiting },
+                &Since { releases: releases.as_deref(), stands: &|_| is_waiting },
                 is_waiting,
             ),
         ))
@@ -190,8 +202,8 @@ impl Stream {
             stream.ledger.learn(context, handle, verdict.kernel.clone(), verdict.expires);
             stream.decide(call, site, context, verdict.matches, verdict.expires);
         });
-        if is_at_gate.is_none() {
-            self.verdicts.set(transmute!(held.key), verdict.matches, &[], verdict.expires);
+        if let (None, Some(ring)) = (is_at_gate, &mut self.ring) {
+            ring.verdicts.set(transmute!(held.key), verdict.matches, &[], verdict.expires);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Reads the ring in order, keeps the ledger, and answers the threads that wait.
 
 mod launches;
+mod ring;
 
 use std::sync::Arc;
 
@@ -15,18 +16,15 @@ use acctrace_symbols::Process;
 use foldhash::HashMap;
 
 use self::launches::Forwarded;
+pub(crate) use self::ring::Ring;
 use crate::{
-    Mode, Settings, TracerError,
-    attach::Linker,
-    callers::Callers,
-    decode,
+    Mode, Settings, TracerError, decode,
     gate::GateQueue,
     maps::Shared,
     monotonic_ns,
-    program::BpfObject,
-    reader::{Entry, Pieces, Reader},
+    reader::{Entry, Pieces},
     sites::{Role, Site},
-    verdicts::{Releases, Since, Verdicts},
+    verdicts::{Releases, Since},
 };
 
 /// How often the ledger is checked for processes whose exit nobody has reported.
@@ -38,11 +36,11 @@ pub(crate) struct Stream {
     shared: Arc<Shared>,
     mode: Mode,
     gate_judges: bool,
-    pub(crate) reader: Reader,
-    releases: Arc<Releases>,
-    verdicts: Verdicts,
+    /// `None` where traps stand in for the probes. Then every thread waits, and every call is seen.
+    pub(crate) ring: Option<Ring>,
+    /// Matching launches, where no probe counts them.
+    hits: u64,
     pub(crate) ledger: Ledger,
-    pub(crate) callers: Callers,
     /// Records that have yet to be fetched.
     pub(crate) outbox: Vec<Record>,
     pub(crate) gate: GateQueue,
@@ -52,21 +50,18 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub(crate) fn take(
-        object: &mut BpfObject,
-        linker: Arc<Linker>,
+    pub(crate) fn new(
+        shared: Arc<Shared>,
         settings: Settings,
-        seal: u64,
+        ring: Option<Ring>,
     ) -> Result<Self, TracerError> {
         Ok(Self {
-            shared: linker.shared.clone(),
+            shared,
             mode: settings.mode,
             gate_judges: settings.gate_judges,
-            reader: Reader::take(object, seal)?,
-            releases: Releases::take(object)?.into(),
-            verdicts: Verdicts::take(object)?,
+            ring,
+            hits: 0,
             ledger: Ledger::new(settings.selection, settings.mode == Mode::Break),
-            callers: Callers::new(linker),
             outbox: Vec::new(),
             gate: GateQueue::new()?,
             forwarded: HashMap::default(),
@@ -75,22 +70,37 @@ impl Stream {
     }
 
     pub(crate) fn end(&self) -> u64 {
-        self.reader.end()
+        self.ring.as_ref().map_or(0, |ring| ring.reader.end())
+    }
+
+    pub(crate) fn hits(&self) -> u64 {
+        self.ring.as_ref().map_or(self.hits, |ring| ring.reader.hits())
+    }
+
+    fn releases(&self) -> Option<Arc<Releases>> {
+        self.ring.as_ref().map(|ring| ring.releases.clone())
     }
 
     /// Reads up to `end`, or until the outbox has `limit` records.
     pub(crate) fn pump(&mut self, end: u64, limit: usize) {
-        if self.outbox.capacity() == 0 && self.reader.is_before(end) {
+        let Some(ring) = &self.ring else { return };
+        if self.outbox.capacity() == 0 && ring.reader.is_before(end) {
             self.outbox.reserve(limit.min(USUAL_BATCH));
         }
-        let (shared, releases) = (self.shared.clone(), self.releases.clone());
+        self.take_in(|stream| {
+            stream.ring.as_mut().filter(|_| stream.outbox.len() < limit)?.reader.next(end)
+        });
+        self.ring.iter().for_each(|ring| ring.reader.free());
+    }
+
+    /// Takes entries for as long as `next` has one.
+    pub(crate) fn take_in(&mut self, mut next: impl FnMut(&mut Self) -> Option<Entry>) {
+        let (shared, releases) = (self.shared.clone(), self.releases());
         let still_waits = |call: &acctrace_ledger::Call<'_>| {
             shared.is_waiting(Ticket { time_ns: call.time_ns, tid: call.tid.into() })
         };
-        let since = Since { releases: &releases, stands: &still_waits };
-        while self.outbox.len() < limit
-            && let Some(entry) = self.reader.next(end)
-        {
+        let since = Since { releases: releases.as_deref(), stands: &still_waits };
+        while let Some(entry) = next(self) {
             match entry {
                 Entry::Call(call, pieces) => {
                     let Some(site) = shared.sites.get(call.site) else { continue };
@@ -112,7 +122,6 @@ impl Stream {
                 }
             }
         }
-        self.reader.free();
     }
 
     fn collect(&mut self) {
@@ -141,7 +150,10 @@ impl Stream {
             Role::Follow(function) => {
                 let is_seen = self.shared.compiled[usize::from(call.site)].has(abi::AWAITS_RETURN)
                     && (call.flags & abi::RETURNS_PROBED != 0
-                        || self.cover_caller(call, context.is_waiting));
+                        || self
+                            .ring
+                            .as_mut()
+                            .is_some_and(|ring| ring.cover_caller(call, context.is_waiting)));
                 let entered = Entered {
                     function,
                     arguments: &decode::arguments(call),
@@ -158,35 +170,20 @@ impl Stream {
         }
     }
 
-    fn cover_caller(&mut self, call: &Call, is_waiting: bool) -> bool {
-        let is_covered = self.callers.cover(call, is_waiting);
-        if is_waiting {
-            self.verdicts.set(
-                call.key(call.words[abi::RETURN_WORD], abi::RETURN_SPACE),
-                false,
-                &[],
-                None,
-            );
-        }
-        is_covered
-    }
-
     /// What a process did before `time_ns`, with one runtime or all, says nothing about it now.
     pub(crate) fn forget(&mut self, pid: u32, time_ns: u64, backend: Option<&Backend>) {
         // Its earlier launches still need their names.
         self.pump(self.end(), usize::MAX);
-        self.verdicts.forget_handles(pid);
+        self.ring.iter_mut().for_each(|ring| ring.forget(pid, time_ns, backend));
         self.ledger.forget(pid, time_ns, backend);
-        if backend.is_none() {
-            self.verdicts.forget_captures(pid);
-            self.callers.forget(pid, time_ns);
-        }
         self.collect();
     }
 
     pub(crate) fn select(&mut self, patterns: &[Pattern]) {
         self.ledger.select(patterns);
-        (0..abi::PROCESS_SLOTS).for_each(|row| self.verdicts.forget_handles(row));
+        if let Some(ring) = &self.ring {
+            (0..abi::PROCESS_SLOTS).for_each(|row| ring.verdicts.forget_handles(row));
+        }
     }
 
     pub(crate) fn sweep_if_due(&mut self) {
