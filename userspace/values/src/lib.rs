@@ -1,0 +1,36 @@
+//! The variables of a stopped program in C, C++ or Rust, and expressions over them.
+//!
+//! An [`Expression`] is parsed once. A [`Scope`] evaluates it in one frame, and shows the [`Value`].
+
+mod check;
+mod dwarf;
+mod error;
+mod evaluate;
+mod float;
+mod globals;
+mod history;
+mod library;
+mod linking;
+mod members;
+mod number;
+mod registers;
+mod returned;
+mod scope;
+mod show;
+mod storage;
+mod syntax;
+mod thread_local;
+mod transfer;
+mod types;
+mod value;
+mod variables;
+
+pub use check::check_names_at;
+pub use error::ValueError;
+pub use history::History;
+pub use scope::Scope;
+pub use show::Format;
+pub use syntax::Expression;
+pub use types::Type;
+pub use value::Value;
+pub use variables::Variable;
