@@ -1,5 +1,6 @@
 //! The tiers of tests: what each needs, and a report that does not pass off a skip as a pass.
 
+use acctrace_tests::device_code::LLVM;
 use anyhow::{Context as _, Result, bail, ensure};
 use xshell::{Shell, cmd};
 
@@ -21,6 +22,14 @@ const TIERS: &[Tier] = &[
     },
     Tier { name: "report", prepare: crate::viewers::install, run: unprivileged },
     Tier { name: "device_code", prepare: install::device_compilers, run: unprivileged },
+    Tier {
+        name: "symbols",
+        prepare: |shell| {
+            let llvm = ["clang", "llvm"].map(|name| format!("{name}-{LLVM}"));
+            install::apt(shell, &["g++", "gdb", "dwz", "libc6-dbg", &llvm[0], &llvm[1]])
+        },
+        run: unprivileged,
+    },
     Tier {
         name: "stand_in",
         prepare: |shell| prepare_end_to_end(shell, &["gdb", "tmux"]),

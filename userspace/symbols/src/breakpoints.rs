@@ -26,9 +26,17 @@ impl Module {
     pub fn function_places(&self, name: &str) -> Vec<u64> {
         let query = Query::new(name);
         let (mut starts, mut resolvers) = (BTreeSet::new(), BTreeSet::new());
+        let counted = match query.symbol_part() {
+            word if word.starts_with("_Z") => String::new(),
+            word => format!("{}{word}", word.len()),
+        };
         self.in_either_file(|elf| {
             elf.symbols_containing(query.symbol_part(), |symbol| {
                 let name = String::from_utf8_lossy(symbol.name);
+                // Demangling is slow, and a whole word of a mangled name follows its length.
+                if name.starts_with("_Z") && !name.contains(&counted) {
+                    return;
+                }
                 let is_cold = name.split('.').skip(1).any(|ending| ending == "cold");
                 match symbol.kind {
                     _ if is_cold || query.fit_symbol(&name).is_none() => false,

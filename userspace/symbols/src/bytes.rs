@@ -9,11 +9,16 @@ pub(crate) enum Bytes {
     Copied(Vec<u8>),
 }
 
+/// A file with holes can claim any size.
+const MAX_FILE_BYTES: u64 = 32 << 30;
 /// A long search gives its pages back after this many bytes.
 const SEARCH_STEP: usize = 4 << 20;
 
 impl Bytes {
     pub(crate) fn map(file: &File) -> io::Result<Self> {
+        if file.metadata()?.len() > MAX_FILE_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
         GuardedMap::new(file).map(Self::Mapped)
     }
 

@@ -12,7 +12,7 @@ use std::{
 
 use object::{
     Architecture, Endianness, LittleEndian, Object as _, ObjectSymbol as _, elf,
-    read::elf::{ElfFile64, ProgramHeader as _},
+    read::elf::{ElfFile64, FileHeader as _, ProgramHeader as _},
 };
 
 use crate::{
@@ -21,6 +21,8 @@ use crate::{
     section::{Section, Sections, sections_of},
     symbol_table::SymbolIndex,
 };
+
+const MAX_SECTIONS: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -75,6 +77,10 @@ impl Elf {
     fn new(data: Bytes, file: Option<File>) -> Result<Self, ElfError> {
         if object::FileKind::parse(&*data)? != object::FileKind::Elf64 {
             return Err(ElfError::Foreign);
+        }
+        let header = elf::FileHeader64::<Endianness>::parse(&*data)?;
+        if header.section_headers(header.endian()?, &*data)?.len() > MAX_SECTIONS {
+            return Err(io::Error::other("it claims more than a million sections").into());
         }
         let parsed = ElfFile64::<Endianness>::parse(&*data)?;
         if parsed.architecture() != Architecture::X86_64 {

@@ -3,6 +3,7 @@
 mod bare_frame;
 mod breakpoints;
 mod bytes;
+mod deadline;
 mod debug_data;
 mod debug_file;
 mod debuginfod;

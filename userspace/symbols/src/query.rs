@@ -42,6 +42,12 @@ impl Query {
         for part in split_outside_brackets(text, "::").into_iter().filter(|part| !part.is_empty()) {
             let (name, parameters) = without_parameters(part);
             query.parameters = parameters.map(str::to_owned);
+            let has_arguments = name.starts_with('<') && !name.starts_with("<impl ");
+            // Rust writes `name::<Type>`.
+            if let Some(generic) = query.parts.last_mut().filter(|_| has_arguments) {
+                generic.push_str(name);
+                continue;
+            }
             match implemented_type(name) {
                 Some(path) => {
                     query.parts.extend(split_outside_brackets(path, "::").into_iter().map(tidy));
@@ -59,7 +65,10 @@ impl Query {
 
     /// Something that every symbol with this name contains.
     pub(crate) fn symbol_part(&self) -> &str {
-        let spelled_out = self.parts.iter().rev().find(|part| !is_operator(part));
+        if let Some(mangled) = &self.mangled {
+            return mangled;
+        }
+        let spelled_out = self.parts.iter().rev().find(|part| !is_operator(part) && *part != "std");
         spelled_out.map_or("_Z", |part| stem(part).trim_start_matches('~'))
     }
 
@@ -222,6 +231,7 @@ mod tests {
             ("_ZNK1AclEv", &["A::operator()", "operator()() const"], &["A", "operator()(int)"]),
             ("_ZN1AltERKS_", &["A::operator<", "operator<(const A&)"], &["operator<<"]),
             ("_ZN12_GLOBAL__N_11fEv", &["f", "::f(void)"], &["g"]),
+            ("_RINvCs1_4demo5applyhEB2_", &["demo::apply", "apply::<u8>"], &["u8", "apply<i8>"]),
             (rust, &["fmt", "Point::fmt", "demo::Point::fmt"], &["Display::fmt"]),
         ] {
             for name in meant {

@@ -17,6 +17,8 @@ use crate::{
 };
 
 const PAGE: u64 = 4096;
+/// Compressed debug information beyond this waits until it is needed.
+const MAX_UNPACKED_AHEAD: usize = 32 << 20;
 
 /// Where the files of an address space come from.
 pub trait Files: Send + Sync {
@@ -110,9 +112,13 @@ impl AddressSpace {
     /// Does now what the first backtrace would have to. The work is shared through the
     /// `ModuleCache`, and lasts at least as long as this address space.
     pub fn prepare(&self) {
-        for (_, module) in self.modules() {
+        let (mut modules, mut spare_bytes) = (self.modules(), MAX_UNPACKED_AHEAD);
+        // Every stack goes through the C library.
+        let is_libc = |path: &Path| path.file_name().is_some_and(|name| name == "libc.so.6");
+        modules.sort_by_key(|(path, _)| !is_libc(path));
+        for (_, module) in modules {
             if let Some(dwarf) = module.debug_info() {
-                dwarf.prepare();
+                dwarf.prepare(&mut spare_bytes);
             }
             module.in_either_file(|elf| {
                 elf.symbol_index();

@@ -1,6 +1,6 @@
 //! An ELF file's functions and variables, by address and by name.
 
-use std::{cmp::Reverse, ops::Range};
+use std::ops::Range;
 
 use memchr::memmem::Finder;
 use object::{
@@ -10,10 +10,13 @@ use object::{
 
 use crate::{
     Elf,
+    deadline::in_time,
     dynamic::{self, whole},
     elf::span,
 };
 
+const MAX_SYMBOLS: usize = 16 << 20;
+const LARGE_TABLE_BYTES: usize = 256 << 10;
 const MAX_NAME_BYTES: usize = 256 << 10;
 /// How many symbols within a function, or beside each other, are looked past.
 const MAX_NEIGHBOURS: usize = 64;
@@ -73,7 +76,7 @@ impl Symbol<'_> {
     /// Of several names for one thing, the least is the one that a programmer would write.
     fn obscurity(&self) -> impl Ord {
         let underscores = self.name.iter().take_while(|byte| **byte == b'_').count();
-        (Reverse(self.addresses.clone().start), self.is_local, underscores, self.name.len())
+        (self.is_local, underscores, self.name.len())
     }
 }
 
@@ -93,7 +96,8 @@ impl Elf {
         self.symbols.get_or_init(|| {
             let mut index = SymbolIndex::new();
             for (table, Table { symbols, .. }) in (0..).zip(self.tables()) {
-                let defined = (0..u32::MAX).zip(symbols).filter(|each| kind_of(each.1).is_some());
+                let defined =
+                    (0..MAX_SYMBOLS as u32).zip(symbols).filter(|each| kind_of(each.1).is_some());
                 index.extend(defined.map(|(at, symbol)| (symbol.st_value.get(Le), at, table)));
             }
             index.sort_unstable();
@@ -146,12 +150,12 @@ impl Elf {
                 !occurs
             });
             if occurs {
-                (table.symbols.iter().filter_map(|symbol| table.read(symbol)))
+                in_time(table.symbols.iter().take(MAX_SYMBOLS).filter_map(|each| table.read(each)))
                     .filter(|symbol| finder.find(symbol.name).is_some())
                     .for_each(&mut visit);
             }
             // A search goes through every module, and their tables add up.
-            if table.names.len() > 256 << 10 {
+            if table.names.len() > LARGE_TABLE_BYTES {
                 self.release();
             }
         }

@@ -26,6 +26,7 @@ impl AddressSpace {
     }
 
     fn certain_tail_calls(&self, return_address: u64, running: u64) -> Option<Vec<u64>> {
+        self.module_at(return_address)?.debug_info()?;
         let module = self.module_at(running)?;
         let in_file = running.wrapping_sub(module.bias);
         let entry = module.function_at(in_file)?.entry.wrapping_add(module.bias);

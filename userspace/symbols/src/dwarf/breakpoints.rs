@@ -2,26 +2,34 @@
 
 use std::{
     collections::HashSet,
+    ops::ControlFlow,
     path::{Component, Path, PathBuf},
 };
 
 use gimli::{Section as _, UnitType};
 
-use super::{DebugInfo, DwarfUnit, NameKind, candidates::contains, in_time, lines::file_path};
-use crate::query::Query;
+use super::{DebugInfo, DwarfUnit, NameKind, candidates::contains, lines::file_path};
+use crate::{deadline::in_time, query::Query};
 
 const MAX_PLACES: usize = 1 << 16;
 
 impl DebugInfo {
     /// Where each copy of a function starts, and whether it is inlined.
     pub(crate) fn function_starts(&self, query: &Query) -> Vec<(u64, bool)> {
-        let start = |found: super::search::Found| {
-            let outline = found.unit.outline();
-            let scope = outline.scope(found.offset)?;
-            let is_inlined = scope.tag == gimli::DW_TAG_inlined_subroutine;
-            Some((outline.ranges(scope).first()?.start, is_inlined))
-        };
-        self.search(query, NameKind::Function).into_iter().filter_map(start).collect()
+        let mut starts = Vec::new();
+        let _ = self.search(query, NameKind::Function, &mut |unit, offset, _| {
+            if let Some(scope) = unit.outline().scope(offset)
+                && let Some(code) = unit.outline().ranges(scope).first()
+            {
+                starts.push((code.start, scope.tag == gimli::DW_TAG_inlined_subroutine));
+            }
+            if starts.len() < MAX_PLACES {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        });
+        starts
     }
 
     /// The first line from `line` on that has code, and its first address in each block.

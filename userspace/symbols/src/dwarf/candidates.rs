@@ -14,7 +14,7 @@ const MAX_PLACES: usize = 1 << 20;
 /// Beyond this many, one pass that looks each word up is quicker than a pass for each.
 const MAX_SEPARATE_SEARCHES: usize = 8;
 /// Compilers put a name in its entry only if that takes no more room than an offset would.
-const MAX_INLINE_NAME_BYTES: usize = 7;
+const MAX_INLINE_NAME_BYTES: usize = 3;
 /// So little is searched for longer names too.
 const SMALL_SECTION_BYTES: usize = 16 << 20;
 
@@ -92,6 +92,7 @@ pub(super) struct Traces<'a> {
 impl<'a> Traces<'a> {
     /// `None` if no unit of the file can have the name.
     pub(super) fn of(file: &DwarfFile, name: &'a str) -> Option<Self> {
+        name.bytes().next()?;
         let (stem, mut strings, dwarf) = (Finder::new(name), Words::default(), &file.dwarf);
         for dwarf in [Some(dwarf), dwarf.sup()].into_iter().flatten() {
             dwarf.debug_str.reader().sweep(name.len() + 2, |start, piece| {

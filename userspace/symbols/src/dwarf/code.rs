@@ -90,10 +90,14 @@ impl CodeUnit {
             let rows = at_entry.iter().chain(after).filter(|row| row.line != 0);
             rows.take_while(|row| row.address < function.end)
         };
-        if let Some(marked) = rows().find(|row| row.ends_prologue) {
+        // A mark in another file is already within an inlined function.
+        let own_file = rows().next().map(|row| row.file);
+        if let Some(marked) = rows().find(|row| row.ends_prologue && Some(row.file) == own_file) {
             return Some(marked.address);
         }
-        let next_line = rows().find(|row| row.address >= after_frame);
+        // LLVM, which rustc names too, starts its second row after the prologue.
+        let second = rows().nth(1).filter(|_| producer.starts_with("clang "));
+        let next_line = second.or_else(|| rows().find(|row| row.address >= after_frame));
         Some(next_line.map_or(after_frame, |row| row.address))
     }
 }

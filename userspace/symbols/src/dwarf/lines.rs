@@ -128,7 +128,8 @@ impl Lines {
         deciding(&before[..=before.iter().rposition(|row| row.line != 0)?])
     }
 
-    /// The row at `address`, and all the code around it that is of the same line.
+    /// The row at `address`, and all the code around it that is of the same line. What comes before
+    /// the line's first statement is a run of its own, so that a step can end at that statement.
     pub(super) fn run_at(&self, address: u64) -> Option<(Row, Range<u64>)> {
         let (before, after, end) = self.around(address)?;
         let mut row = deciding(before)?;
@@ -136,8 +137,10 @@ impl Lines {
         let line = (row.file, row.line);
         let same_line = |each: &Row| (each.file, each.line) == line;
         let earlier = before.chunk_by(same_address).rev().filter_map(deciding);
-        row = earlier.take_while(same_line).last().unwrap_or(row);
-        let next = after.chunk_by(same_address).filter_map(deciding).find(|each| !same_line(each));
+        let earlier = earlier.take_while(same_line);
+        row = earlier.min_by_key(|each| (!each.is_statement, each.address)).unwrap_or(row);
+        let starts_run = |each: &Row| !same_line(each) || each.is_statement && !row.is_statement;
+        let next = after.chunk_by(same_address).filter_map(deciding).find(starts_run);
         Some((row, row.address..next.map_or(end, |next| next.address)))
     }
 }

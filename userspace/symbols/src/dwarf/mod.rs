@@ -6,6 +6,7 @@ mod candidates;
 mod code;
 mod file;
 mod lines;
+mod matching;
 mod outline;
 mod reader;
 mod search;
@@ -16,21 +17,21 @@ use std::{
     ops::Range,
     path::PathBuf,
     sync::{Arc, OnceLock},
-    time::{Duration, Instant},
 };
 
-use gimli::UnitType;
+use gimli::{Reader as _, Section as _, UnitType};
 
 pub(crate) use self::{calls::Callee, code::CodeUnit};
-use self::{file::DwarfFile, split::Package};
+use self::{
+    file::{DwarfFile, Header},
+    split::Package,
+};
 pub use self::{reader::DwarfReader, search::NameKind, unit::DwarfUnit};
-use crate::{Elf, debug_file::Origin};
+use crate::{Elf, deadline::in_time, debug_file::Origin};
 
 const MAX_UNIT_RANGES: usize = 4 << 20;
 /// How many ranges that start later are looked past. Those of different units rarely overlap.
 const MAX_OVERLAPS: usize = 16;
-/// Units can share their tables, so a file's size does not limit the work of going through them.
-const MAX_SEARCH_TIME: Duration = Duration::from_secs(20);
 
 /// Pieces of code with the offsets of their units, in order of address.
 type UnitRanges = Vec<(Range<u64>, usize)>;
@@ -41,14 +42,23 @@ pub struct DebugInfo {
     /// Of the file that has the DWARF.
     path: PathBuf,
     package: OnceLock<Option<Arc<Package>>>,
+    skeletons: OnceLock<Vec<Header>>,
     listed: OnceLock<UnitRanges>,
     unlisted: OnceLock<UnitRanges>,
 }
 
 impl DebugInfo {
     pub(crate) fn new(elf: &Elf, path: PathBuf, supplement: Option<&Elf>, origin: Origin) -> Self {
-        let (package, listed, unlisted) = Default::default();
-        Self { file: DwarfFile::of(elf, supplement), origin, path, package, listed, unlisted }
+        let (package, skeletons, listed, unlisted) = Default::default();
+        Self {
+            file: DwarfFile::of(elf, supplement),
+            origin,
+            path,
+            package,
+            skeletons,
+            listed,
+            unlisted,
+        }
     }
 
     /// The unit with the code at one of the file's own addresses.
@@ -73,11 +83,31 @@ impl DebugInfo {
         CodeUnit { entries: self.full(&unit), lines: unit }
     }
 
-    /// Builds the table from addresses to units.
-    pub(crate) fn prepare(&self) {
-        if self.listed().is_empty() {
+    /// Builds the tables from addresses to units, and unpacks what frames are named from, if that
+    /// takes no more than `spare_bytes`.
+    pub(crate) fn prepare(&self, spare_bytes: &mut usize) {
+        let files = [Some(&self.file.dwarf), self.file.dwarf.sup()].into_iter().flatten();
+        let needed = files.flat_map(|dwarf| {
+            [
+                dwarf.debug_info.reader(),
+                dwarf.debug_abbrev.reader(),
+                dwarf.debug_addr.reader(),
+                dwarf.debug_line.reader(),
+                dwarf.debug_line_str.reader(),
+                dwarf.debug_str.reader(),
+                dwarf.debug_str_offsets.reader(),
+                dwarf.ranges.debug_ranges().reader(),
+                dwarf.ranges.debug_rnglists().reader(),
+            ]
+        });
+        let packed = Vec::from_iter(needed.filter(|section| section.is_packed()));
+        self.listed();
+        if let Some(left) = spare_bytes.checked_sub(packed.iter().map(|each| each.len()).sum()) {
+            *spare_bytes = left;
+            packed.iter().for_each(|section| _ = section.bytes());
             self.unlisted();
         }
+        self.file.release();
     }
 
     fn listed(&self) -> &UnitRanges {
@@ -94,7 +124,8 @@ impl DebugInfo {
     fn unlisted(&self) -> &UnitRanges {
         self.unlisted.get_or_init(|| {
             let lists = self.file.dwarf.debug_aranges.headers().map_while(Result::ok);
-            let mut listed = Vec::from_iter(lists.map(|list| list.debug_info_offset().0));
+            let mut listed =
+                Vec::from_iter(lists.take(MAX_UNIT_RANGES).map(|list| list.debug_info_offset().0));
             listed.sort_unstable();
             let units = in_time(self.file.headers().iter())
                 .filter(|each| !matches!(each.type_(), UnitType::Type { .. }))
@@ -115,9 +146,4 @@ fn sorted(ranges: impl Iterator<Item = (gimli::Range, usize)>) -> UnitRanges {
     ranges.sort_unstable_by_key(|(range, unit)| (range.start, *unit));
     ranges.shrink_to_fit();
     ranges
-}
-
-fn in_time<T>(items: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
-    let started = Instant::now();
-    items.take_while(move |_| started.elapsed() < MAX_SEARCH_TIME)
 }

@@ -8,14 +8,14 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use gimli::{DebugTypeSignature, Dwarf, DwarfPackage, DwoId, SectionId};
+use gimli::{DebugTypeSignature, Dwarf, DwarfPackage, DwoId, Reader as _, Section as _, SectionId};
 
 use super::{
     DebugInfo, DwarfReader, DwarfUnit,
-    file::{DwarfFile, sections},
+    file::{DwarfFile, Header, sections},
     unit::Parsed,
 };
-use crate::lock;
+use crate::{deadline::in_time, lock};
 
 const MAX_KEPT_TYPE_UNITS: usize = 1024;
 
@@ -52,6 +52,25 @@ impl Package {
 }
 
 impl DebugInfo {
+    /// The units that may stand for split ones.
+    pub(super) fn skeletons(&self) -> &[Header] {
+        self.skeletons.get_or_init(|| {
+            // Without split DWARF, this saves unpacking `.debug_info` for its headers.
+            if self.file.dwarf.debug_addr.reader().is_empty() {
+                return Vec::new();
+            }
+            let is_skeleton = |header: &&Header| match header.version() {
+                ..5 => self
+                    .file
+                    .passing_unit(header)
+                    .is_some_and(|unit| unit.parsed.unit.dwo_id.is_some()),
+                _ => matches!(header.type_(), gimli::UnitType::Skeleton(_)),
+            };
+            let headers = in_time(self.file.headers().iter()).inspect(|_| self.file.release());
+            headers.filter(is_skeleton).cloned().collect()
+        })
+    }
+
     /// The unit with the entries of `unit`: itself, unless it is the skeleton of one that is found.
     pub(super) fn full(&self, unit: &DwarfUnit) -> DwarfUnit {
         let Some(id) = unit.parsed.unit.dwo_id else { return unit.clone() };

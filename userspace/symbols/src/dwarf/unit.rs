@@ -48,6 +48,7 @@ impl Parsed {
 pub(super) struct Naming {
     pub(super) name: Option<DwarfReader>,
     pub(super) symbol: Option<DwarfReader>,
+    /// Its members can be named without it.
     is_open_scope: bool,
     /// The entry whose parents are the scopes.
     declared: (DwarfUnit, UnitOffset),
@@ -117,6 +118,7 @@ impl DwarfUnit {
     pub(super) fn naming(&self, offset: UnitOffset) -> Option<Naming> {
         let declared = (self.clone(), offset);
         let mut naming = Naming { name: None, symbol: None, is_open_scope: false, declared };
+        let mut is_class = false;
         for _ in 0..MAX_REFERENCES {
             let (unit, offset) = &naming.declared;
             let Some(entry) = unit.entry(*offset) else { break };
@@ -125,8 +127,8 @@ impl DwarfUnit {
                 .or_else(|| unit.string(&entry, gimli::DW_AT_linkage_name))
                 .or_else(|| unit.string(&entry, gimli::DW_AT_MIPS_linkage_name));
             naming.is_open_scope |= entry.has_attr(gimli::DW_AT_export_symbols)
-                || entry.tag() == gimli::DW_TAG_enumeration_type
-                    && !entry.has_attr(gimli::DW_AT_enum_class);
+                || entry.tag() == gimli::DW_TAG_enumeration_type;
+            is_class |= entry.has_attr(gimli::DW_AT_enum_class);
             let links =
                 [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification, gimli::DW_AT_signature];
             match links.into_iter().find_map(|link| unit.resolve(entry.attr_value(link)?)) {
@@ -134,6 +136,7 @@ impl DwarfUnit {
                 None => break,
             }
         }
+        naming.is_open_scope &= !is_class;
         Some(naming)
     }
 
