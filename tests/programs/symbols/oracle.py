@@ -48,7 +48,7 @@ for thread in gdb.selected_inferior().threads():
 with open("asked.json") as file:
     asked = json.load(file)
 # Each look-up would go through the libraries' debug information too, which is slow.
-if not any("malloc" in each for each in asked):
+if not asked["in_libraries"]:
     gdb.execute("nosharedlibrary")
 with open("answers.json", "w") as answers:
-    json.dump({"stacks": stacks, "places": {at: places(at) for at in asked}}, answers)
+    json.dump({"stacks": stacks, "places": {at: places(at) for at in asked["places"]}}, answers)

@@ -7,7 +7,7 @@ use acctrace_tests::assert_contains;
 use crate::{build::Program, oracle::crash};
 
 fn stack_of(program: &Program, argument: &str) -> (String, Stack) {
-    let (core, _) = crash(program, argument, &[]);
+    let (core, _) = crash(program, argument, &[], false);
     let stack = native_stack(&core, core.threads()[0].tid, 100).unwrap();
     let names = stack.entries.iter().map(|entry| entry.frame.function.as_deref().unwrap_or("?"));
     (Vec::from_iter(names).join(" "), stack)
@@ -46,7 +46,7 @@ fn a_frame_pointer_is_followed_as_a_guess_and_nothing_is_made_up_without_one() {
 #[test]
 fn a_program_without_a_table_of_sections_is_unwound() {
     let program = Program::build("gcc -O2 -g", crate::build::C);
-    let (_, answers) = crash(&program, "", &[]);
+    let (_, answers) = crash(&program, "", &[], false);
     let mut bytes = std::fs::read(&program.path).unwrap();
     bytes[0x28..0x30].fill(0);
     bytes[0x3c..0x40].fill(0);

@@ -92,11 +92,11 @@ fn compare(program: Program, sources: &[&str]) {
     }
     // After the lines, since gdb misses inlined copies in units that it has not read yet.
     asked.extend(functions(sources).into_iter().map(String::from));
-    compare_asked(&program, &asked, sources == RUST);
+    compare_asked(&program, &asked, sources == RUST, false);
 }
 
-fn compare_asked(program: &Program, asked: &[String], is_rust: bool) {
-    let (core, answers) = crash(program, "", asked);
+fn compare_asked(program: &Program, asked: &[String], is_rust: bool, in_libraries: bool) {
+    let (core, answers) = crash(program, "", asked, in_libraries);
     let (mut differences, mut frames, mut places) = (Vec::new(), 0, 0);
     for (tid, expected) in answers["stacks"].as_object().unwrap() {
         let mut stack = native_stack(&core, tid.parse().unwrap(), 1000).unwrap();
@@ -122,7 +122,9 @@ fn compare_asked(program: &Program, asked: &[String], is_rust: bool) {
             _ => core.space().function_places(place),
         };
         ours.sort_unstable();
-        let gdbs: Vec<u64> = serde_json::from_value(answers["places"][place].clone()).unwrap();
+        let mut gdbs: Vec<u64> = serde_json::from_value(answers["places"][place].clone()).unwrap();
+        // gdb would stop twice for one call, first in the PLT.
+        gdbs.retain(|address| !core.space().is_stub(*address));
         // gdb 13 takes a cold part that lies below its function for a part of the prologue.
         let as_gdb = ours.iter().map(|at| match core.space().function_at(*at) {
             Some(function) if *at < function.entry => function.body,
@@ -144,7 +146,7 @@ fn the_c_library_with_its_debug_package() {
     let mut asked = Vec::from_iter((3000..5000).step_by(41).map(|line| format!("malloc.c:{line}")));
     asked.extend((100..900).step_by(37).map(|line| format!("pthread_create.c:{line}")));
     asked.extend(functions.split(' ').map(String::from));
-    compare_asked(&Program::build("gcc -g", C), &asked, false);
+    compare_asked(&Program::build("gcc -g", C), &asked, false, true);
 }
 
 #[test]
@@ -155,7 +157,7 @@ fn the_cpp_library_inlined() {
                      _M_get_insert_unique_pos _M_invoke ~vector";
     asked.extend(functions.split(' ').map(String::from));
     for compiler in ["g++ -g -O2", "clang++ -g -O2"] {
-        compare_asked(&Program::build(compiler, &["containers.cpp"]), &asked, false);
+        compare_asked(&Program::build(compiler, &["containers.cpp"]), &asked, false, true);
     }
 }
 

@@ -10,8 +10,14 @@ use serde_json::{Value, json};
 use crate::build::{Program, source};
 
 /// The core, and what gdb says of its stacks and of each of `breakpoints`.
-pub(crate) fn crash(program: &Program, argument: &str, breakpoints: &[String]) -> (Core, Value) {
-    fs::write(program.workshop.path("asked.json"), json!(breakpoints).to_string()).unwrap();
+pub(crate) fn crash(
+    program: &Program,
+    argument: &str,
+    breakpoints: &[String],
+    in_libraries: bool,
+) -> (Core, Value) {
+    let asked = json!({ "places": breakpoints, "in_libraries": in_libraries });
+    fs::write(program.workshop.path("asked.json"), asked.to_string()).unwrap();
     let mut gdb = program.command("gdb -nx -batch");
     gdb.env_remove("DEBUGINFOD_URLS").env("MALLOC_ARENA_MAX", "1");
     gdb.args(["-iex", "set auto-load off", "-ex", "set backtrace past-main"]);
