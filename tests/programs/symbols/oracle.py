@@ -21,7 +21,9 @@ def frames():
             "file": place.symtab and place.symtab.filename,
             "line": place.line or None,
             "kind": KINDS.get(frame.type(), "call"),
-            "registers": [register(frame, name) for name in ("rbx", "rbp", "rsp", "r12")],
+            "registers": [
+                register(frame, name) for name in ("rbx", "rbp", "rsp", "r12")
+            ],
         }
         frame = frame.older()
 
@@ -51,4 +53,7 @@ with open("asked.json") as file:
 if not asked["in_libraries"]:
     gdb.execute("nosharedlibrary")
 with open("answers.json", "w") as answers:
-    json.dump({"stacks": stacks, "places": {at: places(at) for at in asked["places"]}}, answers)
+    json.dump(
+        {"stacks": stacks, "places": {at: places(at) for at in asked["places"]}},
+        answers,
+    )

@@ -19,6 +19,7 @@ mod maps;
 mod memo;
 mod memory;
 mod module;
+mod name_syntax;
 mod origin;
 mod process;
 mod query;

@@ -7,7 +7,8 @@ use gimli::{Abbreviation, AttributeValue, UnitOffset};
 use super::{DwarfReader, DwarfUnit, NameKind, outline::MAX_ATTRIBUTES};
 use crate::{
     deadline::Deadline,
-    query::{Fit, Query, stem},
+    name_syntax::stem,
+    query::{Fit, Query},
 };
 
 const MAX_ENTRIES: usize = 1 << 20;
