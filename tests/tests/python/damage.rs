@@ -77,3 +77,19 @@ fn circles_and_unknown_versions_are_told() {
         assert_contains(&stack.incomplete.unwrap(), reason);
     }
 }
+
+#[test]
+fn a_call_that_is_just_starting_does_not_hide_its_callers() {
+    for version in ["3.11", "3.12"] {
+        let subject = Subject::parked(&python(version));
+        let (tid, expected) = &subject.threads["chain"];
+        let keeps_callers = |(address, _): &(u64, u64)| {
+            let mut view = View::of(&subject.core);
+            view.changes.insert(*address, vec![0; 8]);
+            let stack = Python::default().stack(&view, *tid, ALL).unwrap();
+            python_lines(&stack) == expected[1..]
+                && stack.incomplete.is_some_and(|reason| reason.contains("just starting"))
+        };
+        assert!(fields(&subject, *tid).iter().any(keeps_callers), "{version}");
+    }
+}

@@ -107,7 +107,14 @@ impl Reader<'_> {
         let anchor_of: HashMap<u64, u64> = (anchors.iter().filter(|_| minor == 11))
             .filter_map(|anchor| Some((memory.word(*anchor, thread.frame).ok()?, *anchor)))
             .collect();
-        let holder = if matches!(minor, 11 | 12) { c_frame } else { state };
+        let mut holder = if matches!(minor, 11 | 12) { c_frame } else { state };
+        let mut linked = Ok(());
+        if holder == c_frame && holder != state.wrapping_add(thread.root_c_frame) {
+            let outer = memory.word(c_frame, thread.previous_c_frame)?;
+            if !self.leads_to(c_frame, outer)? {
+                (holder, linked) = (outer, Err(Problem::Unlinked));
+            }
+        }
         let mut group = Group::default();
         let outcome = frames.follow(memory.word(holder, thread.frame)?, |frame| {
             let owner = if minor >= 11 { memory.byte(frame, fields.owner)? } else { 0 };
@@ -129,7 +136,21 @@ impl Reader<'_> {
             groups.iter_mut().zip(anchors).for_each(|(group, at)| group.anchor = Some(at));
         }
         groups.push(group);
-        outcome
+        outcome.and(linked)
+    }
+
+    /// 3.11 and 3.12 publish a C frame before they fill it in. Until then it points to anything,
+    /// and afterwards its frames end at those of the C frame outside it.
+    fn leads_to(&self, inner: u64, outer: u64) -> Result<bool, Problem> {
+        let (memory, Layout { thread, frame: fields, .. }) = (self.memory, self.layout);
+        let (first, goal) = (memory.word(inner, thread.frame)?, memory.word(outer, thread.frame)?);
+        let mut arrived = first == goal;
+        let outcome = Walk::new("frames", MAX_FRAMES).follow(first, |frame| {
+            let previous = memory.word(frame, fields.previous)?;
+            arrived |= previous == goal;
+            Ok(if arrived { 0 } else { previous })
+        });
+        Ok(arrived || matches!(outcome, Err(Problem::TooMany(_))))
     }
 
     fn read_call(&mut self, frame: u64) -> Result<Call, Problem> {

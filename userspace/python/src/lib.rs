@@ -75,6 +75,8 @@ enum Problem {
     Damaged(&'static str, u64),
     #[error("the list of {0} runs in a circle")]
     Circle(&'static str),
+    #[error("the innermost call of the eval loop is just starting, or is damaged")]
+    Unlinked,
     #[error("there are more {0} than acctrace reads")]
     TooMany(&'static str),
     #[error("without the thread's registers, its Python state cannot be told from the others")]
