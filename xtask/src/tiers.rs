@@ -71,6 +71,15 @@ const TIERS: &[Tier] = &[
         run: end_to_end,
     },
     Tier {
+        name: "fallback",
+        prepare: |shell| {
+            let tools = ["libamdhip64-dev", "runsc", "util-linux"];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
+            install::nvidia_drivers(shell)
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "workloads",
         prepare: |shell| {
             let tools = ["bpftrace", "mount", "util-linux"];

@@ -3,12 +3,19 @@
 mod libraries;
 mod tree;
 
-use std::{thread::JoinHandle, time::Duration};
+use std::{
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    thread::JoinHandle,
+    time::Duration,
+};
 
 use acctrace_model::backend::Backend;
 use acctrace_ptrace::{Event, Listener, Owner};
 use acctrace_tracer::{TrapProbes, raise_thread_priority};
-use crossbeam_channel::{RecvTimeoutError, Sender};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use self::tree::Tree;
 use crate::{
@@ -28,6 +35,47 @@ pub struct TrapAgent {
     _running: Sender<()>,
 }
 
+struct Desk {
+    tree: Mutex<Tree>,
+    /// Events that the worker has not finished with, which no other may overtake.
+    queued: AtomicUsize,
+}
+
+impl Desk {
+    fn tree(&self) -> MutexGuard<'_, Tree> {
+        self.tree.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Most traps are served on the thread that hears of them, which saves a wake-up. That thread
+    /// also brings the warden's replies, so it must never wait for one.
+    fn receive(&self, event: Event, worker: &Sender<Option<Event>>) {
+        match self.tree.try_lock() {
+            Ok(mut tree) if self.queued.load(SeqCst) == 0 && !tree.needs_warden(&event) => {
+                tree.on_event(event)
+            }
+            _ => {
+                self.queued.fetch_add(1, SeqCst);
+                let _ = worker.send(Some(event));
+            }
+        }
+    }
+
+    fn work(&self, arrivals: &Receiver<Option<Event>>) {
+        raise_thread_priority();
+        loop {
+            match arrivals.recv_timeout(POLL_PERIOD) {
+                Ok(Some(event)) => {
+                    self.tree().on_event(event);
+                    self.queued.fetch_sub(1, SeqCst);
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+                _ => return,
+            }
+            self.tree().poll_if_due();
+        }
+    }
+}
+
 impl TrapAgent {
     /// Returns once `root` and its descendants have their traps, but for those that `scope` excludes.
     pub fn start(
@@ -38,24 +86,17 @@ impl TrapAgent {
     ) -> Result<Self, AgentError> {
         // It needs no limit of its own, since a thread waits for each event or has ended.
         let (inbox, arrivals) = crossbeam_channel::unbounded();
-        let post = inbox.clone();
-        probes.warden().listen(Listener::Traps(Owner::Probes), move |event| {
-            let _ = post.send(Some(event));
+        let warden = probes.warden().clone();
+        let tree = Mutex::new(Tree::new(backends, scope, probes, events.clone()));
+        let desk = Arc::new(Desk { tree, queued: AtomicUsize::new(0) });
+        let (listener, post) = (Arc::downgrade(&desk), inbox.clone());
+        warden.listen(Listener::Traps(Owner::Probes), move |event| {
+            listener.upgrade().inspect(|desk| desk.receive(event, &post));
         });
-        let mut tree = Tree::start(backends, (root, scope), probes, events.clone())?;
+        desk.tree().start(root)?;
         let (_running, ended) = crossbeam_channel::bounded(0);
         drain_until(ended, &events)?;
-        let worker = spawn("traps", move || {
-            raise_thread_priority();
-            loop {
-                match arrivals.recv_timeout(POLL_PERIOD) {
-                    Ok(Some(event)) => tree.on_event(event),
-                    Err(RecvTimeoutError::Timeout) => {}
-                    _ => return,
-                }
-                tree.poll_if_due();
-            }
-        })?;
+        let worker = spawn("traps", move || desk.work(&arrivals))?;
         Ok(Self { events, inbox, worker: Some(worker), _running })
     }
 }

@@ -37,29 +37,24 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub(super) fn start(
+    pub(super) fn new(
         backends: &'static [&'static Backend],
-        (root, scope): (u32, Scope),
+        scope: Scope,
         probes: TrapProbes,
         events: EventQueue,
-    ) -> Result<Self, AgentError> {
-        let (followed, loose, refused, active) = Default::default();
+    ) -> Self {
+        let (root, followed, loose, refused, active) = Default::default();
         let (recogniser, polled) = (Recogniser::new(backends), Instant::now());
-        let mut tree = Self {
-            root: Some(root),
-            scope,
-            probes,
-            events,
-            recogniser,
-            followed,
-            loose,
-            refused,
-            active,
-            polled,
-        };
-        tree.attach(root)?;
-        tree.scan(false);
-        Ok(tree)
+        Self { root, scope, probes, events, recogniser, followed, loose, refused, active, polled }
+    }
+
+    pub(super) fn start(&mut self, root: u32) -> Result<(), AgentError> {
+        self.root = Some(root);
+        self.attach(root).map(|()| self.scan(false))
+    }
+
+    pub(super) fn needs_warden(&self, event: &Event) -> bool {
+        !matches!(event, Event::Probed { pid, registers, .. } if !self.probes.may_plant(*pid, registers.rip))
     }
 
     pub(super) fn on_event(&mut self, event: Event) {
@@ -74,8 +69,8 @@ impl Tree {
             Event::Executed { pid } => self.on_new_memory(pid, None),
             Event::Exited { pid } => self.on_exit(pid),
             Event::Unplanted { pid, error, .. } => self.warn_unplanted(pid, error),
-            Event::Missed { count } => {
-                self.probes.note_missed(count);
+            Event::Missed { hits } => {
+                self.probes.note_missed(hits);
                 self.scan(true);
             }
             _ => {}

@@ -109,7 +109,7 @@ impl Warden {
         Ok(Self(Arc::new(Connection { socket, writer, shared, ended })))
     }
 
-    /// `listen` must neither block nor ask the warden anything.
+    /// `listen` delays all other events, and must not wait for a reply from the warden.
     pub fn listen(&self, listener: Listener, listen: impl Fn(Event) + Send + Sync + 'static) {
         lock(&self.0.shared).listeners.push((listener, Arc::new(listen)));
     }

@@ -10,6 +10,7 @@ mod blocked;
 mod call;
 mod client;
 mod link;
+mod poke;
 mod protocol;
 mod registers;
 mod repair;

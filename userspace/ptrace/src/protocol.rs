@@ -1,6 +1,6 @@
 //! What the warden and its client say to each other.
 
-use std::{ops::Range, time::Duration};
+use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -166,9 +166,10 @@ pub enum Event {
         address: u64,
         error: PlantError,
     },
-    /// So many events went unreported, because the client had stopped answering.
+    /// Events went unreported, because the client had stopped answering.
     Missed {
-        count: u64,
+        /// How often a trap was met at each address.
+        hits: BTreeMap<u64, u64>,
     },
     /// The warden itself has died. Every listener gets this.
     Lost,

@@ -12,6 +12,8 @@ const NT_X86_XSTATE: usize = 0x202;
 const NT_X86_SHSTK: usize = 0x204;
 const PTRACE_SECCOMP_GET_FILTER: c_uint = 0x420c;
 const DEBUG_REGISTERS_AT: usize = mem::offset_of!(libc::user, u_debugreg);
+/// What older versions of gVisor report a stopped thread as killed by.
+const STOP_MISTAKEN_FOR_SIGNAL: i32 = 0x7f;
 /// Room for every XSAVE component, AMX tiles included.
 const MAX_XSTATE_BYTES: usize = 32 * 1024;
 
@@ -72,6 +74,10 @@ fn read_word(request: c_uint, tid: u32, address: usize) -> Result<u64> {
     let mut word = 0u64;
     // SAFETY: each request that comes here writes one word.
     unsafe { ptrace(request, tid, address, (&raw mut word).cast()) }.map(|_| word)
+}
+
+pub(crate) fn peek_word(tid: u32, address: u64) -> Result<u64> {
+    read_word(libc::PTRACE_PEEKDATA, tid, address as usize)
 }
 
 pub(crate) fn debug_register(tid: u32, number: usize) -> Result<u64> {
@@ -135,10 +141,14 @@ pub(crate) fn set_signal_mask(tid: u32, mut mask: u64) -> Result<()> {
 
 /// The `si_code` of the signal at which the thread is stopped.
 pub(crate) fn signal_code(tid: u32) -> Result<i32> {
+    signal_info(tid).map(|info| info.si_code)
+}
+
+fn signal_info(tid: u32) -> Result<libc::siginfo_t> {
     // SAFETY: the structure is plain data, and is the one that this request fills.
     unsafe {
         let mut info: libc::siginfo_t = mem::zeroed();
-        ptrace(libc::PTRACE_GETSIGINFO, tid, 0, (&raw mut info).cast()).map(|_| info.si_code)
+        ptrace(libc::PTRACE_GETSIGINFO, tid, 0, (&raw mut info).cast()).map(|_| info)
     }
 }
 
@@ -183,7 +193,21 @@ pub(crate) enum Change {
 
 /// What has happened to this thread, or to any that the calling thread traces. Nothing is consumed.
 pub(crate) fn peek(tid: Option<u32>) -> Result<Option<(u32, Change)>> {
-    wait(tid, libc::WEXITED | libc::WSTOPPED | libc::WNOWAIT)
+    Ok(match wait(tid, libc::WEXITED | libc::WSTOPPED | libc::WNOWAIT)? {
+        Some((tid, Change::Stopped(status))) => {
+            Some((tid, Change::Stopped(whole_status(tid, status))))
+        }
+        other => other,
+    })
+}
+
+/// gVisor's `waitid` gives only the ptrace event, or in older versions nothing, where Linux's gives
+/// the signal too. Each stop that is not for a signal has its whole status as its `si_code`.
+fn whole_status(tid: u32, status: i32) -> i32 {
+    let may_be_event = matches!(status, 0..=libc::PTRACE_EVENT_EXEC | libc::PTRACE_EVENT_STOP);
+    let Some(Ok(info)) = may_be_event.then(|| signal_info(tid)) else { return status };
+    let is_event = info.si_code > libc::SI_KERNEL && info.si_code & 0x7f == info.si_signo;
+    if is_event { info.si_code } else { info.si_signo }
 }
 
 pub(crate) fn consume_stop(tid: u32) {
@@ -204,6 +228,7 @@ fn wait(tid: Option<u32>, options: i32) -> Result<Option<(u32, Change)>> {
         Errno::result(libc::waitid(kind, id, &mut info, options))?;
         let change = match info.si_code {
             libc::CLD_TRAPPED | libc::CLD_STOPPED => Change::Stopped(info.si_status()),
+            libc::CLD_KILLED if info.si_status() == STOP_MISTAKEN_FOR_SIGNAL => Change::Stopped(0),
             _ => Change::Exited,
         };
         Ok((info.si_pid() != 0).then_some((info.si_pid() as u32, change)))

@@ -7,7 +7,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
+use nix::{
+    errno::Errno,
+    fcntl::{OFlag, OpenHow, ResolveFlag, openat, openat2},
+    sys::stat::Mode,
+};
 
 use crate::Mapping;
 
@@ -147,7 +151,16 @@ impl Process {
         let how = OpenHow::new()
             .flags(OFlag::O_PATH | OFlag::O_CLOEXEC)
             .resolve(ResolveFlag::RESOLVE_IN_ROOT);
-        let found = File::from(openat2(File::open(self.entry("root"))?, path, how)?);
+        let root = File::open(self.entry("root"))?;
+        let found = File::from(match openat2(&root, path, how) {
+            // Some sandboxes lack the call. No link leads out of a root that is ours too.
+            Err(Errno::ENOSYS | Errno::EPERM)
+                if FileId::of(&root)? == FileId::of(&File::open("/")?)? =>
+            {
+                openat(&root, path, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())
+            }
+            found => found,
+        }?);
         match found.metadata()?.is_file() {
             true => File::open(crate::elf::path_to_open(&found)),
             false => Err(io::Error::other("not a regular file")),

@@ -64,6 +64,7 @@ impl<'a> Target<'a> {
         let thread = Pid::from_raw(self.thread.0 as i32);
         match process_vm_readv(thread, &mut [IoSliceMut::new(page)], &remote) {
             Ok(PAGE) => Ok(()),
+            Err(Errno::ENOSYS) if self.thread.read_memory(remote[0].base as u64, page) => Ok(()),
             Err(Errno::ESRCH) => Err(DryRunError::ProcessGone),
             Err(Errno::EPERM) => Err(DryRunError::Denied),
             _ => Err(DryRunError::BadAddress(address)),

@@ -5,7 +5,7 @@ use std::{fs::File, os::unix::fs::FileExt as _, path::Path};
 use acctrace_symbols::{AddressSpace, Mapping, Process};
 
 use super::{CallError, frame::Frame};
-use crate::{Registers, tracee::Tracee};
+use crate::{Registers, poke, tracee::Tracee};
 
 /// What must be left for the function itself.
 const CALLEE_BYTES: u64 = 4096;
@@ -34,7 +34,12 @@ pub(super) fn write(
     // Unlike process_vm_writev, this file makes the main thread's stack grow.
     let memory = File::options().write(true).open(Process(tracee.tid).entry("mem"));
     let memory = memory.map_err(|_| CallError::refused("the thread's memory cannot be opened"))?;
-    memory.write_all_at(&frame.bytes, frame.start).map_err(|_| no_room())
+    match memory.write_all_at(&frame.bytes, frame.start) {
+        Err(error) if poke::is_needed_after(&error) => {
+            poke::write(tracee.tid, frame.start, &frame.bytes).map_err(|_| no_room())
+        }
+        written => written.map_err(|_| no_room()),
+    }
 }
 
 fn has_guard(space: &AddressSpace, stack: &Mapping) -> bool {

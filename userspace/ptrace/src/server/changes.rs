@@ -64,13 +64,19 @@ impl Server {
             return;
         }
         thread.tracee.on_stop(status);
+        thread.awaits_trap = false;
         self.gentle.forget(tid);
         // Our interrupt overtakes a trap that has happened already, and must not leave it queued.
         let may_trap = thread.is_armed() || self.followed.contains_key(&thread.host);
-        if event == libc::PTRACE_EVENT_STOP && may_trap && is_trap_due(tid) {
+        let seems_due = || {
+            let address = sys::registers(tid).ok()?.rip;
+            let is_behind_trap = self.followed.get(&thread.host)?.explains(address.wrapping_sub(1));
+            Some(thread.detour.as_ref().map_or(is_behind_trap, |detour| detour.has_run(address)))
+        };
+        if event == libc::PTRACE_EVENT_STOP && may_trap && is_trap_due(tid, seems_due) {
             thread.was_stepping |= thread.tracee.is_stepping;
             thread.tracee.run(Run::Freely);
-            thread.tracee.is_interrupted = true;
+            (thread.tracee.is_interrupted, thread.awaits_trap) = (true, true);
             return;
         }
         if let libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE = event
@@ -176,19 +182,22 @@ impl Server {
     }
 }
 
-fn has_in_status(tid: u32, field: &str, signal: i32) -> bool {
-    let set = || u64::from_str_radix(Process(tid).status().ok()?.field(field)?, 16).ok();
-    set().is_some_and(|set| set & signal_bit(signal) != 0)
+fn has_in_status(tid: u32, field: &str, signal: i32) -> Option<bool> {
+    let set = u64::from_str_radix(Process(tid).status().ok()?.field(field)?, 16).ok()?;
+    Some(set & signal_bit(signal) != 0)
 }
 
-fn is_trap_due(tid: u32) -> bool {
-    sys::is_queued(tid, libc::SIGTRAP)
-        .unwrap_or_else(|_| has_in_status(tid, "SigPnd", libc::SIGTRAP))
+/// gVisor shows no queue, so there the thread's place must tell. After a wrong yes, the thread runs
+/// until the next tick interrupts it again.
+fn is_trap_due(tid: u32, seems_due: impl FnOnce() -> Option<bool>) -> bool {
+    let is_queued = sys::is_queued(tid, libc::SIGTRAP).ok();
+    is_queued.or_else(|| has_in_status(tid, "SigPnd", libc::SIGTRAP)).or_else(seems_due)
+        == Some(true)
         && sys::signal_mask(tid).is_ok_and(|mask| mask & signal_bit(libc::SIGTRAP) == 0)
 }
 
 /// Runtimes fault on purpose, so a signal with a handler is the program's own business.
 fn is_fatal(tid: u32, signal: i32) -> bool {
     FAULTS.contains(&signal)
-        && !["SigCgt", "SigIgn"].iter().any(|set| has_in_status(tid, set, signal))
+        && !["SigCgt", "SigIgn"].iter().any(|set| has_in_status(tid, set, signal) == Some(true))
 }

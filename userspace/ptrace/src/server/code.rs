@@ -5,6 +5,8 @@ use std::{fs::File, io, os::unix::fs::FileExt as _, path::Path, sync::OnceLock};
 use acctrace_symbols::Process;
 use serde::{Deserialize, Serialize};
 
+use crate::poke::{self, Writers};
+
 pub(super) const INT3: u8 = 0xcc;
 const INT1: u8 = 0xf1;
 
@@ -37,21 +39,33 @@ impl Original {
 }
 
 /// It stays with the memory that it was opened on, also after an exec.
-pub(crate) struct Code(File);
+pub(crate) struct Code {
+    memory: File,
+    pub(super) writers: Writers,
+}
 
 impl Code {
     pub(crate) fn open(thread: Process) -> io::Result<Self> {
-        File::options().read(true).write(true).open(thread.entry("mem")).map(Self)
+        let memory = File::options().read(true).write(true).open(thread.entry("mem"))?;
+        Ok(Self { memory, writers: Writers::of(thread) })
     }
 
     /// Zeros stand for what lies beyond the mapping.
     pub(super) fn read<const BYTES: usize>(&self, address: u64) -> Option<[u8; BYTES]> {
         let mut bytes = [0; BYTES];
-        (self.0.read_at(&mut bytes, address).ok()? > 0).then_some(bytes)
+        (self.memory.read_at(&mut bytes, address).ok()? > 0).then_some(bytes)
     }
 
     pub(super) fn write(&self, address: u64, bytes: &[u8]) -> bool {
-        self.0.write_all_at(bytes, address).is_ok()
+        let by_ptrace = || {
+            let start = address & !7;
+            let tid = self.writers.find(start, u64::from_ne_bytes(self.read(start)?))?;
+            poke::write(tid, address, bytes).ok()
+        };
+        match self.memory.write_all_at(bytes, address) {
+            Ok(()) => true,
+            Err(error) => poke::is_needed_after(&error) && by_ptrace().is_some(),
+        }
     }
 
     /// Does nothing unless our trap is there: a uprobe may have replaced it, or another library.

@@ -76,6 +76,12 @@ impl Detour {
         (Self { from, signal_mask, copy }, how)
     }
 
+    /// Whether a thread that is at `address` has run the instruction, and so is bound to trap.
+    pub(super) fn has_run(&self, address: u64) -> bool {
+        self.signal_mask.is_some()
+            && address != self.copy.as_ref().map_or(self.from, |copy| copy.at)
+    }
+
     /// Whether a trap at `address` is the one behind the copy.
     pub(super) fn ends_at(&self, address: u64) -> bool {
         self.copy.as_ref().is_some_and(|copy| address == copy.at + copy.instruction.len() as u64)

@@ -36,6 +36,9 @@ impl Server {
         thread.tracee.is_interrupted = state == State::Running;
         let is_copy = pid == tid && !shares_memory;
         thread.host = if is_copy { pid } else { host };
+        if let Some(process) = self.followed.get_mut(&host).filter(|_| thread.is_guest()) {
+            process.code.writers.guests.push(tid);
+        }
         self.threads.insert(tid, thread);
         let parent = self.followed.get(&host).or(self
             .departed
@@ -114,6 +117,9 @@ impl Server {
     fn forget_thread(&mut self, tid: u32) -> Option<u32> {
         let thread = self.threads.remove(&tid)?;
         self.gentle.forget(tid);
+        if let Some(process) = self.followed.get_mut(&thread.host) {
+            process.code.writers.guests.retain(|guest| *guest != tid);
+        }
         if let (Some(detour), Some(process)) = (thread.detour, self.followed.get_mut(&thread.host))
         {
             detour.abandon(process);

@@ -1,20 +1,25 @@
 //! No thread waits for ever for a client that is slow, suspended or dead.
 
-use std::time::Instant;
+use std::{collections::BTreeMap, time::Instant};
 
 use acctrace_symbols::Process;
 
 use super::{Server, thread::Thread};
 use crate::{BlockedCall, Event, Listener, Owner, PROBE_PATIENCE};
 
-/// While the client is not answering: how many of the probes' events it has missed.
-pub(super) type Deafness = Option<u64>;
+/// While the client is not answering: how many hits it has missed at each address.
+pub(super) type Deafness = Option<BTreeMap<u64, u64>>;
+const MAX_MISSED_PLACES: usize = 1 << 16;
 
 impl Server {
     /// Has the thread wait for the owner's answer.
     pub(super) fn report(&mut self, tid: u32, owner: Owner, event: Event) {
         if let (Owner::Probes, Some(missed)) = (owner, &mut self.deafness) {
-            *missed += 1;
+            if let Event::Probed { registers, .. } = event
+                && missed.len() < MAX_MISSED_PLACES
+            {
+                *missed.entry(registers.rip).or_default() += 1;
+            }
             return;
         }
         if let Some(thread) = self.threads.get_mut(&tid) {
@@ -24,8 +29,8 @@ impl Server {
     }
 
     pub(super) fn on_sign_of_life(&mut self) {
-        if let Some(count) = self.deafness.take() {
-            self.tell(Listener::Traps(Owner::Probes), Event::Missed { count });
+        if let Some(hits) = self.deafness.take() {
+            self.tell(Listener::Traps(Owner::Probes), Event::Missed { hits });
         }
     }
 
@@ -35,7 +40,7 @@ impl Server {
                 && thread.waiting_since.elapsed() >= PROBE_PATIENCE
             {
                 thread.dismiss(Owner::Probes);
-                self.deafness.get_or_insert(0);
+                self.deafness.get_or_insert_default();
             }
         }
         let is_overdue = |thread: &Thread| {

@@ -172,6 +172,9 @@ impl Server {
         {
             self.look_at_each_thread();
         }
+        for thread in self.threads.values().filter(|thread| thread.awaits_trap) {
+            let _ = crate::sys::interrupt(thread.tracee.tid);
+        }
         self.adopt_orphans();
         self.enforce_limits();
         let is_users = |(pid, each): (&u32, &Followed)| each.traps(Owner::Session).map(|_| *pid);

@@ -32,6 +32,8 @@ pub(super) struct Thread {
     pub(super) step: Option<Step>,
     /// It was resumed only to take a trap that was queued.
     pub(super) was_stepping: bool,
+    /// It counts as interrupted, since a trap is about to stop it.
+    pub(super) awaits_trap: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +63,7 @@ impl Thread {
             debug: DebugRegisters::default(),
             step: None,
             was_stepping: false,
+            awaits_trap: false,
         }
     }
 

@@ -65,8 +65,7 @@ impl TrapProbes {
         // What was read after the thread had gone on may be anything.
         if !self.standing.is_fresh(time_ns) {
             if self.standing.has(abi::HOLD_CALLS) {
-                let site = cookie.and_then(|cookie| self.site_at(cookie));
-                self.note_missed(site.is_some_and(|site| site.action == abi::LAUNCH).into());
+                self.note_missed([(probe_address, 1)]);
             }
             entries.clear();
         }
@@ -79,7 +78,18 @@ impl TrapProbes {
         true
     }
 
-    fn site_at(&self, cookie: Cookie) -> Option<Site> {
+    /// Whether serving a trap at `address` may have to wait for the warden.
+    pub fn may_plant(&self, pid: u32, address: u64) -> bool {
+        match self.processes.get(&pid).and_then(|each| each.places.role_at(address)) {
+            Some(Role::Loader) => true,
+            Some(Role::Runtime(cookie)) if !cookie.has(Cookie::EXITS_PROBED) => {
+                self.site_at(cookie).is_some_and(|site| site.has(abi::AWAITS_RETURN))
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn site_at(&self, cookie: Cookie) -> Option<Site> {
         self.shared
             .compiled
             .get(cookie.site() as usize)

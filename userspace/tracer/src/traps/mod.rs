@@ -16,7 +16,7 @@ use acctrace_abi::{self as abi, Cookie, Counter};
 use acctrace_model::{api::Api, backend::Backend};
 use acctrace_ptrace::{AttachError, Owner, PlantError, Traps, Warden};
 use acctrace_symbols::{Mapping, ModuleCache};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 pub use self::places::Loaded;
 pub(crate) use self::standing::Standing;
@@ -31,6 +31,8 @@ use crate::{
     stream::Stream,
 };
 
+const MAX_LAUNCH_PLACES: usize = 1 << 16;
+
 #[derive(Default)]
 struct Probed {
     places: Places,
@@ -44,6 +46,8 @@ pub struct TrapProbes {
     stream: Arc<Mutex<Stream>>,
     processes: HashMap<u32, Probed>,
     files: ModuleCache,
+    /// Where launch functions have had traps, also in processes that are gone.
+    launch_places: HashSet<u64>,
     /// How often calls have gone unseen.
     gaps: u16,
 }
@@ -61,8 +65,8 @@ impl TrapProbes {
         let (queue, stream) = (stream.gate.clone(), Arc::new(Mutex::new(stream)));
         let ring = LaunchRing::of_traps(stream.clone(), standing.clone());
         let gate = ProbeGate { stream: stream.clone(), shared: shared.clone(), queue };
-        let (processes, files, gaps) = Default::default();
-        Ok((Self { shared, standing, stream, processes, files, gaps }, ring, gate))
+        let (processes, files, launch_places, gaps) = Default::default();
+        Ok((Self { shared, standing, stream, processes, files, launch_places, gaps }, ring, gate))
     }
 
     pub fn warden(&self) -> &Warden {
@@ -86,6 +90,14 @@ impl TrapProbes {
         let needs_exits = |site| compiled[usize::from(site)].has(abi::AWAITS_RETURN);
         let plan = Plan::for_runtime(file, backend, sites, needs_exits)?;
         let offsets = plan.places.iter().map(|&(at, cookie)| (at, Role::Runtime(Cookie(cookie))));
+        if self.launch_places.len() >= MAX_LAUNCH_PLACES {
+            self.launch_places.clear();
+        }
+        for &(offset, cookie) in &plan.places {
+            if self.site_at(Cookie(cookie)).is_some_and(|site| site.action == abi::LAUNCH) {
+                self.launch_places.insert(load.0.address_of(offset));
+            }
+        }
         Ok(self.places(pid).add(load, offsets).then(|| plan.entry_points()))
     }
 
@@ -125,9 +137,10 @@ impl TrapProbes {
         lock(&self.stream).forget(pid, time_ns, backend);
     }
 
-    /// Calls have gone unseen, so many launches among them. What the earlier ones told is in doubt.
-    pub fn note_missed(&mut self, launches: u64) {
-        self.standing.count(Counter::Unanswered, launches);
+    /// Calls have gone unseen, so many at each address. What the earlier ones told is in doubt.
+    pub fn note_missed(&mut self, hits: impl IntoIterator<Item = (u64, u64)>) {
+        let launches = hits.into_iter().filter(|(address, _)| self.launch_places.contains(address));
+        self.standing.count(Counter::Unanswered, launches.map(|(_, count)| count).sum());
         self.gaps = self.gaps.wrapping_add(1);
         self.processes.values_mut().for_each(|process| process.frames = Frames::default());
     }

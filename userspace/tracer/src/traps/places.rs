@@ -21,6 +21,10 @@ impl Loaded {
         Self { inode: mapping.inode, base: mapping.range.start.wrapping_sub(mapping.offset) }
     }
 
+    pub(super) fn address_of(self, offset: u64) -> u64 {
+        self.base.wrapping_add(offset)
+    }
+
     /// A trap in writable code could be read as data, or reach the file.
     fn holds(self, address: u64, code: &[Mapping]) -> bool {
         let is_it = |each: &Mapping| Self::of(each) == self && each.executable && !each.writable;
@@ -50,8 +54,7 @@ impl Places {
         (loaded, code): (Loaded, &[Mapping]),
         offsets: impl Iterator<Item = (u64, Role)>,
     ) -> bool {
-        let addresses =
-            offsets.map(|(offset, role)| (loaded.base.wrapping_add(offset), (loaded, role)));
+        let addresses = offsets.map(|(offset, role)| (loaded.address_of(offset), (loaded, role)));
         let held: Vec<_> = addresses.filter(|(address, _)| loaded.holds(*address, code)).collect();
         self.are_planted &= held.is_empty();
         self.by_address.extend(held.iter().copied());
