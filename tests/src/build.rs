@@ -83,7 +83,8 @@ impl Workshop {
         self.build(name, "cpp", runtime, &["-lstdc++"])
     }
 
-    fn build(&self, name: &str, extension: &str, runtime: Runtime, flags: &[&str]) -> PathBuf {
+    /// Builds `programs/NAME.EXTENSION`.
+    pub fn build(&self, name: &str, extension: &str, runtime: Runtime, flags: &[&str]) -> PathBuf {
         let output = name.replace('/', "_");
         let mut compiler = self.compiler(&output, &format!("programs/{name}.{extension}"));
         compiler.args(flags);

@@ -70,7 +70,7 @@ impl Running {
         self.child.id()
     }
 
-    pub(crate) fn nix_pid(&self) -> Pid {
+    pub fn nix_pid(&self) -> Pid {
         Pid::from_raw(self.pid() as i32)
     }
 

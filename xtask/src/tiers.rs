@@ -36,6 +36,15 @@ const TIERS: &[Tier] = &[
         run: end_to_end,
     },
     Tier {
+        name: "debugger",
+        prepare: |shell| {
+            let tools = ["g++", "gdb", "libamdhip64-dev", "mount", "python3", "tmux", "util-linux"];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
+            install::nvidia_drivers(shell)
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "opencl",
         prepare: |shell| prepare_end_to_end(shell, install::POCL),
         run: end_to_end,

@@ -2,7 +2,10 @@
 
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
-use acctrace_debugger::commands::{CommandError, parse_time_limit};
+use acctrace_debugger::{
+    Extent,
+    commands::{CommandError, parse_time_limit},
+};
 use acctrace_model::{
     condition::Condition,
     pattern::Pattern,
@@ -23,6 +26,8 @@ and scalar arguments with numbers, and join those with &&, || and !.
 Examples:
   acctrace --break-on-launch matmul -p 4242
   acctrace --break-on-launch 're:^flash' --ex bt --batch -- python train.py
+  acctrace attach 4242
+  acctrace snapshot 4242 -o hang.snapshot && acctrace open hang.snapshot
   acctrace trace --kernel gemm --if 'grid.x > 64' --args -p 4242
   acctrace trace --json -o launches.jsonl --duration 10s";
 
@@ -66,6 +71,12 @@ impl Arguments {
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Subcommand {
+    /// Stop a process wherever it is, and debug it
+    Attach(Attach),
+    /// Save the stacks of a process, which waits only for a moment
+    Snapshot(crate::snapshot::Snapshot),
+    /// Debug a snapshot or a core file
+    Open(crate::open::Open),
     /// Print every kernel launch, allocation, copy and wait
     Trace(Trace),
     /// Show live which kernels are launched, and how often
@@ -109,15 +120,75 @@ pub(crate) struct Break {
     /// Stop only when this holds, as in 'grid.x > 64 && hits == 100'
     #[arg(long = "if", value_name = "CONDITION")]
     pub(crate) condition: Option<Condition>,
-    /// Detach when a stop has lasted this long; 0 is no limit [default: 60s, or 0 for a COMMAND]
-    #[arg(long, value_name = "TIME", value_parser = time_limit)]
-    pub(crate) max_stop: Option<TimeLimit>,
+    #[command(flatten)]
+    pub(crate) holding: Holding,
     #[command(flatten)]
     pub(crate) groups: Groups,
     #[command(flatten)]
     pub(crate) script: Script,
     #[command(flatten)]
     pub(crate) target: Target,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Attach {
+    #[command(flatten)]
+    pub(crate) process: ProcessId,
+    #[command(flatten)]
+    pub(crate) holding: Holding,
+    #[command(flatten)]
+    pub(crate) script: Script,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct ProcessId {
+    /// The process, or the thread of it to start in
+    #[arg(value_name = "PID", value_parser = process_id())]
+    id: Option<u32>,
+    /// The same, as for the other commands
+    #[arg(short, long, value_parser = process_id())]
+    pid: Option<u32>,
+}
+
+impl ProcessId {
+    pub(crate) fn id(&self) -> u32 {
+        self.id.or(self.pid).unwrap_or_default()
+    }
+
+    pub(crate) fn target(&self) -> Target {
+        Target { pid: Some(self.id()), ..Target::default() }
+    }
+}
+
+fn process_id() -> impl clap::builder::TypedValueParser<Value = u32> {
+    clap::value_parser!(u32).range(1..=i64::from(i32::MAX))
+}
+
+#[derive(clap::Args, Default)]
+pub(crate) struct Holding {
+    /// Detach when a stop has lasted this long; 0 is no limit [default: 60s, or 0 for a COMMAND]
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    pub(crate) max_stop: Option<TimeLimit>,
+    /// What a stop holds
+    #[arg(long, value_name = "WHAT", value_enum, default_value_t)]
+    stop: Held,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Held {
+    /// Every thread of the process
+    #[default]
+    #[value(alias = "process")]
+    All,
+    /// Only the thread that launched or met a breakpoint
+    Thread,
+}
+
+impl Holding {
+    pub(crate) fn extent(&self) -> Extent {
+        if let Held::Thread = self.stop { Extent::Thread } else { Extent::Process }
+    }
 }
 
 #[derive(clap::Args)]
@@ -155,7 +226,7 @@ pub(crate) struct Trace {
 #[derive(clap::Args, Default)]
 pub(crate) struct Target {
     /// Watch this process and its children [default: every process on the host]
-    #[arg(short, long, conflicts_with = "command", value_parser = clap::value_parser!(u32).range(1..=i32::MAX as i64))]
+    #[arg(short, long, conflicts_with = "command", value_parser = process_id())]
     pub(crate) pid: Option<u32>,
     /// Watch the processes of the container with this id, or start of an id
     #[arg(long, value_name = "ID", conflicts_with_all = ["pid", "command"])]

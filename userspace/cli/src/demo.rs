@@ -18,7 +18,7 @@ use anyhow::{Context as _, bail};
 use crate::{
     arguments::{Break, Script, Target},
     backends::DEMOS,
-    break_on_launch,
+    debug,
     printer::status,
     prompt,
 };
@@ -45,14 +45,14 @@ pub(crate) fn run(mut script: Script) -> anyhow::Result<u8> {
         script.commands = TOUR.map(String::from).into();
     }
     if !script.batch && prompt::is_interactive() {
-        status!("at the prompt, try 'info threads', 'x/4xg $rsp' or 'help'; 'continue' finishes");
+        status!("at the prompt, try 'up', 'list', 'finish' or 'help'; 'continue' finishes");
     }
     let command = vec![env::current_exe()?.into(), WORKLOAD.into(), backend.name.into()];
     let target = Target { command, ..Target::default() };
-    break_on_launch::run(Break {
+    debug::break_on_launch(Break {
         patterns: vec!["matmul".parse()?],
         condition: None,
-        max_stop: None,
+        holding: Default::default(),
         groups: Default::default(),
         script,
         target,

@@ -2,14 +2,17 @@
 
 mod arguments;
 mod backends;
-mod break_on_launch;
 mod child;
+mod console;
+mod debug;
+mod debug_files;
 mod demo;
 mod doctor;
 mod fallback;
 mod groups;
 mod keeper;
 mod no_match;
+mod open;
 mod printer;
 mod probes;
 mod prompt;
@@ -18,6 +21,7 @@ mod report;
 mod scope;
 mod screen;
 mod signals;
+mod snapshot;
 mod sys;
 mod top;
 mod trace;
@@ -37,7 +41,10 @@ fn main() -> ExitCode {
     let Arguments { subcommand, break_on_launch } =
         Arguments::from_command_line().unwrap_or_else(|error| error.exit());
     let result = match subcommand {
-        None => break_on_launch::run(break_on_launch),
+        None => debug::break_on_launch(break_on_launch),
+        Some(Subcommand::Attach(arguments)) => debug::attach(arguments),
+        Some(Subcommand::Snapshot(arguments)) => snapshot::run(arguments),
+        Some(Subcommand::Open(arguments)) => open::run(arguments),
         Some(Subcommand::Trace(arguments)) => trace::run(arguments),
         Some(Subcommand::Top(arguments)) => top::run(arguments),
         Some(Subcommand::Ps { json }) => ps::run(json),

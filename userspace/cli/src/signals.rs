@@ -1,6 +1,10 @@
 //! Turns signals into an orderly detach.
 
-use std::{io, thread};
+use std::{
+    io,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+};
 
 use acctrace_debugger::Remote;
 use crossbeam_channel::Receiver;
@@ -11,12 +15,26 @@ use nix::sys::{
 
 use crate::{prompt, sys, top};
 
+static CTRL_C_HALTS: AtomicBool = AtomicBool::new(false);
+static ASKED_TO_END: AtomicBool = AtomicBool::new(false);
+
+/// Has the terminal's next Ctrl-C lead to the prompt instead.
+pub(crate) fn let_ctrl_c_halt(halts: bool) {
+    CTRL_C_HALTS.store(halts, Relaxed);
+}
+
+pub(crate) fn was_asked_to_end() -> bool {
+    ASKED_TO_END.load(Relaxed)
+}
+
 /// A request to end.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Interruption {
     pub(crate) signal: u8,
     /// The terminal sends its signals to the command as well.
     pub(crate) from_terminal: bool,
+    /// It only asks for a stop.
+    pub(crate) only_halts: bool,
 }
 
 /// Signals that wait for `serve`.
@@ -51,8 +69,15 @@ impl BlockedSignals {
                     continue;
                 }
                 let from_terminal = info.ssi_code == libc::SI_KERNEL;
-                let queued =
-                    send.try_send(Interruption { signal: info.ssi_signo as u8, from_terminal });
+                let signal = info.ssi_signo as u8;
+                let only_halts = from_terminal
+                    && signal == Signal::SIGINT as u8
+                    && CTRL_C_HALTS.swap(false, Relaxed);
+                let queued = send.try_send(Interruption { signal, from_terminal, only_halts });
+                if only_halts {
+                    continue;
+                }
+                ASKED_TO_END.store(true, Relaxed);
                 remote.detach();
                 if queued.is_err_and(|error| error.is_full()) {
                     die_unless_read(&send);

@@ -7,8 +7,9 @@ use std::{
 };
 
 use acctrace_agent::{Event, Scope};
-use acctrace_debugger::{Controller, Extent, Notice, Purpose, Remote};
+use acctrace_debugger::{Controller, Extent, Notice, Purpose, Remote, commands::Session};
 use acctrace_model::{kernel::Kernel, record::Record};
+use acctrace_symbols::Process;
 use acctrace_tracer::{Mode, Settings, monotonic_ns};
 use anyhow::anyhow;
 use crossbeam_channel::Receiver;
@@ -66,14 +67,12 @@ pub(crate) struct Intent<'a> {
     pub(crate) extent: Extent,
     /// Completed by "in" and the target.
     pub(crate) goal: Option<&'a str>,
-    /// Runs before any probe is placed.
-    pub(crate) prepare: &'a dyn Fn(Scope),
 }
 
 impl<'a> Intent<'a> {
     pub(crate) fn trace(settings: Settings, goal: &'a str) -> Self {
         let (settings, goal, extent) = (Some(settings), Some(goal), Extent::default());
-        Self { settings, purpose: Purpose::Trace, extent, goal, prepare: &|_| {} }
+        Self { settings, purpose: Purpose::Trace, extent, goal }
     }
 }
 
@@ -84,7 +83,7 @@ impl Watch {
         output: &Output,
         intent: Intent<'_>,
     ) -> anyhow::Result<Self> {
-        let Intent { settings, purpose, extent, goal, prepare } = intent;
+        let Intent { settings, purpose, extent, goal } = intent;
         let (start_ns, mode) =
             (monotonic_ns(), settings.as_ref().map_or(Mode::Break, |each| each.mode));
         scope::check_proc()?;
@@ -95,7 +94,6 @@ impl Watch {
         let scope = scope::choose(target, mode, child.as_ref().map(Child::pid))?;
         // The command has its own mask and limits by now.
         raise_descriptor_limit();
-        prepare(scope);
         let signals = BlockedSignals::block()?;
 
         let (_controller, notices, placed) = probes::start(scope, settings, purpose, extent)?;
@@ -145,6 +143,20 @@ impl Watch {
     /// How many launches have matched the patterns. They are counted only under a condition.
     pub(crate) fn hits(&self) -> u64 {
         self.probes.as_ref().map_or(self.hits, |probes| probes.queue.hits())
+    }
+
+    /// Has the session stop the process of `-p` in the thread `id`, or in a live one.
+    pub(crate) fn attach(&self, session: &mut Session, id: u32) {
+        if let Scope::Tree(pid) = self.scope.base() {
+            session.attach(pid, Process(id).live_thread().0);
+        }
+    }
+
+    /// The process that a session follows has exited. Probes would report that themselves.
+    pub(crate) fn note_exit(&mut self) {
+        if let (Scope::Tree(pid), None) = (self.scope.base(), &self.probes) {
+            self.on_record(&Record::Exit { time_ns: monotonic_ns(), pid, status: None });
+        }
     }
 
     /// Whether something has happened that leaves no reason to go on.
@@ -265,7 +277,7 @@ impl Watch {
 }
 
 /// Each followed process and each probed file takes descriptors.
-fn raise_descriptor_limit() {
+pub(crate) fn raise_descriptor_limit() {
     if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
     }

@@ -8,7 +8,9 @@ mod control;
 mod host;
 mod memory;
 mod naming;
+mod run;
 
 pub use acctrace_ptrace::{AttachError, Warden, check_attachable};
 pub use control::{Controller, Extent, HostEvent, LaunchStop, Notice, Purpose, Remote};
 pub use host::{HostTarget, StoppedProcess};
+pub use run::{BreakpointRow, Halt, HaltCause, TrapError};

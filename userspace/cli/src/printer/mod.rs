@@ -13,6 +13,7 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
+use acctrace_debugger::Halt;
 use acctrace_model::{
     origin::Origin,
     record::{FORMAT_VERSION, Header, Record},
@@ -48,6 +49,22 @@ struct WithOrigin<'a> {
     record: &'a Record,
     #[serde(flatten)]
     origin: &'a Origin,
+}
+
+#[derive(Serialize)]
+struct LaunchStop<'a> {
+    #[serde(flatten)]
+    record: &'a Record,
+    cause: &'static str,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "stop")]
+struct OtherStop<'a> {
+    time_ns: u64,
+    #[serde(flatten)]
+    halt: &'a Halt,
+    max_stop_ms: Option<u64>,
 }
 
 pub(crate) struct Printer {
@@ -130,6 +147,7 @@ impl Printer {
                 self.launch_json.write(launch, &mut self.buffer);
                 self.text("\n");
             }
+            Record::Stop(_) if self.json => self.json_line(&LaunchStop { record, cause: "launch" }),
             _ if self.json => self.json_line(record),
             Record::Launch(launch) => {
                 drop(write!(self.buffer, "{}", self.call_text.launch(launch)))
@@ -148,6 +166,14 @@ impl Printer {
             self.flush();
             status!("{message}");
         }
+    }
+
+    pub(crate) fn halt(&mut self, halt: &Halt, time_ns: u64, max_stop_ms: Option<u64>) {
+        match self.json {
+            true => self.json_line(&OtherStop { time_ns, halt, max_stop_ms }),
+            false => self.text(halt),
+        }
+        self.echo(halt);
     }
 
     pub(crate) fn is_file(&self) -> bool {

@@ -8,7 +8,7 @@ use std::{
     sync::Mutex,
 };
 
-use acctrace_debugger::commands::completions;
+use acctrace_debugger::commands::{completions, repetition};
 use nix::{
     sys::termios::{SetArg, Termios, tcgetattr, tcsetattr},
     unistd::{getpgrp, tcgetpgrp},
@@ -51,6 +51,8 @@ pub(super) fn cut_off_terminal() {
 pub(super) struct LineEditor {
     editor: Editor<CommandNames, FileHistory>,
     history: Option<PathBuf>,
+    /// What an empty line stands for.
+    repeated: String,
 }
 
 impl LineEditor {
@@ -69,7 +71,7 @@ impl LineEditor {
         if let Some(path) = &history {
             let _ = editor.load_history(path);
         }
-        Ok(Self { editor, history })
+        Ok(Self { editor, history, repeated: String::new() })
     }
 
     pub(super) fn read(&mut self) -> Input {
@@ -81,7 +83,11 @@ impl LineEditor {
             let _ = self.editor.append_history(path);
         }
         match line {
-            Ok(line) => Input::Line(line),
+            Ok(line) if line.trim().is_empty() => Input::Line(self.repeated.clone()),
+            Ok(line) => {
+                self.repeated = repetition(&line).unwrap_or_default().into();
+                Input::Line(line)
+            }
             Err(ReadlineError::Interrupted) => Input::Interrupted,
             Err(_) => Input::End,
         }

@@ -1,16 +1,18 @@
 //! The `x` command.
 
-use acctrace_model::target::{Target, hex};
+use acctrace_listing::Extent;
+use acctrace_model::{target::hex, text::Safe};
+use acctrace_symbols::Machine;
 use serde::Serialize;
 
-use super::CommandError;
+use super::{Answer, CommandError, Output, Session, parse::options};
 use crate::memory::read_string;
 
 const MAX_COUNT: usize = 65536;
 const MAX_STRING_BYTES: usize = 4096;
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Examine {
+struct Examine {
     count: usize,
     format: char,
     size: usize,
@@ -24,13 +26,21 @@ pub struct Row {
     pub values: Vec<String>,
 }
 
+impl Session {
+    pub(super) fn examine(&mut self, arguments: &str) -> Answer {
+        let examine = Examine::parse(arguments)?;
+        let start = self.address_of(&examine.address)?;
+        if examine.format == 'i' {
+            return self.instructions(Extent::Count { start, count: examine.count }, false);
+        }
+        Output::Memory { rows: examine.read(&*self.view()?.machine, start)? }.into()
+    }
+}
+
 impl Examine {
-    pub(super) fn parse(arguments: &str) -> Result<Self, CommandError> {
+    fn parse(arguments: &str) -> Result<Self, CommandError> {
         let refuse = |reason| Err(CommandError::Examine(reason));
-        let (options, address) = match arguments.strip_prefix('/') {
-            Some(rest) => rest.split_once(' ').unwrap_or((rest, "")),
-            None => ("", arguments),
-        };
+        let (options, address) = options(arguments);
         let letters = options.trim_start_matches(|character: char| character.is_ascii_digit());
         let digits = &options[..options.len() - letters.len()];
         let Ok(count @ 1..=MAX_COUNT) = (if digits.is_empty() { Ok(1) } else { digits.parse() })
@@ -41,14 +51,17 @@ impl Examine {
         for letter in letters.chars() {
             match "bhwg".find(letter) {
                 Some(power) => size = Some(1 << power),
-                None if "xduotcfs".contains(letter) => format = letter,
+                None if "xduotcfasi".contains(letter) => format = letter,
                 None => {
-                    return refuse("x knows the formats x d u o t c f s, and the sizes b h w g");
+                    return refuse(
+                        "x knows the formats x d u o t c f a s i, and the sizes b h w g",
+                    );
                 }
             }
         }
         let size = match (format, size) {
             ('c' | 's', _) => 1,
+            ('a', _) => 8,
             ('f', Some(1 | 2)) => return refuse("format f needs size w or g"),
             (_, size) => size.unwrap_or(4),
         };
@@ -58,13 +71,7 @@ impl Examine {
         }
     }
 
-    /// `register` gives the value of a register by its name.
-    pub(super) fn run(
-        &self,
-        target: &dyn Target,
-        register: impl Fn(&str) -> Result<u64, CommandError>,
-    ) -> Result<Vec<Row>, CommandError> {
-        let mut address = evaluate(&self.address, register)?;
+    fn read(&self, target: &dyn Machine, mut address: u64) -> Result<Vec<Row>, CommandError> {
         let mut rows = Vec::new();
         if self.format == 's' {
             for _ in 0..self.count {
@@ -80,10 +87,13 @@ impl Examine {
         let mut bytes = vec![0; self.count * self.size];
         target.read_memory(address, &mut bytes)?;
         for row in bytes.chunks(if self.size == 1 { 8 } else { 16 }) {
-            rows.push(Row {
-                address,
-                values: row.chunks(self.size).map(|unit| self.show(unit)).collect(),
-            });
+            let symbol = |unit: &[u8]| {
+                let pointer = unit.first_chunk().filter(|_| self.format == 'a')?;
+                let (name, offset) = target.space().symbol_at(u64::from_le_bytes(*pointer))?;
+                Some(format!(" <{}+{offset}>", Safe(&name)))
+            };
+            let show = |unit| self.show(unit) + &symbol(unit).unwrap_or_default();
+            rows.push(Row { address, values: row.chunks(self.size).map(show).collect() });
             address = address.wrapping_add(row.len() as u64);
         }
         Ok(rows)
@@ -104,23 +114,6 @@ impl Examine {
             _ => format!("0x{value:0width$x}", width = bits / 4),
         }
     }
-}
-
-/// Adds and subtracts numbers and registers.
-fn evaluate(
-    text: &str,
-    register: impl Fn(&str) -> Result<u64, CommandError>,
-) -> Result<u64, CommandError> {
-    text.replace('-', "+-").split('+').try_fold(0u64, |sum, term| {
-        let operand = term.trim_start_matches('-').trim();
-        let value = match operand.strip_prefix("0x") {
-            _ if operand.starts_with('$') => Ok(register(operand)?),
-            Some(digits) => u64::from_str_radix(digits, 16),
-            None => operand.parse(),
-        };
-        let value = value.map_err(|_| CommandError::Address(text.into()))?;
-        Ok(if term.starts_with('-') { sum.wrapping_sub(value) } else { sum.wrapping_add(value) })
-    })
 }
 
 #[cfg(test)]
@@ -147,11 +140,5 @@ mod tests {
         for arguments in ["", "/4x", "/0x 1", "/99999999x 1", "/z 1", "/fb 1"] {
             assert!(Examine::parse(arguments).is_err(), "{arguments}");
         }
-    }
-
-    #[test]
-    fn addresses_are_sums() {
-        assert_eq!(evaluate("$sp + 0x10 - 4", |_| Ok(100)).unwrap(), 112);
-        assert!(evaluate("name", |_| Ok(0)).is_err() && evaluate("1+", |_| Ok(0)).is_err());
     }
 }

@@ -1,17 +1,19 @@
-//! What commands answer: data for JSON, and the same as text.
-
-use std::{fmt, time::Duration};
+//! What commands answer, as data. Its JSON is the `value` of a `result` record.
 
 use acctrace_model::{
-    kernel::Kernel,
-    launch::{Launch, by},
+    launch::Launch,
     pattern::Match,
     target::{Backtrace, Frame, Register, Thread},
-    text::Safe,
 };
+use acctrace_values::Variable;
 use serde::Serialize;
 
-use super::{examine::Row, parse::COMMANDS};
+use super::{
+    examine::Row,
+    saving::SavedFile,
+    source::{InstructionRow, ModuleRow, SourceLine},
+};
+use crate::run::BreakpointRow;
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
@@ -42,6 +44,57 @@ pub enum Output {
         max_stop_ms: Option<u64>,
     },
     Help {},
+    Done {},
+    Message {
+        message: String,
+    },
+    Frame {
+        number: usize,
+        frame: Frame,
+        source_line: Option<String>,
+    },
+    FullBacktrace {
+        frames: Vec<FrameVariables>,
+        incomplete: Option<String>,
+    },
+    Variables {
+        variables: Vec<Variable>,
+        #[serde(skip)]
+        are_arguments: bool,
+    },
+    Value {
+        history: usize,
+        #[serde(rename = "type")]
+        type_name: String,
+        value: String,
+    },
+    Type {
+        #[serde(rename = "type")]
+        type_name: String,
+    },
+    Source {
+        file: String,
+        lines: Vec<SourceLine>,
+    },
+    Instructions {
+        instructions: Vec<InstructionRow>,
+        #[serde(skip)]
+        with_bytes: bool,
+    },
+    Modules {
+        modules: Vec<ModuleRow>,
+    },
+    Breakpoint {
+        breakpoint: Box<BreakpointRow>,
+    },
+    Breakpoints {
+        breakpoints: Vec<BreakpointRow>,
+    },
+    Saved {
+        snapshot: SavedFile,
+        core: Option<SavedFile>,
+        threads: usize,
+    },
 }
 
 #[derive(Debug, Serialize)]
@@ -51,7 +104,7 @@ pub struct ThreadRow {
     pub thread: Thread,
     pub current: bool,
     pub frame: Option<Frame>,
-    /// The nearest named frame in another module: most threads wait somewhere in libc.
+    /// The nearest Python frame, or named frame in another module: most threads wait in libc.
     pub caller: Option<Frame>,
 }
 
@@ -64,97 +117,11 @@ pub struct ThreadStack {
     pub backtrace: Backtrace,
 }
 
-/// Whole lines, each with its newline.
-impl fmt::Display for Output {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Launch { launch, matched } => write_launch(f, launch, matched),
-            Self::Backtrace(backtrace) => write_backtrace(f, backtrace),
-            Self::Backtraces { threads } => threads.iter().try_for_each(|stack| {
-                let Thread { tid, name, .. } = &stack.thread;
-                writeln!(f, "Thread {} (tid {tid}, {}):", stack.number, Safe(name))?;
-                write_backtrace(f, &stack.backtrace)
-            }),
-            Self::Threads { threads } => {
-                writeln!(f, "  {:<4} {:<8} {:<16} Frame", "Id", "Tid", "Name")?;
-                threads.iter().try_for_each(|row| write_thread(f, row))
-            }
-            Self::Thread { thread } => write_thread(f, thread),
-            Self::Registers { registers } => {
-                registers.iter().try_for_each(|Register { name, value }| {
-                    writeln!(f, "{name:<8} {value:<#18x}  {}", *value as i64)
-                })
-            }
-            Self::Memory { rows } => rows
-                .iter()
-                .try_for_each(|row| writeln!(f, "{:#x}:  {}", row.address, row.values.join("  "))),
-            Self::Held { max_stop_ms: None } => writeln!(f, "This stop has no time limit."),
-            Self::Held { max_stop_ms: Some(limit) } => {
-                let limit = humantime::format_duration(Duration::from_millis(*limit));
-                writeln!(f, "The process runs on in {limit}.")
-            }
-            Self::Help {} => COMMANDS
-                .iter()
-                .try_for_each(|command| writeln!(f, "{:<31} {}", command.usage, command.summary)),
-        }
-    }
-}
-
-fn write_launch(f: &mut fmt::Formatter<'_>, launch: &Launch, matched: &Match) -> fmt::Result {
-    let mut row = |label: &str, value: &dyn fmt::Display| writeln!(f, "{label:<13}{value}");
-    row("kernel", &launch.title())?;
-    match &*launch.kernel {
-        Kernel::Named(name) => {
-            if name.symbol != name.demangled {
-                row("symbol", &Safe(&name.symbol))?;
-            }
-            row("named by", &name.source)?;
-        }
-        Kernel::Unnamed { reason } => row("unnamed", &Safe(reason))?,
-    }
-    row("matched", &format_args!("'{}': {}", Safe(&matched.pattern), matched.reason))?;
-    row("call", &format_args!("{} ({})", launch.api, launch.backend))?;
-    row("thread", &format_args!("{} of process {}", launch.tid, launch.pid))?;
-    row("handle", &format_args!("{:#x}", launch.handle))?;
-    let unstated = "not stated in this call";
-    for (label, dimensions) in [("grid", launch.grid), ("block", launch.block)] {
-        row(label, &dimensions.map_or(unstated.into(), |_| by(dimensions).to_string()))?;
-    }
-    if launch.work_items.is_some() {
-        row("work-items", &by(launch.work_items))?;
-    }
-    row("shared bytes", &launch.shared_bytes.map_or(unstated.into(), |bytes| bytes.to_string()))?;
-    row("stream", &launch.stream.map_or(unstated.into(), |stream| format!("{stream:#x}")))?;
-    if launch.captured {
-        row("captured", &"it goes into a graph, and does not run now")?;
-    }
-    let mut rows = |label, lines: Vec<String>| {
-        let labels = [label].into_iter().chain(std::iter::repeat(""));
-        labels.zip(lines).try_for_each(|(label, line)| row(label, &line))
-    };
-    rows("kernels", launch.graph.iter().flat_map(|graph| graph.lines()).collect())?;
-    rows("arguments", launch.arguments.iter().flat_map(|arguments| arguments.lines()).collect())
-}
-
-fn write_backtrace(f: &mut fmt::Formatter<'_>, backtrace: &Backtrace) -> fmt::Result {
-    for (number, frame) in backtrace.frames.iter().enumerate() {
-        writeln!(f, "#{number:<2} {:#018x} in {frame}", frame.address)?;
-    }
-    backtrace.incomplete.iter().try_for_each(|reason| writeln!(f, "({reason})"))
-}
-
-fn write_thread(f: &mut fmt::Formatter<'_>, row: &ThreadRow) -> fmt::Result {
-    let Thread { tid, name, running } = &row.thread;
-    let mark = if row.current { '*' } else { ' ' };
-    write!(f, "{mark} {:<4} {tid:<8} {:<16}", row.number, Safe(name))?;
-    if let Some(frame) = &row.frame {
-        write!(f, " {frame}")?;
-    }
-    if let Some(function) = row.caller.as_ref().and_then(|caller| caller.function.as_ref()) {
-        write!(f, ", under {}", Safe(function))?;
-    }
-    if let Some(reason) = running {
-        write!(f, " [running: {reason}]")?;
-    }
-    writeln!(f)
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct FrameVariables {
+    #[serde(flatten)]
+    pub frame: Frame,
+    pub arguments: Vec<Variable>,
+    pub locals: Vec<Variable>,
 }

@@ -1,145 +1,99 @@
-//! From a line of text to a command.
+//! From a line of text to a command and its arguments.
 
-use std::time::Duration;
+use std::{str::FromStr, time::Duration};
 
 use acctrace_model::text::nearest_word;
 
-use super::{CommandError, examine::Examine};
+use super::{
+    Answer, CommandError, Output,
+    table::{COMMANDS, Syntax},
+};
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Command {
-    InfoLaunch,
-    Backtrace {
-        limit: Option<usize>,
-        all_threads: bool,
-    },
-    InfoThreads,
-    Thread(Option<u32>),
-    InfoRegisters(Vec<String>),
-    Examine(Examine),
-    Continue,
-    /// `None` asks for the session's own limit, `Some(None)` for no limit.
-    Hold(Option<Option<Duration>>),
-    Detach,
-    Help,
+/// Stands for the command's own usage, which `Session::execute` puts in.
+pub(super) const MISUSED: CommandError = CommandError::Usage("");
+
+fn all() -> impl Iterator<Item = &'static Syntax> {
+    COMMANDS.iter().flat_map(|(_, commands)| *commands)
 }
 
-pub(super) struct Syntax {
-    /// The first is the command's name.
-    spellings: &'static [&'static str],
-    pub(super) usage: &'static str,
-    pub(super) summary: &'static str,
-    /// `Ok(None)` means that the arguments do not fit the usage.
-    build: fn(&str) -> Result<Option<Command>, CommandError>,
+/// What follows the words of `spelling`, however they are spaced.
+fn after<'a>(line: &'a str, spelling: &str) -> Option<&'a str> {
+    spelling.split(' ').try_fold(line, |rest, word| {
+        let rest = rest.trim_start().strip_prefix(word)?;
+        rest.chars()
+            .next()
+            .is_none_or(|next| next.is_whitespace() || "/*".contains(next))
+            .then_some(rest)
+    })
 }
 
-fn alone(arguments: &str, command: Command) -> Result<Option<Command>, CommandError> {
-    Ok(arguments.is_empty().then_some(command))
+/// The command with the longest spelling that fits, and its arguments.
+pub(super) fn parse(line: &str) -> Result<(&'static Syntax, &str), CommandError> {
+    let fitting = all().flat_map(|syntax| {
+        syntax.spellings.iter().filter_map(move |each| Some((syntax, after(line, each)?)))
+    });
+    let found =
+        fitting.min_by_key(|(_, rest)| rest.len()).map(|(syntax, rest)| (syntax, rest.trim()));
+    found.ok_or_else(|| unknown(line))
 }
 
-fn optional<T: std::str::FromStr>(argument: &str) -> Option<Option<T>> {
-    if argument.is_empty() { Some(None) } else { argument.parse().ok().map(Some) }
+fn unknown(line: &str) -> CommandError {
+    let words: Vec<_> = line.split_whitespace().collect();
+    let nearest = |count| {
+        nearest_word(&words.get(..count)?.join(" "), all().map(|syntax| syntax.spellings[0]))
+    };
+    CommandError::Unknown { line: words.join(" "), nearest: nearest(2).or_else(|| nearest(1)) }
 }
 
-fn backtrace(arguments: &str, all_threads: bool) -> Result<Option<Command>, CommandError> {
-    Ok(optional(arguments).map(|limit| Command::Backtrace { limit, all_threads }))
-}
-
-/// A longer spelling comes before one that it starts with.
-pub(super) const COMMANDS: &[Syntax] = &[
-    Syntax {
-        spellings: &["info launch", "i launch"],
-        usage: "info launch",
-        summary: "the launch at which the process is stopped",
-        build: |arguments| alone(arguments, Command::InfoLaunch),
-    },
-    Syntax {
-        spellings: &["bt", "backtrace", "where"],
-        usage: "bt [COUNT]",
-        summary: "the stack of the current thread",
-        build: |arguments| backtrace(arguments, false),
-    },
-    Syntax {
-        spellings: &["thread apply all bt", "thread apply all backtrace", "t a a bt"],
-        usage: "thread apply all bt [COUNT]",
-        summary: "the stack of every thread",
-        build: |arguments| backtrace(arguments, true),
-    },
-    Syntax {
-        spellings: &["info threads", "i threads", "info thread", "info th", "i th"],
-        usage: "info threads",
-        summary: "the threads, and where each is",
-        build: |arguments| alone(arguments, Command::InfoThreads),
-    },
-    Syntax {
-        spellings: &["thread", "t"],
-        usage: "thread [NUMBER or TID]",
-        summary: "show or choose the current thread",
-        build: |arguments| match arguments.starts_with("apply") {
-            true => Err(CommandError::Usage("thread apply all bt [COUNT]")),
-            false => Ok(optional(arguments).map(Command::Thread)),
-        },
-    },
-    Syntax {
-        spellings: &["info registers", "i registers", "info reg", "info r", "i r"],
-        usage: "info registers [NAME]...",
-        summary: "the current thread's general registers",
-        build: |names| {
-            Ok(Some(Command::InfoRegisters(names.split_whitespace().map(Into::into).collect())))
-        },
-    },
-    Syntax {
-        spellings: &["x"],
-        usage: "x[/COUNT FORMAT SIZE] ADDRESS",
-        summary: "memory, as in x/4xg $rsp; formats x d u o t c f s, sizes b h w g",
-        build: |arguments| Ok(Some(Command::Examine(Examine::parse(arguments)?))),
-    },
-    Syntax {
-        spellings: &["continue", "c", "cont"],
-        usage: "continue",
-        summary: "run to the next matching launch",
-        build: |arguments| alone(arguments, Command::Continue),
-    },
-    Syntax {
-        spellings: &["hold"],
-        usage: "hold [TIME]",
-        summary: "start the stop's time limit again; 0 lifts it",
-        build: |time| {
-            let limit = (!time.is_empty()).then(|| parse_time_limit(time)).transpose()?;
-            Ok(Some(Command::Hold(limit)))
-        },
-    },
-    Syntax {
-        spellings: &["detach"],
-        usage: "detach",
-        summary: "let the process run on, and leave",
-        build: |arguments| alone(arguments, Command::Detach),
-    },
-    Syntax {
-        spellings: &["quit", "q", "exit"],
-        usage: "quit",
-        summary: "the same as detach; the process is never killed",
-        build: |arguments| alone(arguments, Command::Detach),
-    },
-    Syntax {
-        spellings: &["help", "h"],
-        usage: "help",
-        summary: "this list",
-        build: |_| Ok(Some(Command::Help)),
-    },
-];
-
-pub(super) fn parse(line: &str) -> Result<Command, CommandError> {
-    let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
-    for syntax in COMMANDS {
-        let mut rests = syntax.spellings.iter().filter_map(|spelling| line.strip_prefix(spelling));
-        if let Some(rest) = rests.find(|rest| rest.is_empty() || rest.starts_with([' ', '/'])) {
-            return (syntax.build)(rest.trim_start())?.ok_or(CommandError::Usage(syntax.usage));
-        }
+pub(super) fn help(topic: &str) -> Answer {
+    if topic.is_empty() {
+        return Output::Help {}.into();
     }
-    let names = COMMANDS.iter().map(|syntax| syntax.spellings[0]);
-    let nearest = nearest_word(&line, names);
-    Err(CommandError::Unknown { line, nearest })
+    let named = parse(topic).ok().map(|(syntax, _)| syntax.usage);
+    let fitting =
+        all().filter(|each| Some(each.usage) == named || after(each.usage, topic).is_some());
+    let describe = |each: &Syntax| {
+        let others = (each.spellings.len() > 1)
+            .then(|| format!("    also written: {}\n", each.spellings[1..].join(", ")));
+        format!("{}\n    {}\n{}", each.usage, each.summary, others.unwrap_or_default())
+    };
+    let text: String = fitting.map(describe).collect();
+    if text.is_empty() {
+        Err(unknown(topic))
+    } else {
+        Output::Message { message: text.trim_end().into() }.into()
+    }
+}
+
+pub(super) fn nothing(arguments: &str) -> Result<(), CommandError> {
+    arguments.is_empty().then_some(()).ok_or(MISUSED)
+}
+
+pub(super) fn optional<T: FromStr>(argument: &str) -> Result<Option<T>, CommandError> {
+    (!argument.is_empty()).then(|| argument.parse().or(Err(MISUSED))).transpose()
+}
+
+/// The letters behind a slash, and the rest.
+pub(super) fn options(arguments: &str) -> (&str, &str) {
+    let Some(rest) = arguments.strip_prefix('/') else { return ("", arguments) };
+    let (letters, rest) =
+        rest.split_at(rest.find(|each: char| !each.is_ascii_alphanumeric()).unwrap_or(rest.len()));
+    (letters, rest.trim_start())
+}
+
+/// What comes before the word `if`, and the condition behind it.
+pub(super) fn conditional(arguments: &str) -> (&str, Option<&str>) {
+    let is_word = |&(at, _): &(usize, &str)| {
+        arguments[..at].chars().next_back().is_none_or(char::is_whitespace)
+            && arguments[at + 2..]
+                .chars()
+                .next()
+                .is_none_or(|next| next.is_whitespace() || next == '(')
+    };
+    match arguments.match_indices("if").find(is_word) {
+        Some((at, _)) => (arguments[..at].trim_end(), Some(arguments[at + 2..].trim_start())),
+        None => (arguments, None),
+    }
 }
 
 /// `0` is no limit.
@@ -150,11 +104,16 @@ pub fn parse_time_limit(text: &str) -> Result<Option<Duration>, CommandError> {
 
 /// The commands that begin with `start`.
 pub fn completions(start: &str) -> Vec<&'static str> {
-    COMMANDS
-        .iter()
-        .map(|syntax| syntax.spellings[0])
-        .filter(|name| name.starts_with(start))
-        .collect()
+    all().map(|syntax| syntax.spellings[0]).filter(|name| name.starts_with(start)).collect()
+}
+
+/// What an empty line at a terminal means after `line`.
+pub fn repetition(line: &str) -> Option<&str> {
+    match parse(line).ok()?.0.spellings[0] {
+        "list" => Some("list"),
+        "next" | "step" | "nexti" | "stepi" | "finish" | "up" | "down" => Some(line),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
@@ -163,17 +122,19 @@ mod tests {
 
     #[test]
     fn spellings_and_arguments() {
-        for (line, command) in [
-            ("  info \t launch\r", Command::InfoLaunch),
-            ("where 3", Command::Backtrace { limit: Some(3), all_threads: false }),
-            ("thread apply all bt", Command::Backtrace { limit: None, all_threads: true }),
-            ("t 2", Command::Thread(Some(2))),
-            ("i r rip $rsp", Command::InfoRegisters(vec!["rip".into(), "$rsp".into()])),
-            ("hold", Command::Hold(None)),
-            ("hold 0", Command::Hold(Some(None))),
-            ("hold 5m", Command::Hold(Some(Some(Duration::from_secs(300))))),
+        for (line, name, arguments) in [
+            ("  info \t launch\r", "info launch", ""),
+            ("where 3", "bt", "3"),
+            ("bt full 2", "bt full", "2"),
+            ("thread apply all bt", "thread apply all bt", ""),
+            ("t 2", "thread", "2"),
+            ("i r rip $rsp", "info registers", "rip $rsp"),
+            ("p/x \"a  b\"", "print", "/x \"a  b\""),
+            ("b*0x10", "break", "*0x10"),
+            ("set variable = 1", "set var", "= 1"),
         ] {
-            assert_eq!(parse(line).unwrap(), command);
+            let (syntax, rest) = parse(line).ok().unwrap();
+            assert_eq!((syntax.spellings[0], rest), (name, arguments));
         }
     }
 
@@ -181,12 +142,17 @@ mod tests {
     fn mistakes_name_the_cure() {
         for (line, message) in [
             ("contnue", "unknown command 'contnue'; did you mean 'continue'?"),
+            ("prnt a + b", "unknown command 'prnt a + b'; did you mean 'print'?"),
             ("frobnicate", "unknown command 'frobnicate'; 'help' lists the commands"),
-            ("bt full", "usage: bt [COUNT]"),
-            ("continue 2", "usage: continue"),
-            ("hold 5", "'5' is not a time; write 500ms, 20s or 5m, or 0 for no limit"),
         ] {
-            assert_eq!(parse(line).unwrap_err().to_string(), message);
+            assert_eq!(parse(line).err().unwrap().to_string(), message);
         }
+    }
+
+    #[test]
+    fn a_condition_begins_at_the_word_if() {
+        assert_eq!(conditional("diff if(x) > iffy"), ("diff", Some("(x) > iffy")));
+        assert_eq!(conditional("if a"), ("", Some("a")));
+        assert_eq!(conditional("notify"), ("notify", None));
     }
 }

@@ -96,7 +96,13 @@ impl CodeUnit {
             return Some(marked.address);
         }
         // LLVM, which rustc names too, starts its second row after the prologue.
-        let second = rows().nth(1).filter(|_| producer.starts_with("clang "));
+        // So does GCC when it does not optimise; with no frame pointer, gdb stops too early there.
+        let level = producer.split(' ').rfind(|flag| flag.starts_with("-O"));
+        let is_plain_gcc = producer.starts_with("GNU ")
+            && after_frame == function.start
+            && level.is_none_or(|flag| flag == "-O0")
+            && producer.contains(" -");
+        let second = rows().nth(1).filter(|_| producer.starts_with("clang ") || is_plain_gcc);
         let next_line = second.or_else(|| rows().find(|row| row.address >= after_frame));
         Some(next_line.map_or(after_frame, |row| row.address))
     }

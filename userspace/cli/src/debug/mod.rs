@@ -1,0 +1,173 @@
+//! `acctrace --break-on-launch` and `attach`: wait for a stop, serve it, and wait again.
+
+mod stop;
+
+use std::{sync::Arc, time::Duration};
+
+use acctrace_debugger::{LaunchStop, Notice, Purpose, StoppedProcess, commands::Session};
+use acctrace_model::{record::Record, selection::Selection};
+use acctrace_symbols::{AddressSpace, ModuleCache, Process};
+use acctrace_tracer::{Mode, Settings, monotonic_ns};
+use crossbeam_channel::{select_biased, tick};
+
+use self::stop::AfterStop;
+use crate::{
+    arguments::{Attach, Break, Holding, Script, Target},
+    backends::APIS,
+    console::Console,
+    debug_files,
+    groups::Groups,
+    no_match::{NoMatch, PROGRESS_PERIOD},
+    printer::status,
+    prompt, signals,
+    watch::{Intent, Watch},
+};
+
+pub(crate) const DEFAULT_MAX_STOP: Duration = Duration::from_secs(60);
+
+struct Debugger {
+    watch: Watch,
+    console: Console,
+    session: Session,
+    max_stop: Option<Duration>,
+    /// For probes that are placed only once a launch breakpoint is set.
+    late_probes: Option<Settings>,
+    /// `None` once there has been a stop.
+    no_match: Option<NoMatch>,
+    /// The terminal's Ctrl-C does not reach the target too.
+    may_interrupt: bool,
+    /// Keeps the symbols that were loaded beforehand.
+    _prepared: Option<AddressSpace>,
+}
+
+enum Stop {
+    Launch(Box<LaunchStop>),
+    Halt(Arc<StoppedProcess>),
+}
+
+pub(crate) fn break_on_launch(arguments: Break) -> anyhow::Result<u8> {
+    let Break { patterns, condition, holding, groups, script, target } = arguments;
+    let mut selection = Selection::default();
+    (selection.patterns, selection.condition, selection.arguments) = (patterns, condition, true);
+    let no_match = NoMatch::new(&selection);
+    let goal = format!("waiting for a launch of {}", no_match.wanted());
+    let settings = groups.settings(Mode::Break, selection.clone())?;
+    let mut debugger = Debugger::start(&target, script, holding, Some((settings, &goal)))?;
+    debugger.session.adopt_patterns(&selection.patterns, selection.condition.as_ref());
+    debugger.no_match = Some(no_match);
+    debugger.run()
+}
+
+pub(crate) fn attach(Attach { process, holding, script }: Attach) -> anyhow::Result<u8> {
+    let (target, id) = (process.target(), process.id());
+    let mut debugger = Debugger::start(&target, script, holding, None)?;
+    let mut selection = Selection::default();
+    (selection.is_off, selection.arguments) = (true, true);
+    debugger.late_probes = Some(Groups::default().settings(Mode::Break, selection)?);
+    debugger.watch.attach(&mut debugger.session, id);
+    debugger.run()
+}
+
+impl Debugger {
+    fn start(
+        target: &Target,
+        script: Script,
+        holding: Holding,
+        probes: Option<(Settings, &str)>,
+    ) -> anyhow::Result<Self> {
+        let is_own = !target.command.is_empty();
+        let max_stop =
+            holding.max_stop.map_or((!is_own).then_some(DEFAULT_MAX_STOP), |limit| limit.0);
+        let modules = ModuleCache::default();
+        let _prepared = target
+            .pid
+            .and_then(|pid| AddressSpace::read(Process(pid).live_thread(), &modules).ok());
+        if let Some(space) = &_prepared {
+            debug_files::fetch(space);
+            space.prepare();
+        }
+        let (settings, goal) = probes.unzip();
+        let intent = Intent {
+            settings,
+            purpose: Purpose::Break { max_stop },
+            extent: holding.extent(),
+            goal,
+        };
+        let mut watch = Watch::start(target, &script.output, intent)?;
+        let console = Console::start(script, &mut watch.printer)?;
+        let session = Session::live(watch.remote.clone(), modules, &APIS, max_stop);
+        let may_interrupt = !is_own && console.prompt.is_some() && prompt::is_interactive();
+        Ok(Self {
+            watch,
+            console,
+            session,
+            max_stop,
+            late_probes: None,
+            no_match: None,
+            may_interrupt,
+            _prepared,
+        })
+    }
+
+    fn run(mut self) -> anyhow::Result<u8> {
+        let mut left_stop = None;
+        while let Some(stop) = self.wait_for_stop()? {
+            signals::let_ctrl_c_halt(false);
+            self.no_match = None;
+            if let AfterStop::Detach(reason) = self.serve(stop)? {
+                left_stop = Some(reason);
+                break;
+            }
+        }
+        // The process goes first; whatever is slow comes after.
+        self.watch.remote.detach();
+        let is_batch = self.console.prompt.take().is_none();
+        self.watch.detach();
+        if let Some(reason) = left_stop {
+            self.watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason });
+        }
+        if let Some(no_match) = &mut self.no_match {
+            no_match.conclude(&mut self.watch);
+        } else if !self.console.script.is_empty() && self.watch.target_exited {
+            status!("there was no further stop, so the remaining --ex commands did not run");
+        }
+        let missed = self.no_match.is_some() && self.watch.target_exited;
+        self.watch.finish((missed || (is_batch && self.console.has_failed)).into())
+    }
+
+    fn wait_for_stop(&mut self) -> anyhow::Result<Option<Stop>> {
+        let (watch, session, progress) =
+            (&mut self.watch, &mut self.session, tick(PROGRESS_PERIOD));
+        signals::let_ctrl_c_halt(self.may_interrupt && session.is_following());
+        while !watch.must_end() && !watch.target_exited {
+            session.take_notes().iter().for_each(|note| status!("{note}"));
+            select_biased! {
+                recv(watch.interruptions) -> interruption => match interruption.ok() {
+                    Some(interruption) if interruption.only_halts => session.interrupt(),
+                    interruption => watch.interrupted = interruption,
+                },
+                recv(watch.events) -> event => watch.on_event(event?),
+                recv(watch.notices) -> notice => match notice? {
+                    Notice::Stopped(stop) => return Ok(Some(Stop::Launch(stop))),
+                    Notice::Halted(process) => return Ok(Some(Stop::Halt(process))),
+                    Notice::Host(event) => session.on_event(event),
+                    // The thread went before its stop was in place.
+                    Notice::Vanished => session.resume(),
+                    // The time limit ran out just as the user continued.
+                    Notice::Expired => {
+                        watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason: stop::TIME_LIMIT });
+                        break;
+                    }
+                    other => watch.on_notice(other),
+                },
+                recv(progress) -> _ => if let Some(no_match) = &mut self.no_match {
+                    no_match.report_progress(watch);
+                },
+            }
+            if session.has_exited() {
+                watch.note_exit();
+            }
+        }
+        Ok(None)
+    }
+}

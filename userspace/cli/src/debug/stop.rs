@@ -1,0 +1,201 @@
+//! One stop: announces it, then runs commands until one of them or something else ends it.
+
+use std::{ops::ControlFlow, time::Duration};
+
+use acctrace_debugger::{
+    HaltCause, Notice,
+    commands::{Caller, Outcome, Output},
+};
+use acctrace_model::record::{self, Record};
+use acctrace_tracer::monotonic_ns;
+use crossbeam_channel::select_biased;
+
+use super::{Debugger, Stop};
+use crate::{debug_files, printer::status, prompt::Input};
+
+pub(super) const TIME_LIMIT: &str = "max_stop";
+const INTERRUPTED: &str = "interrupted";
+const END_OF_BATCH: &str = "end_of_batch";
+
+pub(super) enum AfterStop {
+    Wait,
+    /// With the `reason` of the `detach` record.
+    Detach(&'static str),
+}
+
+impl Debugger {
+    pub(super) fn serve(&mut self, stop: Stop) -> anyhow::Result<AfterStop> {
+        let time_ns = monotonic_ns();
+        let entered = match stop {
+            Stop::Launch(stop) => self.session.enter_launch(*stop).then_some(None),
+            Stop::Halt(process) => self.session.enter_halt(process).map(Some),
+        };
+        let Some(cause) = entered else {
+            // Only a process that has died has no mappings to read.
+            self.session.resume();
+            return Ok(AfterStop::Wait);
+        };
+        let (script, is_batch) =
+            (self.console.script.iter().map(String::as_str), self.console.prompt.is_none());
+        if let Some(count) = self.session.answer_from_copy(script, is_batch) {
+            return Ok(self.serve_from_copy(time_ns, cause, count));
+        }
+        let is_step = matches!(cause, Some(HaltCause::Step | HaltCause::Finish { .. }));
+        self.announce(time_ns, cause);
+        if let Some(limit) = self.max_stop.filter(|_| !is_batch && !is_step) {
+            status!(
+                "the process runs on in {}, unless 'hold' extends that",
+                humantime::format_duration(limit)
+            );
+        }
+        loop {
+            let flow = match self.next_line()? {
+                ControlFlow::Continue(line) => self.execute(&line),
+                ControlFlow::Break(after) => ControlFlow::Break(after),
+            };
+            if let ControlFlow::Break(after) = flow {
+                return Ok(after);
+            }
+        }
+    }
+
+    /// The process goes first, and so does not wait for debug information or for the output.
+    fn serve_from_copy(
+        &mut self,
+        time_ns: u64,
+        cause: Option<HaltCause>,
+        count: usize,
+    ) -> AfterStop {
+        let lines: Vec<_> = self.console.script.drain(..count).collect();
+        let ending = self.console.script.pop_front();
+        let after = match ending.as_ref().map(|line| self.session.execute(line)) {
+            Some(Ok(Outcome::Continue)) => AfterStop::Wait,
+            Some(_) => AfterStop::Detach("requested"),
+            None => AfterStop::Detach(END_OF_BATCH),
+        };
+        if let AfterStop::Detach(_) = after {
+            self.watch.remote.detach();
+            self.session.space().into_iter().for_each(debug_files::fetch);
+        } else {
+            self.session.resume();
+        }
+        self.announce(time_ns, cause);
+        for line in lines {
+            let _ = self.execute(&line);
+        }
+        ending.inspect(|line| self.console.show(&mut self.watch.printer, line.trim(), Ok(None)));
+        after
+    }
+
+    /// With no cause, the stop is at a launch.
+    fn announce(&mut self, time_ns: u64, cause: Option<HaltCause>) {
+        self.session.take_notes().iter().for_each(|note| status!("{note}"));
+        self.watch.print_pending();
+        let (printer, max_stop_ms) = (&mut self.watch.printer, milliseconds(self.max_stop));
+        if let Some(halt) = cause.and_then(|cause| self.session.describe(cause)) {
+            printer.halt(&halt, time_ns, max_stop_ms);
+        } else if let Some(about) = self.session.about()
+            && let Some((launch, matched)) = about.launch.clone()
+        {
+            let Caller { frame: caller, via, source_line } = self.session.caller();
+            if printer.json {
+                printer.record(&Record::Launch(launch.clone()));
+            }
+            let (pid, tid, process) = (launch.pid, launch.tid, about.name.clone());
+            let stop = record::Stop {
+                time_ns,
+                pid,
+                tid,
+                process,
+                matched,
+                launch,
+                caller,
+                via,
+                source_line,
+                max_stop_ms,
+            };
+            printer.record(&Record::Stop(stop.into()));
+        }
+        printer.flush();
+    }
+
+    /// What has happened to the stop comes before the next command, and can end the wait for one.
+    fn next_line(&mut self) -> anyhow::Result<ControlFlow<AfterStop, String>> {
+        let detach = |reason| Ok(ControlFlow::Break(AfterStop::Detach(reason)));
+        let (watch, console) = (&mut self.watch, &mut self.console);
+        loop {
+            if watch.must_end() {
+                return detach(if watch.interrupted.is_some() { INTERRUPTED } else { "error" });
+            }
+            let is_quiet = watch.interruptions.is_empty() && watch.notices.is_empty();
+            let mut typed = crossbeam_channel::never();
+            if is_quiet {
+                if let Some(line) = console.script.pop_front() {
+                    return Ok(ControlFlow::Continue(line));
+                }
+                let Some(prompt) = &mut console.prompt else { return detach(END_OF_BATCH) };
+                prompt.ask();
+                typed = prompt.answers.clone();
+            }
+            select_biased! {
+                recv(watch.interruptions) -> interruption => {
+                    watch.interrupted = interruption.ok().filter(|each| !each.only_halts)
+                }
+                recv(watch.notices) -> notice => match notice? {
+                    Notice::Expired => return detach(TIME_LIMIT),
+                    Notice::Vanished => {
+                        status!("the stopped process was killed");
+                        self.session.resume();
+                        return Ok(ControlFlow::Break(AfterStop::Wait));
+                    }
+                    Notice::Host(event) => self.session.on_event(event),
+                    other => watch.on_notice(other),
+                },
+                recv(typed) -> input => {
+                    console.prompt.iter_mut().for_each(|prompt| prompt.answered());
+                    return match input? {
+                        Input::Line(line) => Ok(ControlFlow::Continue(line)),
+                        Input::Interrupted => detach(INTERRUPTED),
+                        Input::End => detach("end_of_input"),
+                    };
+                },
+                recv(watch.events) -> event => watch.on_event(event?),
+            }
+        }
+    }
+
+    fn execute(&mut self, line: &str) -> ControlFlow<AfterStop> {
+        let Some(line) = crate::console::command_in(line) else { return ControlFlow::Continue(()) };
+        let (mut result, mut flow) = (Ok(None), ControlFlow::Continue(()));
+        match self.session.execute(line) {
+            Ok(Outcome::Show(output)) => result = self.arm_if_needed().map(|()| Some(output)),
+            Ok(Outcome::Hold(limit)) => {
+                self.watch.remote.limit_stop(limit);
+                result = Ok(Some(Output::Held { max_stop_ms: milliseconds(limit) }));
+            }
+            Ok(Outcome::Continue) => {
+                self.session.resume();
+                flow = ControlFlow::Break(AfterStop::Wait);
+            }
+            Ok(Outcome::Detach) => flow = ControlFlow::Break(AfterStop::Detach("requested")),
+            Err(error) => result = Err(error.into()),
+        }
+        self.console.show(&mut self.watch.printer, line, result);
+        flow
+    }
+
+    fn arm_if_needed(&mut self) -> anyhow::Result<()> {
+        let Some(settings) =
+            self.late_probes.clone().filter(|_| self.session.has_launch_breakpoints())
+        else {
+            return Ok(());
+        };
+        let armed = self.watch.arm(settings);
+        self.session.on_armed(armed.is_ok());
+        armed.map(|()| self.late_probes = None)
+    }
+}
+
+fn milliseconds(limit: Option<Duration>) -> Option<u64> {
+    limit.map(|limit| limit.as_millis().try_into().unwrap_or(u64::MAX))
+}

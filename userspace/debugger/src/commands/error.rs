@@ -1,0 +1,96 @@
+//! Why a command failed.
+
+use acctrace_listing::{DisassemblyError, SourceError};
+use acctrace_model::{
+    condition::ConditionError, pattern::PatternError, target::TargetError, text::Safe,
+};
+use acctrace_saved::SavedError;
+use acctrace_values::ValueError;
+
+use crate::run::TrapError;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CommandError {
+    #[error("unknown command '{}'; {}", Safe(.line), match .nearest {
+        Some(nearest) => format!("did you mean '{nearest}'?"),
+        None => "'help' lists the commands".into(),
+    })]
+    Unknown { line: String, nearest: Option<&'static str> },
+    #[error("{0}")]
+    Examine(&'static str),
+    #[error("usage: {0}")]
+    Usage(&'static str),
+    #[error("'{}' is not an address; write 0x1000, $rsp+16 or &name", Safe(.0))]
+    Address(String),
+    #[error("there is no register '{}' in this frame; 'info registers' lists them", Safe(.0))]
+    Register(String),
+    #[error("'{}' is not a time; write 500ms, 20s or 5m, or 0 for no limit", Safe(.0))]
+    Time(String),
+    #[error("this needs a live process; use 'acctrace attach PID'")]
+    NotLive,
+    #[error(
+        "this stop is not at a launch; at a live one, 'break-on-launch PATTERN' and 'continue' lead to one"
+    )]
+    NoLaunch,
+    #[error("there is no frame {0}; 'bt' lists them")]
+    NoFrame(usize),
+    #[error("no frame is in '{}'; 'bt' lists them", Safe(.0))]
+    NoFrameOf(String),
+    #[error("this is the innermost frame; 'up' leads to its callers")]
+    Innermost,
+    #[error(
+        "this needs a native frame, and the current one is Python's; choose one with 'up', 'down' or 'frame'"
+    )]
+    PythonFrame,
+    #[error(
+        "breakpoints go into native code, not Python's; use a launch breakpoint, or a function of an extension"
+    )]
+    PythonBreakpoint,
+    #[error("this frame has no debug information; 'frame {0}' is the nearest that has")]
+    NoLinesHere(usize),
+    #[error(
+        "no frame here has a source line; name the file, or install the program's debug information"
+    )]
+    NoSource,
+    #[error("'{}' is not a location; write FUNCTION, FILE:LINE, :LINE or *ADDRESS", Safe(.0))]
+    Location(String),
+    #[error("no loaded code has source lines for '{}'; check the name, and 'info sharedlibrary'", Safe(.0))]
+    NotFound(String),
+    #[error("{} has only {lines} lines", Safe(file))]
+    PastEnd { file: String, lines: u32 },
+    #[error(
+        "{0:#x} is not known to be the start of an instruction; take an address from 'disassemble'"
+    )]
+    NoInstruction(u64),
+    #[error("there is no breakpoint {0}; 'info breakpoints' lists them")]
+    NoBreakpoint(u32),
+    #[error("a launch breakpoint counts with a condition, as in 'condition 1 hits > 100'")]
+    IgnoredLaunch,
+    #[error(
+        "that value is not in memory, so it cannot be watched; name a variable or write *(int *)ADDRESS"
+    )]
+    NotInMemory,
+    #[error("the four debug registers cannot cover these {0} bytes; watch a member or an element")]
+    TooLarge(u64),
+    #[error("this frame's caller is not known; use 'stepi', or a breakpoint")]
+    NoCaller,
+    #[error("the snapshot is in {}, but there is no core: {}", Safe(.0), .1)]
+    CoreOnly(String, Box<Self>),
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[error(transparent)]
+    Value(#[from] ValueError),
+    #[error(transparent)]
+    Trap(#[from] TrapError),
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+    #[error(transparent)]
+    Condition(#[from] ConditionError),
+    #[error(transparent)]
+    Source(#[from] SourceError),
+    #[error(transparent)]
+    Disassembly(#[from] DisassemblyError),
+    #[error(transparent)]
+    Saved(#[from] SavedError),
+}

@@ -1,0 +1,63 @@
+//! The commands that let the process run.
+
+use super::{
+    Answer, CommandError, Outcome, Session,
+    parse::{MISUSED, nothing, optional},
+};
+use crate::run::Goal;
+
+impl Session {
+    pub(super) fn go_on(&mut self, rest: &str) -> Answer {
+        nothing(rest)?;
+        if self.is_saved { Err(CommandError::NotLive) } else { Ok(Outcome::Continue) }
+    }
+
+    pub(super) fn step(&mut self, count: &str, goal: Goal) -> Answer {
+        let times =
+            Some(optional(count)?.unwrap_or(1)).filter(|times| *times > 0).ok_or(MISUSED)?;
+        let (_, view) = self.live_parts()?;
+        match goal {
+            // An inlined function is entered with no instruction run.
+            Goal::Line { into: true }
+                if times == 1 && view.hidden > 0 && view.frame == view.hidden =>
+            {
+                view.hidden -= 1;
+                let (frame, view) = (view.hidden, self.view_mut()?);
+                return view.choose_frame(frame, false);
+            }
+            Goal::Instruction { .. } => view.frame = 0,
+            _ => {}
+        }
+        self.make_for(goal, times)
+    }
+
+    pub(super) fn finish(&mut self, rest: &str) -> Answer {
+        nothing(rest)?;
+        self.make_for(Goal::Finish, 1)
+    }
+
+    fn make_for(&mut self, goal: Goal, times: u32) -> Answer {
+        let apis = self.apis;
+        let (runner, view) = self.live_parts()?;
+        view.machine.registers(view.tid)?;
+        let entry = match view.entry()? {
+            // Where the interpreter itself is the innermost frame, its Python frames come first.
+            entry if entry.activation.is_none() && view.frame == 0 => {
+                let native = acctrace_symbols::native_stack(&*view.machine, view.tid, 1)?;
+                native.entries.into_iter().next().ok_or(CommandError::NoFrame(0))?
+            }
+            entry => entry,
+        };
+        let frame = entry.activation.ok_or(CommandError::PythonFrame)?;
+        if let Some((launch, _)) = &view.about.launch
+            && let Some(api) = apis.iter().find(|api| api.backend.name == launch.backend)
+        {
+            runner.expect_result(&*view.machine, launch.tid, api);
+        }
+        let has_result = goal == Goal::Finish && !entry.frame.inlined;
+        let return_type =
+            view.with_scope(|scope| Ok(has_result.then(|| scope.return_type()).flatten()))?;
+        runner.plan(&*view.machine, (view.tid, &frame), (goal, times), return_type)?;
+        Ok(Outcome::Continue)
+    }
+}

@@ -1,0 +1,123 @@
+//! The commands: how each is spelled, what it needs of the process, and who carries it out.
+
+use super::{Answer, Outcome, Session};
+use crate::run::Goal;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Needs {
+    /// At most the current thread's stack, which a copy has too.
+    Stack,
+    Stacks,
+    /// What it saves can be taken beforehand.
+    Saving,
+    Process,
+    /// It lets the process go, and answers nothing.
+    Ending,
+}
+
+pub(super) struct Syntax {
+    /// The first is the command's name.
+    pub(super) spellings: &'static [&'static str],
+    pub(super) usage: &'static str,
+    pub(super) summary: &'static str,
+    pub(super) needs: Needs,
+    pub(super) run: fn(&mut Session, &str) -> Answer,
+}
+
+macro_rules! commands {
+    ($($topic:literal: $([$($spelling:literal),+] $usage:literal $needs:ident $summary:literal $run:expr,)+;)+) => {
+        /// By topic.
+        pub(super) const COMMANDS: &[(&str, &[Syntax])] = &[$(($topic, &[$(Syntax {
+            spellings: &[$($spelling),+],
+            usage: $usage,
+            summary: $summary,
+            needs: Needs::$needs,
+            run: $run,
+        }),+])),+];
+    };
+}
+
+commands! {
+    "Stacks and threads":
+    ["info launch", "i launch"] "info launch" Stack
+        "the launch at which the process is stopped" Session::info_launch,
+    ["bt", "backtrace", "where"] "bt [COUNT]" Stack
+        "the current thread's native and Python frames" Session::backtrace,
+    ["bt full", "backtrace full", "where full"] "bt full [COUNT]" Process
+        "the same, with arguments and locals" Session::full_backtrace,
+    ["py-bt"] "py-bt" Stack "the Python frames alone" Session::python_backtrace,
+    ["thread apply all bt", "thread apply all backtrace", "t a a bt"] "thread apply all bt [COUNT]" Stacks
+        "the stack of every thread" Session::all_backtraces,
+    ["info threads", "i threads", "info thread", "info th", "i th"] "info threads" Stacks
+        "the threads, and where each is" Session::info_threads,
+    ["thread", "t"] "thread [NUMBER or TID]" Stacks "show or choose the current thread" Session::thread,
+    ["frame", "f"] "frame [NUMBER or FUNCTION]" Stack "show or choose the current frame" Session::frame,
+    ["up"] "up [COUNT]" Stack "go to the caller's frame" |s, count| s.move_frame(count, 1),
+    ["down"] "down [COUNT]" Stack "go to the callee's frame" |s, count| s.move_frame(count, -1),
+    ;
+    "Values":
+    ["info args", "i args"] "info args" Process "the frame's arguments" |s, rest| s.variables(rest, true),
+    ["info locals", "i locals", "i lo"] "info locals" Process
+        "the frame's local variables" |s, rest| s.variables(rest, false),
+    ["print", "p", "inspect"] "print[/FORMAT] EXPRESSION" Process
+        "a value, as in p a[0]@16; formats x d u o t c f a s z r" Session::print,
+    ["set var", "set variable", "set"] "set var NAME = EXPRESSION" Process
+        "change a variable, memory or a register" Session::set_variable,
+    ["whatis"] "whatis EXPRESSION" Process "the name of its type" |s, rest| s.show_type(rest, false),
+    ["ptype"] "ptype EXPRESSION or TYPE" Process "its type in full" |s, rest| s.show_type(rest, true),
+    ["info registers", "i registers", "info reg", "info r", "i r"] "info registers [NAME]..." Stack
+        "the frame's general registers" Session::info_registers,
+    ["x"] "x[/COUNT FORMAT SIZE] ADDRESS" Process
+        "memory, as in x/4xg $rsp; formats x d u o t c f a s i, sizes b h w g" Session::examine,
+    ;
+    "Code":
+    ["list", "l"] "list [LOCATION or FIRST,LAST]" Stack "source lines; again for more, - for earlier" Session::list,
+    ["disassemble", "disas", "disass"] "disassemble[/r] [START[,END]]" Process
+        "the instructions of a function or a range" Session::disassemble,
+    ["set disassembly-flavor"] "set disassembly-flavor att|intel" Stack "choose their syntax" Session::set_flavour,
+    ["info sharedlibrary", "info shared", "info modules", "i sh"] "info sharedlibrary" Stack
+        "the loaded files, and which have debug information" Session::info_modules,
+    ;
+    "Breakpoints":
+    ["break", "b", "br"] "break [LOCATION] [if CONDITION]" Process
+        "stop at FUNCTION, FILE:LINE, :LINE or *ADDRESS" |s, rest| s.add_breakpoint(rest, false),
+    ["tbreak", "tb"] "tbreak [LOCATION] [if CONDITION]" Process "the same, once" |s, rest| s.add_breakpoint(rest, true),
+    ["break-on-launch", "catch launch"] "break-on-launch PATTERN [if CONDITION]" Process
+        "stop at launches that match; also 'break launch PATTERN'" |s, rest| s.add_launch_breakpoint(rest, false),
+    ["watch"] "watch EXPRESSION [if CONDITION]" Process
+        "stop when the value at its address changes" |s, rest| s.add_watchpoint(rest, false),
+    ["awatch"] "awatch EXPRESSION [if CONDITION]" Process
+        "stop when it is read or written" |s, rest| s.add_watchpoint(rest, true),
+    ["info breakpoints", "info break", "info b", "i b", "i breakpoints", "info watchpoints"] "info breakpoints" Process
+        "list all of these" Session::info_breakpoints,
+    ["delete", "d", "del"] "delete [NUMBER]..." Process "remove these, or all" Session::delete,
+    ["disable"] "disable [NUMBER]..." Process "keep these from stopping" |s, rest| s.enable(rest, false),
+    ["enable"] "enable [NUMBER]..." Process "let them stop again" |s, rest| s.enable(rest, true),
+    ["condition"] "condition NUMBER [CONDITION]" Process "change or remove a condition" Session::set_condition,
+    ["ignore"] "ignore NUMBER COUNT" Process "pass its next hits" Session::ignore,
+    ;
+    "Running":
+    ["continue", "c", "cont"] "continue" Ending "run to the next stop" Session::go_on,
+    ["next", "n"] "next [COUNT]" Process
+        "run to the frame's next line" |s, count| s.step(count, Goal::Line { into: false }),
+    ["step", "s"] "step [COUNT]" Process
+        "the same, but go into calls" |s, count| s.step(count, Goal::Line { into: true }),
+    ["nexti", "ni"] "nexti [COUNT]" Process
+        "run one instruction, or a whole call" |s, count| s.step(count, Goal::Instruction { into: false }),
+    ["stepi", "si"] "stepi [COUNT]" Process
+        "run one instruction" |s, count| s.step(count, Goal::Instruction { into: true }),
+    ["finish", "fin"] "finish" Process "run until the frame returns, and show its result" Session::finish,
+    ;
+    "The session":
+    ["snapshot"] "snapshot [--core] [FILE]" Saving
+        "save the launch and all stacks; with --core, a core file too" Session::snapshot,
+    ["hold"] "hold [TIME]" Process "start the stop's time limit again; 0 lifts it" Session::hold,
+    ["detach"] "detach" Ending "let the process run on, and leave" leave,
+    ["quit", "q", "exit"] "quit" Ending "the same as detach; the process is never killed" leave,
+    ["help", "h"] "help [COMMAND]" Stack "this list, or a part of it" |_, topic| super::parse::help(topic),
+    ;
+}
+
+fn leave(_: &mut Session, rest: &str) -> Answer {
+    super::parse::nothing(rest).map(|()| Outcome::Detach)
+}

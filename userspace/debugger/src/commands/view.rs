@@ -1,0 +1,142 @@
+//! What commands look at: a target, and the thread and frame that are chosen in it.
+
+use std::sync::Arc;
+
+use acctrace_model::{
+    argument::Argument,
+    parameter::Number,
+    target::{Backtrace, Frame, Register, Target, TargetError, Thread},
+};
+use acctrace_saved::About;
+use acctrace_symbols::{AddressSpace, Machine, ModuleCache, Process, Stack, StackEntry};
+use acctrace_values::{Scope, Value};
+
+use super::CommandError;
+
+/// A value may depend on what the frame's callers passed.
+const CALLERS: usize = 8;
+/// How far up the stack a source line is looked for.
+pub(super) const NEARBY_FRAMES: usize = 24;
+
+pub(super) struct View {
+    pub(super) machine: Box<dyn Machine>,
+    pub(super) about: About,
+    pub(super) tid: u32,
+    pub(super) frame: usize,
+    /// The inlined functions that a step has come to, and has yet to go into.
+    pub(super) hidden: usize,
+}
+
+impl View {
+    pub(super) fn new(machine: Box<dyn Machine>, about: About) -> Self {
+        Self { machine, tid: about.tid, about, frame: 0, hidden: 0 }
+    }
+
+    /// Reaches to the current frame at least, unless the stack has changed.
+    pub(super) fn stack(&self) -> Result<Stack, TargetError> {
+        self.machine.stack(self.tid, self.frame + CALLERS)
+    }
+
+    pub(super) fn entry(&self) -> Result<StackEntry, CommandError> {
+        self.stack()?.entries.into_iter().nth(self.frame).ok_or(CommandError::NoFrame(self.frame))
+    }
+
+    /// The current frame if it has a line, or else the nearest caller that has.
+    pub(super) fn nearest_line(&self) -> Option<(usize, Frame)> {
+        let frames = self.machine.backtrace(self.tid, self.frame + NEARBY_FRAMES).ok()?.frames;
+        frames
+            .into_iter()
+            .enumerate()
+            .skip(self.frame)
+            .find(|(_, frame)| frame.line.is_some() && frame.file.is_some())
+    }
+
+    pub(super) fn with_scope<T>(
+        &self,
+        work: impl FnOnce(&Scope<'_>) -> Result<T, CommandError>,
+    ) -> Result<T, CommandError> {
+        let stack = self.stack().or_else(|error| match error {
+            TargetError::ThreadRunning(_) => Ok(Stack::default()),
+            error => Err(error),
+        })?;
+        let parameter = |name: &str| {
+            let (launch, _) = self.about.launch.as_ref()?;
+            kernel_argument(launch.arguments.as_ref()?.find(name)?)
+        };
+        work(&Scope::new(&*self.machine, self.tid, &stack, self.frame).with_names(&parameter))
+    }
+}
+
+fn kernel_argument(argument: &Argument) -> Option<Value> {
+    let (value, size) = (argument.value.as_ref()?, argument.size.unwrap_or(8) as usize);
+    let type_name = argument.type_name.as_deref().unwrap_or_default();
+    if let Some(address) =
+        value.as_address().filter(|_| type_name.contains('*') || argument.allocation.is_some())
+    {
+        return Some(Value::pointer(
+            address,
+            type_name.rsplit_once('*').map(|(target, _)| target.trim()),
+        ));
+    }
+    Some(match value.as_number()? {
+        Number::Integer(number) => {
+            let is_signed = number < 0
+                || !(type_name.is_empty()
+                    || type_name.starts_with('u')
+                    || number >> (8 * size.clamp(1, 8) - 1) != 0);
+            Value::integer(number as u64, size, is_signed)
+        }
+        Number::Float(number) => Value::float(number, size.max(4)),
+    })
+}
+
+/// A target of which no code is known.
+pub(super) struct Bare(Box<dyn Target>, AddressSpace);
+
+impl Bare {
+    pub(super) fn new(target: Box<dyn Target>) -> Self {
+        Self(
+            target,
+            AddressSpace::new(Vec::new(), Arc::new(Process::own()), &ModuleCache::default()),
+        )
+    }
+}
+
+impl Target for Bare {
+    fn threads(&self) -> Vec<Thread> {
+        self.0.threads()
+    }
+
+    fn registers(&self, tid: u32) -> Result<Vec<Register>, TargetError> {
+        self.0.registers(tid)
+    }
+
+    fn read_memory(&self, address: u64, buffer: &mut [u8]) -> Result<(), TargetError> {
+        self.0.read_memory(address, buffer)
+    }
+
+    fn backtrace(&self, tid: u32, limit: usize) -> Result<Backtrace, TargetError> {
+        self.0.backtrace(tid, limit)
+    }
+
+    fn source_line(&self, frame: &Frame) -> Option<String> {
+        self.0.source_line(frame)
+    }
+}
+
+impl Machine for Bare {
+    fn space(&self) -> &AddressSpace {
+        &self.1
+    }
+
+    fn stack(&self, tid: u32, limit: usize) -> Result<Stack, TargetError> {
+        let Backtrace { frames, incomplete } = self.backtrace(tid, limit)?;
+        // Its registers are what expressions need.
+        let mut innermost = acctrace_symbols::activations(self, tid, 1)
+            .ok()
+            .and_then(|(mut frames, _)| frames.pop());
+        let entries =
+            frames.into_iter().map(|frame| StackEntry { frame, activation: innermost.take() });
+        Ok(Stack { entries: entries.collect(), incomplete })
+    }
+}

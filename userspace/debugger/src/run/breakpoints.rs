@@ -1,0 +1,131 @@
+//! The user's breakpoints, watchpoints and launch breakpoints, under one numbering.
+
+use acctrace_model::{condition::Condition, pattern::Pattern, target::Frame};
+use acctrace_symbols::{AddressSpace, StackFrame};
+use acctrace_values::Expression;
+use serde::Serialize;
+
+use super::{Places, Watchpoint};
+use crate::control::LaunchBreakpoint;
+
+pub(crate) enum Kind {
+    Code(Places),
+    Watch(Box<Watchpoint>),
+    Launch(Pattern, Option<Condition>),
+}
+
+pub(crate) struct Breakpoint {
+    pub(crate) number: u32,
+    pub(crate) kind: Kind,
+    pub(crate) condition: Option<Expression>,
+    pub(crate) is_enabled: bool,
+    pub(crate) is_temporary: bool,
+    pub(crate) hits: u64,
+    /// So many more hits do not stop.
+    pub(crate) ignored: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Breakpoints {
+    pub(crate) all: Vec<Breakpoint>,
+    made: u32,
+}
+
+impl Breakpoints {
+    pub(crate) fn add(
+        &mut self,
+        kind: Kind,
+        condition: Option<Expression>,
+        is_temporary: bool,
+    ) -> u32 {
+        self.made += 1;
+        let number = self.made;
+        self.all.push(Breakpoint {
+            number,
+            kind,
+            condition,
+            is_enabled: true,
+            is_temporary,
+            hits: 0,
+            ignored: 0,
+        });
+        number
+    }
+
+    pub(crate) fn get(&mut self, number: u32) -> Option<&mut Breakpoint> {
+        self.all.iter_mut().find(|each| each.number == number)
+    }
+
+    pub(crate) fn remove(&mut self, number: u32) {
+        self.all.retain(|each| each.number != number);
+    }
+
+    pub(super) fn enabled(&self) -> impl Iterator<Item = &Breakpoint> {
+        self.all.iter().filter(|each| each.is_enabled)
+    }
+
+    pub(super) fn launches(&self) -> Vec<LaunchBreakpoint> {
+        let launch = |each: &Breakpoint| {
+            let Kind::Launch(pattern, condition) = &each.kind else { return None };
+            Some(LaunchBreakpoint {
+                number: each.number,
+                pattern: pattern.clone(),
+                condition: condition.clone(),
+            })
+        };
+        self.enabled().filter_map(launch).collect()
+    }
+}
+
+/// A breakpoint as it is listed.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct BreakpointRow {
+    pub number: u32,
+    /// `breakpoint`, `watchpoint` or `launch`.
+    pub kind: &'static str,
+    /// The location, expression or pattern; safe for a terminal.
+    pub what: String,
+    pub condition: Option<String>,
+    pub enabled: bool,
+    pub temporary: bool,
+    /// No loaded code has the location yet.
+    pub pending: bool,
+    pub hits: u64,
+    pub ignore: u64,
+    pub places: Vec<Frame>,
+}
+
+impl Breakpoint {
+    pub(crate) fn row(&self, space: &AddressSpace) -> BreakpointRow {
+        let (mut addresses, mut condition) =
+            (Vec::new(), self.condition.as_ref().map(ToString::to_string));
+        let (kind, what) = match &self.kind {
+            Kind::Code(places) => {
+                addresses.extend(places.addresses());
+                ("breakpoint", places.location.to_string())
+            }
+            Kind::Watch(watchpoint) => ("watchpoint", watchpoint.expression.to_string()),
+            Kind::Launch(pattern, own) => {
+                condition = own.as_ref().map(ToString::to_string);
+                ("launch", pattern.to_string())
+            }
+        };
+        addresses.sort_unstable();
+        let place = |&address| {
+            space.frames_at(StackFrame { address, lookup_address: address }).into_iter().next()
+        };
+        BreakpointRow {
+            number: self.number,
+            kind,
+            what,
+            condition,
+            enabled: self.is_enabled,
+            temporary: self.is_temporary,
+            pending: matches!(self.kind, Kind::Code(_)) && addresses.is_empty(),
+            hits: self.hits,
+            ignore: self.ignored,
+            places: addresses.iter().filter_map(place).collect(),
+        }
+    }
+}

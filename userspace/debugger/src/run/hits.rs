@@ -1,0 +1,178 @@
+//! What a trapped thread has met, and whether that is a reason to stop.
+
+use acctrace_model::text::Safe;
+use acctrace_ptrace::{Cause, Motion, Registers};
+use acctrace_symbols::Machine;
+use acctrace_values::{Expression, Format, History, Scope, ValueError};
+use nix::sys::signal::Signal;
+
+use super::{
+    Breakpoint, Goal, HaltCause, Kind, Reason, Runner,
+    plan::{Plan, Progress},
+};
+
+/// Enough for a condition, whose values may depend on what the callers passed.
+const FRAMES: usize = 4;
+
+pub(super) enum Verdict {
+    Go(Motion),
+    Halt(Reason),
+}
+
+impl Runner {
+    pub(super) fn judge(
+        &mut self,
+        machine: &dyn Machine,
+        tid: u32,
+        cause: &Cause,
+        registers: &Registers,
+        history: &mut History,
+    ) -> Verdict {
+        if let Cause::Signal(number) = *cause {
+            let signal = Signal::try_from(number).map_or("a signal", Signal::as_str).into();
+            return Verdict::Halt(HaltCause::Signal { signal }.into());
+        }
+        let (mut found, mut spent) = (None, Vec::new());
+        for breakpoint in self.breakpoints.all.iter_mut() {
+            let Some(hit) = breakpoint.on_trap(machine, tid, cause, registers, history) else {
+                continue;
+            };
+            if breakpoint.is_temporary || matches!(hit, HaltCause::OutOfScope { .. }) {
+                spent.push(breakpoint.number);
+            }
+            found.get_or_insert(hit);
+        }
+        spent.into_iter().for_each(|number| self.breakpoints.remove(number));
+        let progress =
+            (self.plan.as_mut().filter(|plan| plan.tid == tid && found.is_none())).map(|plan| {
+                plan.on_trap(machine, self.hooks.get_or_insert_default(), cause, registers)
+            });
+        match (found, progress) {
+            (Some(hit), _) => Verdict::Halt(hit.into()),
+            (_, None) => Verdict::Go(Motion::Free),
+            (_, Some(Progress::Go(motion))) => Verdict::Go(motion),
+            (_, Some(Progress::Done { hidden })) => {
+                self.on_arrival(machine, registers, hidden, history)
+            }
+            (_, Some(Progress::Lost)) => {
+                let error =
+                    "the step cannot go on, since the way back from here is not known; use 'stepi'";
+                Verdict::Halt(HaltCause::Error { error: error.into() }.into())
+            }
+        }
+    }
+
+    fn on_arrival(
+        &mut self,
+        machine: &dyn Machine,
+        registers: &Registers,
+        hidden: usize,
+        history: &mut History,
+    ) -> Verdict {
+        let Some(Plan { tid, goal, times, return_type, has_escaped, .. }) = self.plan.take() else {
+            return Verdict::Go(Motion::Free);
+        };
+        let stack = machine.stack(tid, hidden + FRAMES).unwrap_or_default();
+        let frame = stack.entries.iter().filter_map(|entry| entry.activation).nth(hidden);
+        if let Some(frame) = frame.filter(|_| times > 1)
+            && let Some((plan, motion)) = Plan::begin(machine, tid, &frame, goal, times - 1)
+        {
+            self.plan = Some(plan);
+            return Verdict::Go(motion);
+        }
+        let by_name = || {
+            let (_, api) = self.launch_return.filter(|(at, _)| at.is_reached(tid, registers))?;
+            let code = registers.rax as i32;
+            let name = if code == 0 { api.success } else { api.error_name(code) };
+            Some(
+                name.map_or(
+                    format!("{code}, which is no known {} result", api.backend.name),
+                    |name| format!("{name} ({code})"),
+                ),
+            )
+        };
+        let by_type = || {
+            let scope = Scope::new(machine, tid, &stack, 0);
+            Some(match scope.returned(&return_type?) {
+                Ok(value) => {
+                    let text = scope.show(&value, Format::default());
+                    format!("${} = {text}", history.record(value))
+                }
+                Err(error) => format!("not known: {error}"),
+            })
+        };
+        let cause = match goal {
+            Goal::Finish if has_escaped => HaltCause::Finish { returned: None },
+            Goal::Finish => HaltCause::Finish { returned: by_name().or_else(by_type) },
+            _ => HaltCause::Step,
+        };
+        Verdict::Halt(Reason { cause, hidden })
+    }
+}
+
+impl Breakpoint {
+    fn on_trap(
+        &mut self,
+        machine: &dyn Machine,
+        tid: u32,
+        cause: &Cause,
+        registers: &Registers,
+        history: &mut History,
+    ) -> Option<HaltCause> {
+        let breakpoint = self.number;
+        let is_met = match (&self.kind, cause) {
+            (Kind::Watch(each), _)
+                if each.scope.is_some_and(|end| end.is_reached(tid, registers)) =>
+            {
+                return Some(HaltCause::OutOfScope { breakpoint });
+            }
+            (Kind::Watch(each), Cause::Watch(hits)) => {
+                hits.iter().any(|hit| each.watches.contains(hit))
+            }
+            (Kind::Code(places), _) => {
+                !registers.is_in_system_call() && places.addresses().any(|at| at == registers.rip)
+            }
+            _ => false,
+        };
+        (is_met && self.is_enabled).then_some(())?;
+        let stack = self
+            .condition
+            .as_ref()
+            .and_then(|_| machine.stack(tid, FRAMES).ok())
+            .unwrap_or_default();
+        let scope = Scope::new(machine, tid, &stack, 0);
+        let mut hit = HaltCause::Breakpoint { breakpoint };
+        if let Kind::Watch(watchpoint) = &mut self.kind {
+            let new = scope.reread(&watchpoint.value);
+            let old = Some(std::mem::replace(&mut watchpoint.value, new))
+                .filter(|old| *old != watchpoint.value);
+            (old.is_some() || watchpoint.watches.iter().any(|each| each.reads)).then_some(())?;
+            let show = |value| scope.show(value, Format::default());
+            let (old_value, new_value) = (old.as_ref().map(show), show(&watchpoint.value));
+            hit = HaltCause::Watchpoint {
+                breakpoint,
+                expression: watchpoint.expression.to_string(),
+                old_value,
+                new_value,
+            };
+        }
+        let mut holds = |condition: &Expression| -> Result<bool, ValueError> {
+            scope.is_true(&scope.evaluate(condition, history)?)
+        };
+        match self.condition.as_ref().map(&mut holds) {
+            Some(Ok(false)) => return None,
+            Some(Err(error)) => {
+                let error = format!(
+                    "the condition of breakpoint {breakpoint} fails here: {}",
+                    Safe(&error.to_string())
+                );
+                hit = HaltCause::Error { error };
+            }
+            _ => {}
+        }
+        self.hits += 1;
+        let is_ignored = self.ignored > 0;
+        self.ignored -= u64::from(is_ignored);
+        (!is_ignored).then_some(hit)
+    }
+}

@@ -1,0 +1,109 @@
+//! Decides whether a thread that steps by lines has arrived.
+
+use acctrace_ptrace::Registers;
+use acctrace_symbols::{Activation, AddressSpace, Machine, StackFrame, activations};
+
+use super::{
+    Goal, Return,
+    plan::{Plan, Progress, Then},
+    position::{Position, same_line},
+};
+
+/// How far up the frame that is being stepped in is looked for. Only recursion within one line
+/// puts it further up than the caller.
+const FRAMES: usize = 64;
+
+impl Plan {
+    /// The thread has left the range that it was stepping in, or has come back from a call.
+    pub(super) fn look(
+        &mut self,
+        machine: &dyn Machine,
+        registers: &Registers,
+    ) -> Option<Progress> {
+        let (space, address) = (machine.space(), registers.rip);
+        if self.goal == (Goal::Line { into: true }) && space.is_stub(address) {
+            self.in_stub = true;
+            return Some(Progress::Go(self.step(0..0)));
+        }
+        let (frames, _) = activations(machine, self.tid, 1).ok()?;
+        let (cfa, origin) = (frames.first()?.cfa, self.origin.cfa?);
+        let now = Position::at(space, StackFrame { address, lookup_address: address }, cfa);
+        let is_tail_call = (now.entry == Some(address) && now.entry != self.origin.entry)
+            || space.is_stub(address);
+        let is_call = cfa.map_or(registers.rsp < origin, |cfa| {
+            cfa < origin || (cfa == origin && (is_tail_call || self.in_stub))
+        });
+        if is_call {
+            return self.in_callee(machine, address, origin);
+        }
+        if cfa != Some(origin) {
+            if self.goal == Goal::Finish {
+                return Some(Progress::Done { hidden: 0 });
+            }
+            let call = StackFrame { address, lookup_address: address.wrapping_sub(1) };
+            self.origin = Position::at(space, call, cfa);
+            self.origin.forget_line();
+        }
+        self.in_stub = false;
+        Some(self.in_frame(space, address, now))
+    }
+
+    fn in_callee(&mut self, machine: &dyn Machine, address: u64, origin: u64) -> Option<Progress> {
+        let (space, (frames, _)) = (machine.space(), activations(machine, self.tid, FRAMES).ok()?);
+        let mut callers = frames.iter().filter(|frame| frame.level > 0);
+        let caller = callers.clone().next()?;
+        let is_own = |frame: &Activation| frame.cfa.is_none_or(|cfa| cfa >= origin);
+        let is_binding = |address| self.in_stub && is_in_loader(space, address);
+        let back = if self.goal != (Goal::Line { into: true }) {
+            callers.find(|frame| is_own(frame)).unwrap_or(caller)
+        } else if is_binding(caller.at.address) {
+            caller
+        } else if is_binding(address) {
+            let resolver = space.function_at(address).map_or(0..0, |function| function.addresses);
+            return Some(Progress::Go(self.step(resolver)));
+        } else if space.line_at(address).is_some() {
+            let body = space
+                .function_at(address)
+                .filter(|each| each.entry == address)
+                .map(|each| each.body);
+            return Some(match body.filter(|body| *body != address) {
+                Some(address) => Progress::Go(
+                    self.wait(Return { tid: self.tid, address, stack_pointer: 0 }, Then::Stop),
+                ),
+                None => Progress::Done { hidden: space.frames_at(frames[0].at).len() - 1 },
+            });
+        } else {
+            self.in_stub = false;
+            caller
+        };
+        Some(Progress::Go(self.wait(Return::to(self.tid, back)?, Then::Look)))
+    }
+
+    fn in_frame(&mut self, space: &AddressSpace, address: u64, now: Position) -> Progress {
+        let Some(span) = space.line_at(address) else { return Progress::Done { hidden: 0 } };
+        let shared = now.shared_with(&self.origin);
+        let (inlined, is_within) = (now.chain.len() - shared, shared == self.origin.chain.len());
+        let is_same_line =
+            is_within && same_line(&now.chain[shared - 1], &self.origin.chain[shared - 1]);
+        let (has_line, is_at_start) = (span.line != 0, address == span.addresses.start);
+        let is_stop = has_line && is_at_start && span.is_statement;
+        match self.goal {
+            Goal::Finish if !is_within => return Progress::Done { hidden: inlined },
+            Goal::Finish => {}
+            Goal::Line { into: true } if is_same_line && inlined > 0 && has_line => {
+                return Progress::Done { hidden: inlined - 1 };
+            }
+            _ if is_same_line => {}
+            _ if is_stop => return Progress::Done { hidden: inlined },
+            // In the middle of a line, that line is the one to finish.
+            _ if has_line && !is_at_start && inlined == 0 => self.origin = now,
+            _ => {}
+        }
+        Progress::Go(self.step(span.addresses))
+    }
+}
+
+fn is_in_loader(space: &AddressSpace, address: u64) -> bool {
+    let name = space.mapping_at(address).and_then(|mapping| mapping.path.file_name());
+    name.is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
+}

@@ -1,0 +1,67 @@
+//! Where a breakpoint goes.
+
+use std::{collections::HashMap, fmt, path::PathBuf};
+
+use acctrace_model::text::Safe;
+use acctrace_symbols::{AddressSpace, Module};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Location {
+    Function(String),
+    Line { file: String, line: u32 },
+    Address(u64),
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Function(name) => write!(f, "{}", Safe(name)),
+            Self::Line { file, line } => write!(f, "{}:{line}", Safe(file)),
+            Self::Address(address) => write!(f, "*{address:#x}"),
+        }
+    }
+}
+
+/// A location, and its addresses in each module that has been searched for it.
+pub(crate) struct Places {
+    pub(crate) location: Location,
+    /// By path and bias.
+    searched: HashMap<(PathBuf, u64), Vec<u64>>,
+}
+
+impl Places {
+    pub(crate) fn new(location: Location, space: &AddressSpace) -> Self {
+        let mut places = Self { location, searched: HashMap::new() };
+        places.search(&space.modules(), true);
+        places
+    }
+
+    /// Looks in the modules that are new, and forgets those that are gone.
+    pub(super) fn search(&mut self, modules: &[(PathBuf, Module)], is_first: bool) {
+        let mut earlier = std::mem::take(&mut self.searched);
+        for (path, module) in modules {
+            let key = (path.clone(), module.bias);
+            let found = earlier.remove(&key).unwrap_or_else(|| match &self.location {
+                Location::Function(name) => module.function_places(name),
+                Location::Line { file, line } => {
+                    module.line_places(file, *line).unwrap_or_default().1
+                }
+                // In code that is loaded later it need not be the start of an instruction.
+                Location::Address(address) => {
+                    let is_here =
+                        module.elf().code_segment(address.wrapping_sub(module.bias)).is_some();
+                    (is_first && is_here).then_some(*address).into_iter().collect()
+                }
+            });
+            self.searched.insert(key, found);
+        }
+    }
+
+    pub(super) fn forget(&mut self) {
+        self.searched.clear();
+    }
+
+    pub(crate) fn addresses(&self) -> impl Iterator<Item = u64> {
+        self.searched.values().flatten().copied()
+    }
+}

@@ -1,0 +1,212 @@
+//! Run control: what happens between one stop and the next.
+//!
+//! A trap holds only the thread that met it. The process is stopped once that is known to matter,
+//! so a false condition or a step in progress costs the other threads nothing.
+
+mod breakpoints;
+mod halt;
+mod hits;
+mod hooks;
+mod lines;
+mod location;
+mod plan;
+mod planting;
+mod position;
+mod stops;
+mod watchpoint;
+
+use std::{collections::VecDeque, sync::Arc};
+
+use acctrace_model::api::Api;
+use acctrace_ptrace::{Event, Motion, Owner, Registers, Traps};
+use acctrace_symbols::{Activation, AddressSpace, Machine, ModuleCache};
+use acctrace_values::History;
+
+pub use self::{
+    breakpoints::BreakpointRow,
+    halt::{Halt, HaltCause},
+    planting::TrapError,
+};
+pub(crate) use self::{
+    breakpoints::{Breakpoint, Breakpoints, Kind},
+    location::{Location, Places},
+    plan::Goal,
+    watchpoint::Watchpoint,
+};
+use self::{hits::Verdict, hooks::Hooks, plan::Plan};
+use crate::{Extent, HostTarget, Remote, StoppedProcess, control::Focus};
+
+pub(crate) struct Runner {
+    pub(crate) remote: Remote,
+    pub(crate) modules: ModuleCache,
+    pub(crate) breakpoints: Breakpoints,
+    /// For the user, about what has happened meanwhile.
+    pub(crate) notes: Vec<String>,
+    /// Of the latest stop. The breakpoints are in this process.
+    pid: u32,
+    /// It is followed even with no trap, so that its crash is a stop and its exit is seen.
+    is_attached: bool,
+    pub(crate) has_exited: bool,
+    state: State,
+    space: Option<Arc<AddressSpace>>,
+    hooks: Option<Hooks>,
+    plan: Option<Plan>,
+    /// Where the latest launch that was stepped from returns to.
+    launch_return: Option<(Return, &'static Api)>,
+    planted: Option<Traps>,
+    focus: Option<Focus>,
+    /// Threads that trapped while another's stop was under way.
+    deferred: VecDeque<Event>,
+    /// A halt that a launch stop got in front of.
+    overtaken: Option<(u32, Reason)>,
+}
+
+enum State {
+    Running,
+    Halting(u32, Reason),
+    /// With the threads that have been shown, and so are to pass a breakpoint at which they stand.
+    Stopped(Vec<(u32, Motion)>),
+}
+
+pub(crate) struct Reason {
+    pub(crate) cause: HaltCause,
+    /// How many inlined functions begin here, and count as not yet entered.
+    pub(crate) hidden: usize,
+}
+
+impl From<HaltCause> for Reason {
+    fn from(cause: HaltCause) -> Self {
+        Self { cause, hidden: 0 }
+    }
+}
+
+/// A thread's coming back to a frame. In a recursion, deeper frames come back to the same address.
+#[derive(Debug, Clone, Copy)]
+struct Return {
+    tid: u32,
+    address: u64,
+    stack_pointer: u64,
+}
+
+impl Return {
+    fn to(tid: u32, frame: &Activation) -> Option<Self> {
+        Some(Self { tid, address: frame.at.address, stack_pointer: stack_pointer(frame)? })
+    }
+
+    fn is_reached(&self, tid: u32, registers: &Registers) -> bool {
+        (self.tid, self.address) == (tid, registers.rip) && registers.rsp >= self.stack_pointer
+    }
+}
+
+fn stack_pointer(frame: &Activation) -> Option<u64> {
+    const DWARF_NUMBER: usize = 7;
+    frame.registers.0[DWARF_NUMBER]
+}
+
+fn word(machine: &dyn Machine, address: u64) -> Option<u64> {
+    let mut bytes = [0; 8];
+    machine.read_memory(address, &mut bytes).ok().map(|()| u64::from_le_bytes(bytes))
+}
+
+impl Runner {
+    pub(crate) fn new(remote: Remote, modules: ModuleCache) -> Self {
+        let (breakpoints, notes, pid, is_attached, has_exited, space, hooks) = Default::default();
+        let (plan, launch_return, planted, focus, deferred, overtaken) = Default::default();
+        let state = State::Running;
+        Self {
+            remote,
+            modules,
+            breakpoints,
+            notes,
+            pid,
+            is_attached,
+            has_exited,
+            state,
+            space,
+            hooks,
+            plan,
+            launch_return,
+            planted,
+            focus,
+            deferred,
+            overtaken,
+        }
+    }
+
+    pub(crate) fn is_following(&self) -> bool {
+        self.planted.is_some()
+    }
+
+    pub(crate) fn on_event(&mut self, event: Event, history: &mut History) {
+        match event {
+            Event::Trapped { tid, .. } if !matches!(self.state, State::Running) => {
+                match self.remote.extent {
+                    Extent::Thread if !self.is_halting(tid) => self.go(tid, Motion::Free),
+                    _ => self.deferred.push_back(event),
+                }
+            }
+            Event::Trapped { pid, tid, cause, registers } if pid == self.pid => {
+                let is_known = |space: &&Arc<AddressSpace>| {
+                    space.mapping_at(registers.rip).is_some_and(|each| each.executable)
+                };
+                let has_loaded =
+                    self.hooks.iter().any(|hooks| hooks.loader.contains(&registers.rip));
+                let known = self.space.as_ref().filter(is_known).filter(|_| !has_loaded).cloned();
+                let Some(space) = known.or_else(|| self.read_space(tid)) else {
+                    return self.go(tid, Motion::Free);
+                };
+                let thread = StoppedProcess::new(pid, tid, self.remote.warden.clone());
+                thread.update(vec![(tid, Ok(*registers))]);
+                let machine = HostTarget::in_space(thread.into(), space);
+                match self.judge(&machine, tid, &cause, &registers, history) {
+                    Verdict::Halt(reason) => self.halt(tid, reason),
+                    Verdict::Go(motion) => self.plant_and_go(tid, motion),
+                }
+            }
+            Event::Executed { pid } if pid == self.pid => {
+                self.forget_program();
+                (self.planted, self.overtaken) = (Some(Traps::default()), None);
+                self.notes.push(format!("process {pid} is running a new program"));
+                self.read_space(pid);
+                self.plant_and_go(pid, Motion::Free);
+            }
+            Event::Trapped { tid, .. } | Event::Executed { pid: tid } => self.go(tid, Motion::Free),
+            Event::ThreadExited { tid }
+                if self.plan.as_ref().is_some_and(|plan| plan.tid == tid) =>
+            {
+                self.notes.push(format!("thread {tid} has exited before its step was over"));
+                self.plan = None;
+                self.interrupt();
+            }
+            Event::Exited { pid } if pid == self.pid => self.on_exit(),
+            Event::Unplanted { address, error, .. } => {
+                self.notes.push(format!("warning: {}", TrapError::Plant(address, error)))
+            }
+            _ => {}
+        }
+    }
+
+    fn on_exit(&mut self) {
+        self.forget_program();
+        (self.has_exited, self.is_attached) = (true, false);
+        (self.planted, self.focus, self.overtaken) = (None, None, None);
+        self.remote.focus(None);
+    }
+
+    fn is_halting(&self, tid: u32) -> bool {
+        matches!(self.state, State::Halting(halting, _) if halting == tid)
+    }
+
+    fn plant_and_go(&mut self, tid: u32, motion: Motion) {
+        match self.plant() {
+            Err(error @ TrapError::Plant(..)) => {
+                self.halt(tid, HaltCause::Error { error: error.to_string() }.into())
+            }
+            _ => self.go(tid, motion),
+        }
+    }
+
+    fn go(&self, tid: u32, motion: Motion) {
+        self.remote.warden.go(tid, Owner::Session, motion);
+    }
+}

@@ -1,0 +1,140 @@
+//! Keeps the traps in the process in line with the breakpoints and the step in progress.
+
+use std::sync::Arc;
+
+use acctrace_ptrace::{AttachError, Owner, PlantError, Traps};
+use acctrace_symbols::{AddressSpace, Process};
+
+use super::{Kind, Runner, hooks::Hooks};
+use crate::control::Focus;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TrapError {
+    #[error(transparent)]
+    Attach(#[from] AttachError),
+    #[error("cannot stop at {0:#x}: {1}")]
+    Plant(u64, PlantError),
+}
+
+impl Runner {
+    /// Takes the process's mappings as they are now, and finds the breakpoints in new code.
+    pub(super) fn read_space(&mut self, tid: u32) -> Option<Arc<AddressSpace>> {
+        let space = Arc::new(AddressSpace::read(Process(tid), &self.modules).ok()?);
+        let code = |space: &AddressSpace| {
+            space.mappings().iter().filter(|each| each.executable).cloned().collect::<Vec<_>>()
+        };
+        if self.space.replace(space.clone()).is_some_and(|old| code(&old) == code(&space)) {
+            return Some(space);
+        }
+        self.hooks = None;
+        let mut modules = None;
+        for breakpoint in &mut self.breakpoints.all {
+            let Kind::Code(places) = &mut breakpoint.kind else { continue };
+            let was_pending = places.addresses().next().is_none();
+            places.search(modules.get_or_insert_with(|| space.modules()), false);
+            if was_pending && places.addresses().next().is_some() {
+                self.notes.push(format!(
+                    "breakpoint {} at {} is now in place",
+                    breakpoint.number, places.location
+                ));
+            }
+        }
+        Some(space)
+    }
+
+    /// The process has exited or executed.
+    pub(super) fn forget_program(&mut self) {
+        (self.space, self.hooks, self.plan, self.launch_return) = (None, None, None, None);
+        self.deferred.clear();
+        self.breakpoints.all.retain_mut(|breakpoint| {
+            match &mut breakpoint.kind {
+                Kind::Code(places) => places.forget(),
+                Kind::Watch(_) => {
+                    self.notes.push(format!(
+                        "watchpoint {} is deleted, since its memory is gone",
+                        breakpoint.number
+                    ));
+                    return false;
+                }
+                Kind::Launch(..) => {}
+            }
+            true
+        });
+    }
+
+    /// `None` when there is no reason to follow the process.
+    fn wanted_traps(&mut self) -> Option<Traps> {
+        let (mut traps, mut has_code) = (Traps::default(), false);
+        for breakpoint in &self.breakpoints.all {
+            match &breakpoint.kind {
+                Kind::Code(places) if breakpoint.is_enabled => {
+                    traps.code.extend(places.addresses());
+                    has_code = true;
+                }
+                Kind::Watch(watchpoint) => {
+                    traps.code.extend(watchpoint.scope.map(|end| end.address));
+                    traps
+                        .watches
+                        .extend(watchpoint.watches.iter().filter(|_| breakpoint.is_enabled));
+                }
+                _ => {}
+            }
+        }
+        if let Some(space) = self.space.as_ref().filter(|_| has_code || self.plan.is_some()) {
+            let hooks = self.hooks.get_or_insert_with(|| Hooks::find(&space.modules()));
+            traps.code.extend(hooks.loader.iter().filter(|_| has_code));
+            traps.code.extend(self.plan.iter().flat_map(|plan| plan.traps(hooks)));
+        }
+        traps.code.sort_unstable();
+        traps.code.dedup();
+        (self.is_attached || has_code || self.plan.is_some() || traps != Traps::default())
+            .then_some(traps)
+    }
+
+    /// Fails for the first trap that is new and cannot be had. The others are planted all the same.
+    pub(crate) fn plant(&mut self) -> Result<(), TrapError> {
+        let (pid, wanted) = (self.pid, self.wanted_traps());
+        let focus =
+            wanted.as_ref().map(|_| Focus { pid, tid: self.plan.as_ref().map(|plan| plan.tid) });
+        if std::mem::replace(&mut self.focus, focus) != focus {
+            self.remote.focus(focus);
+        }
+        if self.planted == wanted {
+            return Ok(());
+        }
+        let earlier = std::mem::replace(&mut self.planted, wanted.clone()).unwrap_or_default();
+        let Some(traps) = wanted else {
+            self.remote.warden.unfollow(pid, Owner::Session);
+            return Ok(());
+        };
+        let failures = self
+            .remote
+            .warden
+            .plant(pid, Owner::Session, traps)
+            .inspect_err(|_| self.planted = None)?;
+        let is_escape = |address: &u64| {
+            self.hooks
+                .iter()
+                .any(|hooks| hooks.catches.contains(address) || hooks.long_jumps.contains(address))
+        };
+        // A new watchpoint can take the register of an older breakpoint.
+        let is_news = |(address, error): &&(u64, PlantError)| {
+            !is_escape(address)
+                && (*error == PlantError::NoRegister || !earlier.code.contains(address))
+        };
+        failures
+            .iter()
+            .find(is_news)
+            .map_or(Ok(()), |&(address, error)| Err(TrapError::Plant(address, error)))
+    }
+
+    /// Tells the controller of the launch breakpoints.
+    pub(crate) fn select_launches(&self) {
+        self.remote.select(self.breakpoints.launches());
+    }
+
+    pub(crate) fn has_launch_breakpoints(&self) -> bool {
+        !self.breakpoints.launches().is_empty()
+    }
+}
