@@ -60,7 +60,8 @@ impl Tree {
     pub(super) fn on_event(&mut self, event: Event) {
         match event {
             Event::Probed { pid, tid, time_ns, registers } => {
-                if !self.probes.serve(pid, tid, time_ns, &registers) {
+                let is_in_loader = !self.probes.serve(pid, tid, time_ns, &registers);
+                if is_in_loader {
                     self.look_at_held(pid);
                     self.probes.warden().pass(tid, time_ns);
                 }

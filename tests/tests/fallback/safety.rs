@@ -15,8 +15,7 @@ fn after_sigkill_at_any_moment() {
     let (user, second) = User::restless();
     let mut service = user.service(&second);
     let stops = format!("--break-on-launch matmul --json --batch{}", " --ex continue".repeat(500));
-    let rounds = std::env::var("ACCTRACE_ROUNDS").map_or(30, |rounds| rounds.parse().unwrap());
-    for round in 0..rounds {
+    for round in 0..30 {
         let arguments = if round % 3 == 0 { &stops } else { "trace --json" };
         let mut tracer = user.acctrace(arguments).on(&service).start();
         if round % 5 != 0 {

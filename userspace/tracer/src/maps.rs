@@ -23,7 +23,7 @@ pub(crate) struct Shared {
 /// Where threads wait.
 enum Waits {
     InProbes {
-        config: Mutex<(Config, Array<MapData, Plain<Config>>)>,
+        config: Box<Mutex<(Config, Array<MapData, Plain<Config>>)>>,
         tickets: Mutex<HashMap<MapData, Plain<Ticket>, u8>>,
     },
     AtTraps(Arc<Standing>),
@@ -43,7 +43,7 @@ impl Shared {
         apis: &[&'static Api],
         settings: &Settings,
     ) -> Result<Self, TracerError> {
-        let config = Mutex::new((Config::default(), object.take_map("CONFIG")?));
+        let config = Mutex::new((Config::default(), object.take_map("CONFIG")?)).into();
         let tickets = Mutex::new(object.take_map("TICKETS")?);
         let shared = Self::new(apis, settings, Waits::InProbes { config, tickets });
         fill(object, "SITES", &shared.compiled)?;

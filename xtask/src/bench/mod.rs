@@ -2,6 +2,7 @@
 
 mod cases;
 mod details;
+mod fallback;
 mod peers;
 mod report;
 mod stall;
@@ -21,6 +22,7 @@ use crate::{build_release, install};
 pub(crate) enum Part {
     Launches,
     Details,
+    Fallback,
     Survey,
     Report,
     Stall,
@@ -52,6 +54,7 @@ pub(crate) fn run(binary: &Path, chosen: &[Part]) -> Result<()> {
         match part {
             Part::Launches => launches(binary),
             Part::Details => details::run(binary, print),
+            Part::Fallback => fallback::rows(binary).into_iter().for_each(print),
             Part::Survey => survey::rows(binary).into_iter().for_each(print),
             Part::Report => report::run(binary, print)?,
             Part::Stall => stall::run(binary, print)?,

@@ -1,6 +1,7 @@
 //! The warden: one thread that traces, and never waits for its client.
 
 mod advance;
+mod births;
 mod changes;
 mod code;
 mod debug_registers;

@@ -4,7 +4,7 @@ use std::{collections::btree_map::Entry, time::Instant};
 
 use acctrace_symbols::{AddressSpace, Process};
 
-use super::{Server, after, followed::Followed, thread::Thread};
+use super::{Server, after, births, followed::Followed, thread::Thread};
 use crate::{
     AttachError, CallError, Event, Listener, Motion, Owner, PlantError, Traps,
     call::Call,
@@ -154,12 +154,13 @@ impl Server {
             if threads.is_empty() {
                 break;
             }
-            for tid in threads {
+            for &tid in &threads {
                 match self.seize(pid, tid) {
                     Ok(_) | Err(AttachError::NoProcess(_)) => {}
                     Err(error) => return Err(error),
                 }
             }
+            births::wait_out(threads.into_iter());
         }
         if self.is_leaving || self.threads.values().all(|thread| thread.tracee.pid != pid) {
             return Err(AttachError::NoProcess(pid));
