@@ -70,7 +70,8 @@ static uint64_t strings(uint64_t a, uint64_t b)
     memcpy(output + 3, copy, strnlen(copy, 30));
     free(copy);
     return (strcmp(local, second) > 0) + 2 * (memcmp(local, second, strlen(second)) < 0) +
-           4 * !strncmp(first, second, a % 9) + 8 * !strchr(first, 'u') + 16 * !memchr(local, 'e', b % 40);
+           4 * !strncmp(first, second, a % 9) + 8 * !strchr(first, 'u') + 16 * !memchr(local, 'e', b % 40) +
+           32 * (uintptr_t)strstr(first, second + strlen(second) / 2);
 }
 
 static uint64_t shared_state(uint64_t a)

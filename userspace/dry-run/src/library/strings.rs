@@ -27,6 +27,7 @@ pub(super) fn native(name: &str) -> Option<Native> {
         "strncmp" => |m| compare(m, third(m)?, Some(0)),
         "memchr" => |m| search(m, third(m)?, None),
         "strchr" | "index" => |m| search(m, NO_LIMIT, Some(0)),
+        "strstr" => strstr,
         "strchrnul" => strchrnul,
         "strrchr" | "rindex" => strrchr,
         "rawmemchr" | "__rawmemchr" => |m| search(m, NO_LIMIT, None),
@@ -128,4 +129,19 @@ fn strrchr(machine: &mut Machine<'_>) -> Result<u64> {
         }
     }
     Ok(0)
+}
+
+fn strstr(machine: &mut Machine<'_>) -> Result<u64> {
+    let [mut start, wanted] = machine.arguments()?;
+    let mut matched = 0;
+    loop {
+        match byte_at(machine, wanted, matched)? {
+            0 => return Ok(start),
+            expected => match byte_at(machine, start, matched)? {
+                0 => return Ok(0),
+                found if found == expected => matched += 1,
+                _ => (start, matched) = (start.wrapping_add(1), 0),
+            },
+        }
+    }
 }
