@@ -46,7 +46,7 @@ pub fn acctrace_at(binary: &Path, arguments: &[&str]) -> Command {
     // The tests may run under nohup, which acctrace would respect.
     command.arg("--default-signal").arg(binary);
     // The tests may run under sudo, but their commands are root's.
-    command.args(arguments).env_remove("SUDO_UID");
+    command.args(arguments).env_remove("SUDO_UID").env_remove("DEBUGINFOD_URLS");
     command
 }
 

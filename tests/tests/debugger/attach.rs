@@ -1,6 +1,8 @@
 //! `acctrace attach`.
 
-use acctrace_tests::{CommandExt as _, Service, acctrace, assert_contains, wait_until};
+use acctrace_tests::{
+    CommandExt as _, Service, Terminal, acctrace, assert_contains, binary, wait_until,
+};
 use nix::sys::signal::Signal;
 
 use crate::{Prompt, counted};
@@ -66,4 +68,25 @@ fn a_process_that_is_missing_or_held_is_explained() {
         &second.stderr,
         &format!("held by another debugger, acctrace (pid {})", first.pid()),
     );
+}
+
+#[test]
+fn ctrl_c_leads_to_the_prompt_where_an_empty_line_repeats_a_step() {
+    let (workshop, program) = counted();
+    let service = Service::start(&program, &["2", "0"]);
+    let terminal = Terminal::open(&workshop);
+    terminal.enter(&format!("{} attach {}; echo status $?", binary().display(), service.pid()));
+    terminal.expect("(acctrace)", 1);
+    terminal.enter("continue");
+    wait_until("the service runs", || !service.thread_status("State")[0].starts_with('t'));
+    terminal.press(&["C-c"]);
+    for (prompts, line) in (2..).zip(["tbreak exercise", "continue", "stepi", "", "x/i $pc"]) {
+        terminal.expect("(acctrace)", prompts);
+        terminal.enter(line);
+    }
+    terminal.expect("(acctrace)", 7);
+    assert_eq!(terminal.screen().matches("\nexercise at ").count(), 2);
+    terminal.press(&["C-c"]);
+    terminal.expect("status 0", 1);
+    service.assert_unharmed();
 }

@@ -137,3 +137,24 @@ fn a_crash_is_a_stop_and_then_takes_its_course() {
     prompt.send("continue");
     prompt.finish().with_status(128 + 11);
 }
+
+#[test]
+fn a_function_without_a_frame_pointer_stops_once_its_arguments_are_in_place() {
+    let workshop = acctrace_tests::Workshop::default();
+    let program = workshop.program_with("debugger/walk", Runtime::CudaStandIn, &["-O0"]);
+    let mut prompt = Prompt::launching(&program, &[]);
+    prompt.ok("break make_pair");
+    prompt.run("continue");
+    assert_eq!(prompt.print("count"), "180");
+}
+
+#[test]
+fn a_line_that_begins_with_an_inlined_call_stops_in_its_own_function() {
+    let (_workshop, program) = built("debugger/walk", &[]);
+    let mut prompt = Prompt::launching(&program, &[]);
+    let line = line_of("walk.c", "the call of doubled");
+    prompt.ok(&format!("break walk.c:{line} if sum > 2"));
+    let frame = prompt.run("continue")["frame"].take();
+    assert_eq!((&frame["function"], &frame["line"]), (&json!("work"), &json!(line)));
+    assert_eq!(prompt.print("sum"), "12");
+}

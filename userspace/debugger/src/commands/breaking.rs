@@ -2,6 +2,7 @@
 
 use acctrace_listing::{Syntax, disassemble};
 use acctrace_symbols::Machine;
+use acctrace_values::check_names_at;
 
 use super::{
     Answer, CommandError, Output, Session,
@@ -23,7 +24,7 @@ impl Session {
         let condition = condition.map(expression).transpose()?;
         let location = match text {
             "" => Location::Address(
-                self.view()?.entry()?.activation.ok_or(CommandError::PythonFrame)?.at.address,
+                self.view()?.entry()?.activation.ok_or(CommandError::NoRegisters)?.at.address,
             ),
             _ => self.location(text)?,
         };
@@ -41,10 +42,12 @@ impl Session {
             _ => {}
         }
         if let Some(condition) = &condition {
-            let mut checks = places
-                .addresses()
-                .map(|address| acctrace_values::check_names_at(machine.space(), address, condition))
-                .peekable();
+            // Only the innermost function's names can be checked beforehand.
+            let check = |address| match places.location.hidden_at(machine.space(), address) {
+                0 => check_names_at(machine.space(), address, condition),
+                _ => Ok(()),
+            };
+            let mut checks = places.addresses().map(check).peekable();
             let first = checks.next_if(Result::is_err);
             first.filter(|_| checks.all(|check| check.is_err())).transpose()?;
         }

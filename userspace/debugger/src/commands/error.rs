@@ -40,9 +40,9 @@ pub enum CommandError {
     #[error("this is the innermost frame; 'up' leads to its callers")]
     Innermost,
     #[error(
-        "this needs a native frame, and the current one is Python's; choose one with 'up', 'down' or 'frame'"
+        "this frame is Python's, or was left by a tail call, and so has no registers or variables; choose another with 'up', 'down' or 'frame'"
     )]
-    PythonFrame,
+    NoRegisters,
     #[error(
         "breakpoints go into native code, not Python's; use a launch breakpoint, or a function of an extension"
     )]

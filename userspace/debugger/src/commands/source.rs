@@ -176,7 +176,7 @@ impl Session {
                         self.view()?
                             .entry()?
                             .activation
-                            .ok_or(CommandError::PythonFrame)?
+                            .ok_or(CommandError::NoRegisters)?
                             .at
                             .lookup_address
                     }

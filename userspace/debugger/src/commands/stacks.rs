@@ -126,7 +126,7 @@ impl Session {
         let view = self.view()?;
         let mut registers = view.machine.registers(view.tid)?;
         if view.frame > 0 {
-            let frame = view.entry()?.activation.ok_or(CommandError::PythonFrame)?;
+            let frame = view.entry()?.activation.ok_or(CommandError::NoRegisters)?;
             // A call does not keep the others.
             registers.retain_mut(|register| {
                 match FrameRegisters::NAMES.iter().position(|name| *name == register.name) {

@@ -48,7 +48,7 @@ impl Session {
             }
             entry => entry,
         };
-        let frame = entry.activation.ok_or(CommandError::PythonFrame)?;
+        let frame = entry.activation.ok_or(CommandError::NoRegisters)?;
         if let Some((launch, _)) = &view.about.launch
             && let Some(api) = apis.iter().find(|api| api.backend.name == launch.backend)
         {

@@ -71,7 +71,7 @@ impl Session {
         let view = nothing(rest).and(Ok(self.view()?))?;
         let frame = view.entry()?.frame;
         if frame.is_python() {
-            return Err(CommandError::PythonFrame);
+            return Err(CommandError::NoRegisters);
         }
         let variables = view
             .with_scope(|scope| Ok(if arguments { scope.arguments() } else { scope.locals() }?));

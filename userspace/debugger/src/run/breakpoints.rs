@@ -113,7 +113,9 @@ impl Breakpoint {
         };
         addresses.sort_unstable();
         let place = |&address| {
-            space.frames_at(StackFrame { address, lookup_address: address }).into_iter().next()
+            let Kind::Code(places) = &self.kind else { return None };
+            let frames = space.frames_at(StackFrame { address, lookup_address: address });
+            frames.into_iter().nth(places.location.hidden_at(space, address))
         };
         BreakpointRow {
             number: self.number,

@@ -2,7 +2,7 @@
 
 use acctrace_model::text::Safe;
 use acctrace_ptrace::{Cause, Motion, Registers};
-use acctrace_symbols::Machine;
+use acctrace_symbols::{Machine, native_stack};
 use acctrace_values::{Expression, Format, History, Scope, ValueError};
 use nix::sys::signal::Signal;
 
@@ -37,7 +37,7 @@ impl Runner {
             let Some(hit) = breakpoint.on_trap(machine, tid, cause, registers, history) else {
                 continue;
             };
-            if breakpoint.is_temporary || matches!(hit, HaltCause::OutOfScope { .. }) {
+            if breakpoint.is_temporary || matches!(hit.cause, HaltCause::OutOfScope { .. }) {
                 spent.push(breakpoint.number);
             }
             found.get_or_insert(hit);
@@ -48,7 +48,7 @@ impl Runner {
                 plan.on_trap(machine, self.hooks.get_or_insert_default(), cause, registers)
             });
         match (found, progress) {
-            (Some(hit), _) => Verdict::Halt(hit.into()),
+            (Some(hit), _) => Verdict::Halt(hit),
             (_, None) => Verdict::Go(Motion::Free),
             (_, Some(Progress::Go(motion))) => Verdict::Go(motion),
             (_, Some(Progress::Done { hidden })) => {
@@ -72,7 +72,7 @@ impl Runner {
         let Some(Plan { tid, goal, times, return_type, has_escaped, .. }) = self.plan.take() else {
             return Verdict::Go(Motion::Free);
         };
-        let stack = machine.stack(tid, hidden + FRAMES).unwrap_or_default();
+        let stack = native_stack(machine, tid, hidden + FRAMES).unwrap_or_default();
         let frame = stack.entries.iter().filter_map(|entry| entry.activation).nth(hidden);
         if let Some(frame) = frame.filter(|_| times > 1)
             && let Some((plan, motion)) = Plan::begin(machine, tid, &frame, goal, times - 1)
@@ -118,13 +118,13 @@ impl Breakpoint {
         cause: &Cause,
         registers: &Registers,
         history: &mut History,
-    ) -> Option<HaltCause> {
+    ) -> Option<Reason> {
         let breakpoint = self.number;
         let is_met = match (&self.kind, cause) {
             (Kind::Watch(each), _)
                 if each.scope.is_some_and(|end| end.is_reached(tid, registers)) =>
             {
-                return Some(HaltCause::OutOfScope { breakpoint });
+                return Some(HaltCause::OutOfScope { breakpoint }.into());
             }
             (Kind::Watch(each), Cause::Watch(hits)) => {
                 hits.iter().any(|hit| each.watches.contains(hit))
@@ -135,12 +135,14 @@ impl Breakpoint {
             _ => false,
         };
         (is_met && self.is_enabled).then_some(())?;
-        let stack = self
-            .condition
-            .as_ref()
-            .and_then(|_| machine.stack(tid, FRAMES).ok())
-            .unwrap_or_default();
-        let scope = Scope::new(machine, tid, &stack, 0);
+        let hidden = match &self.kind {
+            Kind::Code(places) => places.location.hidden_at(machine.space(), registers.rip),
+            _ => 0,
+        };
+        let stack =
+            self.condition.as_ref().and_then(|_| native_stack(machine, tid, hidden + FRAMES).ok());
+        let stack = stack.unwrap_or_default();
+        let scope = Scope::new(machine, tid, &stack, hidden);
         let mut hit = HaltCause::Breakpoint { breakpoint };
         if let Kind::Watch(watchpoint) = &mut self.kind {
             let new = scope.reread(&watchpoint.value);
@@ -173,6 +175,6 @@ impl Breakpoint {
         self.hits += 1;
         let is_ignored = self.ignored > 0;
         self.ignored -= u64::from(is_ignored);
-        (!is_ignored).then_some(hit)
+        (!is_ignored).then_some(Reason { cause: hit, hidden })
     }
 }

@@ -2,8 +2,8 @@
 
 use std::{collections::HashMap, fmt, path::PathBuf};
 
-use acctrace_model::text::Safe;
-use acctrace_symbols::{AddressSpace, Module};
+use acctrace_model::{target::Frame, text::Safe};
+use acctrace_symbols::{AddressSpace, Module, StackFrame};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Location {
@@ -19,6 +19,30 @@ impl fmt::Display for Location {
             Self::Line { file, line } => write!(f, "{}:{line}", Safe(file)),
             Self::Address(address) => write!(f, "*{address:#x}"),
         }
+    }
+}
+
+impl Location {
+    /// How many of the functions at one of its addresses were inlined into the one that it means.
+    pub(crate) fn hidden_at(&self, space: &AddressSpace, address: u64) -> usize {
+        let frames = space.frames_at(StackFrame { address, lookup_address: address });
+        let without_parameters =
+            |name: &str| name.split(['(', '<']).next().unwrap_or_default().to_owned();
+        let distance = |frame: &Frame| match self {
+            Self::Function(name) => {
+                let (found, wanted) =
+                    (without_parameters(frame.function.as_ref()?), without_parameters(name));
+                (found == wanted || found.ends_with(&format!("::{wanted}"))).then_some(0)
+            }
+            Self::Line { file, line } => frame
+                .line
+                .filter(|_| frame.file.as_ref().is_some_and(|path| path.ends_with(file)))?
+                .checked_sub(*line),
+            Self::Address(_) => None,
+        };
+        let fitting =
+            frames.iter().enumerate().filter_map(|(index, frame)| Some((distance(frame)?, index)));
+        fitting.min().map_or(0, |(_, index)| index)
     }
 }
 
