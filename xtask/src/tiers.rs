@@ -31,6 +31,15 @@ const TIERS: &[Tier] = &[
         run: unprivileged,
     },
     Tier {
+        name: "values",
+        prepare: |shell| {
+            let clang = ["clang-#", "libc++-#-dev", "libc++abi-#-dev"]
+                .map(|name| name.replace('#', &LLVM.to_string()));
+            install::apt(shell, &["g++", "gdb", &clang[0], &clang[1], &clang[2]])
+        },
+        run: unprivileged,
+    },
+    Tier {
         name: "stand_in",
         prepare: |shell| prepare_end_to_end(shell, &["gdb", "tmux"]),
         run: end_to_end,

@@ -107,10 +107,11 @@ impl Float {
             Self::Single => format!("{:E}", f32::from_bits(bits as u32)),
             Self::Double => format!("{:E}", f64::from_bits(bits as u64)),
             _ => {
-                let rounded = |digits: usize| format!("{value:width$.digits$}", width = 0);
-                let counts: Vec<_> = (1..40).collect();
-                let too_few = |digits: &usize| self.parse(&rounded(*digits)) != Some(bits);
-                rounded(counts.partition_point(too_few) + 1)
+                // The crate's own rounding cuts digits off first, so it is asked for plenty.
+                let exact = format!("{:width$.60}", value.abs(), width = 0);
+                let mut candidates = (1..=37).map(|digits| rounded(&exact, digits));
+                let magnitude = self.encode(value.abs());
+                candidates.find(|text| self.parse(text) == Some(magnitude)).unwrap_or(exact.clone())
             }
         };
         let (mantissa, exponent) = scientific.split_once('E').unwrap_or((&scientific, "0"));
@@ -118,6 +119,15 @@ impl Float {
         let exponent = exponent.parse().unwrap_or(0);
         format!("{sign}{}", lay_out(digits.trim_end_matches('0'), exponent, plain_digits))
     }
+}
+
+/// Both are written as in `1.25E+3`.
+fn rounded(scientific: &str, count: usize) -> String {
+    let (mantissa, exponent) = scientific.split_once('E').unwrap_or((scientific, "0"));
+    let digits = format!("{:0<38}", mantissa.replace('.', ""));
+    let kept = (digits[..=count].parse::<u128>().unwrap_or(0) + 5) / 10;
+    let (kept, exponent) = (kept.to_string(), exponent.parse::<i32>().unwrap_or(0));
+    format!("{}.{}0E{}", &kept[..1], &kept[1..], exponent + i32::from(kept.len() > count))
 }
 
 fn lay_out(digits: &str, exponent: i32, plain_digits: i32) -> String {
@@ -146,6 +156,7 @@ mod tests {
             }
         }
         assert_eq!(Float::Half.text(0x3555), "0.3333");
+        assert_eq!(Float::Half.text(0x2e66), "0.1");
         assert_eq!(Float::Brain.text(0x4049), "3.14");
         assert_eq!(Float::Single.text(0xffc0_0000), "-nan(0x400000)");
         assert_eq!(Float::Extended.text(0x4000 << 64), "<invalid float value>");

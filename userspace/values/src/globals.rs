@@ -56,7 +56,14 @@ impl Scope<'_> {
         Type::spelled(name, |base| match base {
             Base::Builtin(words) => Err(ValueError::NoType(words.clone())),
             Base::Tagged(name) => self.lookup_type(name, true),
-            Base::Named(name) => self.lookup_type(name, false),
+            Base::Named(name) => self.lookup_type(name, false).or_else(|error| {
+                let respelled = crate::types::as_gcc_spells(name);
+                if respelled == *name {
+                    Err(error)
+                } else {
+                    self.lookup_type(&respelled, false).or(Err(error))
+                }
+            }),
         })
     }
 

@@ -19,6 +19,9 @@ impl Scope<'_> {
             Kind::Unknown(name) if name == UNKNOWN_DATA => {
                 invalid("that has no debug information; cast it to its type, as in '(int) name'")
             }
+            _ if matches!(ty.elements(), Some((_, None))) => {
+                invalid("the length of that array is not known")
+            }
             _ => incomplete(ty),
         })
     }
@@ -76,7 +79,10 @@ impl Scope<'_> {
             });
             match (self.find_member(&inner, qualified.unwrap_or(name)), &found) {
                 (Ok(Some(value)), _) if !outer.is_base => return Ok(Some(value)),
-                (Ok(Some(value)), Some(other)) if value.address() != other.address() => {
+                (Ok(Some(value)), Some(other))
+                    if value.address() != other.address()
+                        || value.type_name() != other.type_name() =>
+                {
                     return Err(invalid(format!(
                         "several bases have a '{name}'; write 'Base::{name}'"
                     )));

@@ -68,9 +68,17 @@ impl Scope<'_> {
             return Err(invalid(format!("'{}' is neither a number nor a pointer", value.ty)));
         };
         match self.bytes_of(value) {
-            _ if self.types_only.get() && value.contents().is_none() => Ok(Number::new(shape, 1)),
+            Err(_) if self.types_only.get() => Ok(Number::new(shape, 1)),
             bytes => Ok(Number::new(shape, little_endian(&bytes?))),
         }
+    }
+
+    /// Never made up, since a type may depend on it.
+    pub(crate) fn exact_number(&self, value: &Value) -> Result<Number> {
+        let was = self.types_only.replace(false);
+        let number = self.number(value);
+        self.types_only.set(was);
+        number
     }
 
     pub(crate) fn memory(&self, address: u64, length: u64) -> Result<Vec<u8>> {

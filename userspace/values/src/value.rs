@@ -137,8 +137,11 @@ impl Value {
         part
     }
 
-    /// Gives the bits of a bit field the size of its type.
-    pub(crate) fn widened(&self, bits: Bits) -> Bits {
+    /// Gives a bit field, or the 80 bits of a `long double`, the size of its type.
+    pub(crate) fn widened(&self, mut bits: Bits) -> Bits {
+        if self.ty.shape() == Some(Shape::Float(Float::Extended)) {
+            bits.missing.retain(|gap| gap.start < 80);
+        }
         let Some((width, shape)) = self.width.zip(self.ty.shape()) else { return bits };
         let value = extend(little_endian(&bits.bytes), width, shape.is_signed());
         let missing = (!bits.missing.is_empty()).then(|| 0..shape.size() * 8);

@@ -97,7 +97,7 @@ impl Scope<'_> {
     }
 
     pub(super) fn integer_in(&self, variable: &Die) -> Result<u64> {
-        Ok(self.number(&self.variable(variable)?)?.bits as u64)
+        Ok(self.exact_number(&self.variable(variable)?)?.bits as u64)
     }
 
     /// What a pointer that exists only in the debug information points to.

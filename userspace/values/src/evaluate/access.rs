@@ -118,7 +118,7 @@ impl Scope<'_> {
             {
                 return self.element(&self.decayed(array)?, index);
             }
-            let bit = within(length.unwrap_or(0))?
+            let bit = within(length.ok_or(ValueError::OptimisedOut)?)?
                 .saturating_mul(self.size_of(element)?)
                 .saturating_mul(8);
             return Ok(array.part(element.clone(), bit, None));
@@ -140,7 +140,9 @@ impl Scope<'_> {
 
     /// `first@count`.
     pub(super) fn repeat(&self, first: Value, count: Value) -> Result<Value> {
-        let (first, count) = (self.referent(first)?, self.integer(count)?);
+        let (first, count) = (self.referent(first)?, self.referent(count)?);
+        self.exact_number(&count)?;
+        let count = self.integer(count)?;
         let count = u64::try_from(count).ok().filter(|count| *count > 0);
         let count = count.ok_or_else(|| invalid("the count after '@' must be positive"))?;
         let ty = first.ty.array_of(Some(count));

@@ -5,6 +5,7 @@ use crate::{Scope, Type, Value, error::Result, show::MAX_ELEMENTS, storage::Home
 
 /// Of a red-black tree that fits in memory.
 const MAX_HEIGHT: usize = 128;
+const MAX_COUNTED: u64 = 1 << 14;
 
 enum Links {
     /// The offsets of the links to the left and to the right.
@@ -53,8 +54,13 @@ impl Scope<'_> {
         };
         let element = expected!(self.allocated_type(&value.ty));
         let offset = u64::next_multiple_of(header, self.alignment(&element)?);
-        let (first, length) =
-            (expected!(self.word_at(value, first))?, expected!(self.word_at(value, length))?);
+        let first = expected!(self.word_at(value, first))?;
+        let length = match self.word_at(value, length) {
+            None if template == "list" && !is_llvm => {
+                self.count_ring(first, expected!(value.address()))?
+            }
+            length => expected!(length)?,
+        };
         let count = if self.types_only.get() { 0 } else { length.min(MAX_ELEMENTS) as usize };
         if length >= MAX_BYTES {
             return Err(not_constructed());
@@ -68,8 +74,12 @@ impl Scope<'_> {
     /// What the allocator, the last of the template's arguments, is for.
     fn allocated_type(&self, container: &Type) -> Option<Type> {
         let allocator = container.record()?.arguments().pop()?;
-        self.layout(&allocator).ok()?;
-        allocator.record()?.first_argument()
+        // gcc gives the argument only to the allocator's base.
+        let bases = self.layout(&allocator).ok()?.members.iter().map(|base| &base.ty);
+        std::iter::once(&allocator).chain(bases).find_map(|ty| {
+            self.layout(ty).ok()?;
+            ty.record()?.first_argument()
+        })
     }
 
     fn alignment(&self, ty: &Type) -> Result<u64> {
@@ -96,6 +106,17 @@ impl Scope<'_> {
             true => Ok(natural.max(stated.unwrap_or(1)).min(4096)),
             false => Err(crate::error::unavailable("where its packed elements lie is not known")),
         }
+    }
+
+    /// Before C++11 libstdc++'s list kept no length.
+    fn count_ring(&self, mut node: u64, end: u64) -> Result<u64> {
+        for count in 0..MAX_COUNTED {
+            if node == end {
+                return Ok(count);
+            }
+            node = self.word(node)?;
+        }
+        Err(crate::error::unavailable("too long to count, or damaged"))
     }
 
     /// The first `count`, in order.

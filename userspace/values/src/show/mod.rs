@@ -69,7 +69,7 @@ impl Scope<'_> {
         let mut printer =
             Printer { scope: self, format, out: String::new(), depth: 0, seen: Vec::new() };
         let value = self.fetched(value);
-        let is_string = matches!(value.ty.kind(), Kind::Pointer { target, sigil: "*", .. } if text::is_character(target) && target.size() == Some(1));
+        let is_string = matches!(value.ty.kind(), Kind::Pointer { target, sigil: "*", .. } if text::is_for_text(target));
         let is_known = value.contents().is_some() || value.implied().is_some();
         if names_pointers
             && is_known

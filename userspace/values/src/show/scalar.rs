@@ -4,6 +4,7 @@ use super::{Printer, text};
 use crate::{
     Type, Value,
     error::Result,
+    float::Float,
     number::{Number, Shape, extend, little_endian},
     types::{Class, Kind, Position},
 };
@@ -126,6 +127,8 @@ impl Printer<'_> {
                 let byte = Shape::Integer { size: 1, is_signed: integer.shape.is_signed() };
                 self.character(integer.convert(byte), &Type::character());
             }
+            'f' if width == 32 => self.put(Float::Single.text(unsigned)),
+            'f' if width == 64 => self.put(Float::Double.text(unsigned)),
             'f' => self.put(decimal(integer)),
             _ => self.put(unsigned.to_string()),
         }

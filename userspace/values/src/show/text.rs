@@ -21,6 +21,12 @@ pub(super) fn is_character(ty: &Type) -> bool {
     matches!(ty.class(), Some(Class::Character { .. })) && matches!(ty.size(), Some(1 | 2 | 4))
 }
 
+/// A pointer to such a type needs no introduction.
+pub(super) fn is_for_text(ty: &Type) -> bool {
+    let name = ty.to_string();
+    ["char", "wchar_t", "char16_t", "char32_t"].contains(&name.trim_start_matches("const "))
+}
+
 fn prefix(ty: &Type) -> &'static str {
     match (ty.class(), ty.size()) {
         _ if ty.is_rust() => "",

@@ -173,3 +173,19 @@ pub(super) fn usual_spelling(name: &str) -> String {
     let signs = signs.into_iter().filter(|sign| *sign == "unsigned" || rest == ["char"]);
     signs.chain(rest.iter().copied()).collect::<Vec<_>>().join(" ")
 }
+
+/// The other way round, among a template's arguments.
+pub(crate) fn as_gcc_spells(name: &str) -> String {
+    let respell = |part: &str| {
+        let argument = part.trim_matches([' ', '<', '>', ',', '*']);
+        let (sign, size) =
+            argument.strip_prefix("unsigned ").map_or(("", argument), |size| (" unsigned", size));
+        match size {
+            "short" | "long" | "long long" => {
+                part.replacen(argument, &format!("{size}{sign} int"), 1)
+            }
+            _ => part.to_owned(),
+        }
+    };
+    name.split_inclusive(['<', '>', ',']).map(respell).collect()
+}

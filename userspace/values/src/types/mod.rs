@@ -8,7 +8,10 @@ mod record;
 
 use std::{fmt, sync::Arc};
 
-pub(crate) use self::record::{Layout, Member, Position, Record};
+pub(crate) use self::{
+    builtin::as_gcc_spells,
+    record::{Layout, Member, Position, Record},
+};
 use crate::{
     dwarf::{Die, Language},
     float::Float,

@@ -121,6 +121,10 @@ impl Layout {
     fn read(die: &Die) -> Result<Self> {
         let mut layout = Self::default();
         for child in die.children()? {
+            // clang lists a class's vtable among its statics.
+            if child.is_declaration() && child.has(DW_AT_artificial) {
+                continue;
+            }
             if [DW_TAG_member, DW_TAG_inheritance, DW_TAG_variable].contains(&child.tag()) {
                 layout.members.push(Member::read(&child)?);
             } else if child.tag() == DW_TAG_variant_part {
