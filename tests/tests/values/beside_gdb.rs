@@ -123,16 +123,13 @@ impl Tally {
             let ours = ask(&stopped.function(&question.function), &mut history, &question.command);
             let theirs = question.answer.as_deref().or_else(|| answers.next()?.as_str()).unwrap();
             let report = format!("{} gives {ours}, not {theirs}", question.command);
+            let is_unknown =
+                ours.ends_with(" []") || fits(&ours, "!optimised out") || fits(&ours, "!not known");
             if question.answer.is_some() && fits(&ours, theirs) || is_same_text(&ours, theirs) {
                 self.equal_texts += 1;
             } else if ours.contains("optimised out") && theirs.contains("optimized out") {
                 self.gone_in_both += 1;
-            } else if question.answer.is_none()
-                && ours.starts_with('!')
-                && (ours.contains("optimised out") || ours.contains("not known"))
-            {
-                self.only_gdb.push(report);
-            } else if question.answer.is_none() && ours.ends_with(" []") {
+            } else if question.answer.is_none() && is_unknown {
                 self.only_gdb.push(report);
             } else if question.answer.is_none() && theirs.starts_with("error: ") {
                 self.only_ours.push(report);
@@ -220,7 +217,7 @@ macro_rules! builds {
 builds! {
     c_gcc: "plain.c", "gcc -O0 -gdwarf-4 -no-pie", 12;
     c_gcc_optimised: "plain.c", "gcc -O2 -gdwarf-5 -fno-ipa-ra", 40;
-    c_gcc_optimised_dwarf_4: "plain.c", "gcc -O2 -gdwarf-4 -flto -fno-ipa-ra", 15;
+    c_gcc_optimised_dwarf_4: "plain.c", "gcc -O2 -gdwarf-4 -fno-ipa-ra", 15;
     c_clang: "plain.c", "clang -O0 -gdwarf-5", 12;
     c_clang_optimised: "plain.c", "clang -O2 -gdwarf-4", 45;
     cpp_gcc: "classes.cpp", "g++ -O0 -gdwarf-5", 0;

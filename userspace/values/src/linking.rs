@@ -31,8 +31,17 @@ impl Scope<'_> {
             let definition = definitions.find(|each| each.own(DW_AT_location).is_some());
             return self.home_of(&definition.ok_or(ValueError::OptimisedOut)?, &Type::void());
         }
-        let mut modules = self.modules(Some(&die.module));
-        let found = modules.find_map(|module| self.address_in(&module, &symbol));
+        // A namesake elsewhere is another variable, unless this one is imported.
+        let exports = |module: &Module| {
+            parse(module).is_some_and(|file| {
+                file.dynamic_symbols()
+                    .any(|each| !each.is_undefined() && each.name() == Ok(&symbol))
+            })
+        };
+        let mut others = self.modules(None).take(if die.is_declaration() { usize::MAX } else { 0 });
+        let found = self
+            .address_in(&die.module, &symbol)
+            .or_else(|| self.address_in(&others.find(exports)?, &symbol));
         found.unwrap_or(Err(ValueError::OptimisedOut)).map(Home::Memory)
     }
 
@@ -61,9 +70,11 @@ impl Scope<'_> {
 
     fn address_in(&self, module: &Module, name: &str) -> Option<Result<u64>> {
         let file = parse(module)?;
-        let mut all =
-            file.dynamic_symbols().chain(file.symbols()).filter(|each| !each.is_undefined());
-        let Some(symbol) = all.find(|each| each.name_bytes() == Ok(name.as_bytes())) else {
+        let all = file.dynamic_symbols().chain(file.symbols()).filter(|each| !each.is_undefined());
+        let Some(symbol) = all
+            .filter(|each| each.name_bytes() == Ok(name.as_bytes()))
+            .min_by_key(|each| each.is_local())
+        else {
             return module.symbol_named(name).map(|found| Ok(found.start));
         };
         if symbol.elf_symbol().st_type() == elf::STT_TLS {
