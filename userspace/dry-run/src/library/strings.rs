@@ -30,7 +30,6 @@ pub(super) fn native(name: &str) -> Option<Native> {
         "strstr" => strstr,
         "strchrnul" => strchrnul,
         "strrchr" | "rindex" => strrchr,
-        "strstr" => strstr,
         "rawmemchr" | "__rawmemchr" => |m| search(m, NO_LIMIT, None),
         _ => return None,
     })
@@ -120,20 +119,6 @@ fn strchrnul(machine: &mut Machine<'_>) -> Result<u64> {
         0 => Ok(text.wrapping_add(length(machine, text, NO_LIMIT)?)),
         found => Ok(found),
     }
-}
-
-fn strstr(machine: &mut Machine<'_>) -> Result<u64> {
-    let [text, part] = machine.arguments()?;
-    let (room, bytes) = (length(machine, text, NO_LIMIT)?, length(machine, part, NO_LIMIT)?);
-    'starts: for start in (0..(room + 1).saturating_sub(bytes)).map(|at| text.wrapping_add(at)) {
-        for offset in 0..bytes {
-            if byte_at(machine, start, offset)? != byte_at(machine, part, offset)? {
-                continue 'starts;
-            }
-        }
-        return Ok(start);
-    }
-    Ok(0)
 }
 
 fn strrchr(machine: &mut Machine<'_>) -> Result<u64> {
