@@ -20,10 +20,12 @@ pub(crate) struct Shared {
     waits: Waits,
 }
 
+type ConfigMap = Array<MapData, Plain<Config>>;
+
 /// Where threads wait.
 enum Waits {
     InProbes {
-        config: Box<Mutex<(Config, Array<MapData, Plain<Config>>)>>,
+        config: Box<Mutex<(Config, ConfigMap)>>,
         tickets: Mutex<HashMap<MapData, Plain<Ticket>, u8>>,
     },
     AtTraps(Arc<Standing>),
