@@ -3,6 +3,7 @@
 
 mod attach;
 mod breakpoints;
+mod corners;
 mod debug_files;
 mod inspection;
 mod launches;

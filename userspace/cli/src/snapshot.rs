@@ -66,12 +66,19 @@ fn save(
     session: &mut Session,
     destinations: Destinations,
 ) -> anyhow::Result<Output> {
-    let entered = crossbeam_channel::select! {
-        recv(watch.notices) -> notice => match notice? {
-            Notice::Halted(process) => session.enter_halt(process),
-            _ => None,
-        },
-        recv(watch.interruptions) -> _ => bail!("interrupted; nothing was saved"),
+    let entered = loop {
+        crossbeam_channel::select! {
+            recv(watch.notices) -> notice => match notice? {
+                Notice::Halted(process) => break session.enter_halt(process),
+                Notice::Vanished => session.resume(),
+                Notice::Host(event) => session.on_event(event),
+                _ => break None,
+            },
+            recv(watch.interruptions) -> _ => bail!("interrupted; nothing was saved"),
+        }
+        if session.has_exited() {
+            break None;
+        }
     };
     entered.ok_or_else(|| anyhow!("the process exited before it could be saved"))?;
     let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden());

@@ -21,6 +21,8 @@ pub enum AttachError {
          and check that kernel.yama.ptrace_scope is below 3"
     )]
     NotPermitted(u32),
+    #[error("process {0} is in the middle of starting a program; try again")]
+    Changing(u32),
 }
 
 /// Finds what would keep `pid` from being stopped, without touching it.

@@ -52,6 +52,10 @@ impl BlockedCall {
         Some(Self { number, arguments, stack_pointer, program_counter })
     }
 
+    pub(crate) fn bears_child(&self) -> bool {
+        [libc::SYS_vfork, libc::SYS_clone, libc::SYS_clone3].contains(&self.number)
+    }
+
     /// Whether a stop would make the call return with only a part of its bytes moved.
     pub(crate) fn would_be_cut_short(&self) -> bool {
         let waits_for_all = |flags: usize| self.arguments[flags] & libc::MSG_WAITALL as u64 != 0;

@@ -17,6 +17,7 @@ mod repair;
 mod server;
 mod sys;
 mod tracee;
+mod undertaker;
 
 pub use attach::{AttachError, check_attachable};
 pub use blocked::BlockedCall;

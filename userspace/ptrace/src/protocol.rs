@@ -35,6 +35,8 @@ pub struct Traps {
     /// Each is the start of an instruction.
     pub code: Vec<u64>,
     pub watches: Vec<Watch>,
+    /// A SIGINT from the terminal is reported, and the process never gets it.
+    pub ctrl_c: bool,
 }
 
 /// What one debug register watches.
@@ -61,6 +63,10 @@ pub enum PlantError {
     NoRegister,
     #[error("this kernel or virtual machine refuses a debug register for that address")]
     Refused,
+    #[error(
+        "the process has made itself undumpable, so all traps are taken out; run acctrace as root"
+    )]
+    Sealed,
 }
 
 /// How a thread goes on.
@@ -83,7 +89,11 @@ pub enum Cause {
     /// The last instruction touched these. A step ends with that.
     Watch(Vec<Watch>),
     /// The thread is about to get this signal, which will kill the process.
-    Signal(i32),
+    Signal {
+        number: i32,
+        address: Option<u64>,
+    },
+    CtrlC,
 }
 
 /// Why a thread of a stopped process has no registers.
@@ -159,6 +169,10 @@ pub enum Event {
     },
     Exited {
         pid: u32,
+    },
+    /// A thread that cannot be stopped has none of the debug registers yet.
+    Unwatched {
+        tid: u32,
     },
     /// A trap that was planted can no longer be.
     Unplanted {

@@ -144,6 +144,13 @@ pub(crate) fn signal_code(tid: u32) -> Result<i32> {
     signal_info(tid).map(|info| info.si_code)
 }
 
+/// What a fault was about.
+pub(crate) fn fault_address(tid: u32) -> Option<u64> {
+    let info = signal_info(tid).ok().filter(|info| (1..libc::SI_KERNEL).contains(&info.si_code))?;
+    // SAFETY: every member of the union is plain data.
+    Some(unsafe { info.si_addr() } as u64)
+}
+
 fn signal_info(tid: u32) -> Result<libc::siginfo_t> {
     // SAFETY: the structure is plain data, and is the one that this request fills.
     unsafe {
@@ -217,6 +224,12 @@ pub(crate) fn consume_stop(tid: u32) {
 /// Passes an exited thread on to its real parent.
 pub(crate) fn reap(tid: u32) {
     let _ = wait(Some(tid), libc::WEXITED);
+}
+
+/// As `reap`, from a thread that is not the tracer.
+pub(crate) fn reap_for_other_thread(tid: u32) {
+    // SAFETY: the status may be null.
+    unsafe { libc::waitpid(tid as i32, std::ptr::null_mut(), libc::WNOHANG | libc::__WALL) };
 }
 
 fn wait(tid: Option<u32>, options: i32) -> Result<Option<(u32, Change)>> {

@@ -1,10 +1,12 @@
 //! One thread under ptrace.
 
+use std::time::{Duration, Instant};
+
 use acctrace_symbols::Process;
 use nix::errno::Errno;
 
 use crate::{
-    AttachError,
+    AttachError, Registers,
     attach::holder_of,
     blocked,
     sys::{self, Run},
@@ -32,18 +34,20 @@ pub(crate) struct Tracee {
     pub(crate) is_interrupted: bool,
     /// The processor's trace flag is set in it.
     pub(crate) is_stepping: bool,
+    /// When a wait with a timeout was first started again, and when last.
+    restarted: Option<(Instant, Instant)>,
 }
 
 impl Tracee {
     /// For a thread that the kernel has attached for us.
     pub(crate) fn new(pid: u32, tid: u32, state: State) -> Self {
-        Self { pid, tid, state, is_interrupted: false, is_stepping: false }
+        Self { pid, tid, state, is_interrupted: false, is_stepping: false, restarted: None }
     }
 
     /// Attaches without a stop. No signal is involved, so the process's parent sees nothing.
     pub(crate) fn seize(pid: u32, tid: u32) -> Result<Self, AttachError> {
         let tracer = || Process(tid).status().ok()?.tracer();
-        match sys::seize(tid) {
+        match crate::undertaker::seize(pid, tid) {
             Ok(()) => {}
             // One of our threads has just made it.
             Err(Errno::EPERM)
@@ -93,14 +97,31 @@ impl Tracee {
     }
 
     /// Makes a system call that our stop broke off start again when the thread goes on.
-    fn hide_interruption(&self) {
+    fn hide_interruption(&mut self) {
         if let Ok(mut registers) = sys::registers(self.tid)
             && registers.rax as i64 == -i64::from(libc::EINTR)
             && blocked::fails_when_stopped(registers.orig_rax as i64)
         {
-            registers.rax = -ERESTARTNOHAND as u64;
+            registers.rax = if self.has_timed_out(&registers) { 0 } else { -ERESTARTNOHAND as u64 };
             let _ = sys::set_registers(self.tid, registers);
         }
+    }
+
+    /// Each restart begins the timeout afresh. Even ignored signals wake a traced thread, so a
+    /// stream of them would keep an event loop from its timers.
+    fn has_timed_out(&mut self, registers: &Registers) -> bool {
+        let is_epoll =
+            [libc::SYS_epoll_wait, libc::SYS_epoll_pwait].contains(&(registers.orig_rax as i64));
+        let milliseconds = u64::try_from(registers.r10 as i32).ok().filter(|_| is_epoll);
+        let (Some(timeout), State::AtSignal(_)) =
+            (milliseconds.map(Duration::from_millis), self.state)
+        else {
+            return false;
+        };
+        let earlier = self.restarted.filter(|(_, last)| last.elapsed() < timeout);
+        let first = earlier.map_or_else(Instant::now, |(first, _)| first);
+        self.restarted = (first.elapsed() < timeout).then(|| (first, Instant::now()));
+        self.restarted.is_none()
     }
 
     /// Forgets the signal at which the thread is stopped, even if the tracer dies now.
@@ -109,9 +130,9 @@ impl Tracee {
         self.state = State::Stopped;
     }
 
-    /// Clears the trace flag, which only a resume does. The thread stops again before it has run
-    /// any instruction.
-    pub(crate) fn stop_stepping(&mut self) {
+    /// Resumes the thread, which stops again before it has run any instruction. That clears its
+    /// trace flag, and makes it report a job-control stop anew.
+    pub(crate) fn stop_anew(&mut self) {
         let _ = sys::interrupt(self.tid);
         self.run(Run::Freely);
         self.is_interrupted = true;

@@ -34,8 +34,9 @@ struct Debugger {
     late_probes: Option<Settings>,
     /// `None` once there has been a stop.
     no_match: Option<NoMatch>,
-    /// The terminal's Ctrl-C does not reach the target too.
-    may_interrupt: bool,
+    is_interactive: bool,
+    /// The target gets the terminal's Ctrl-C too, and stops at that.
+    is_own: bool,
     /// Keeps the symbols that were loaded beforehand.
     _prepared: Option<AddressSpace>,
 }
@@ -95,8 +96,11 @@ impl Debugger {
         };
         let mut watch = Watch::start(target, &script.output, intent)?;
         let console = Console::start(script, &mut watch.printer)?;
-        let session = Session::live(watch.remote.clone(), modules, &APIS, max_stop);
-        let may_interrupt = !is_own && console.prompt.is_some() && prompt::is_interactive();
+        let mut session = Session::live(watch.remote.clone(), modules, &APIS, max_stop);
+        let is_interactive = console.prompt.is_some() && prompt::is_interactive();
+        if is_interactive && is_own {
+            session.catch_ctrl_c();
+        }
         Ok(Self {
             watch,
             console,
@@ -104,7 +108,8 @@ impl Debugger {
             max_stop,
             late_probes: None,
             no_match: None,
-            may_interrupt,
+            is_interactive,
+            is_own,
             _prepared,
         })
     }
@@ -112,7 +117,6 @@ impl Debugger {
     fn run(mut self) -> anyhow::Result<u8> {
         let mut left_stop = None;
         while let Some(stop) = self.wait_for_stop()? {
-            signals::let_ctrl_c_halt(false);
             self.no_match = None;
             if let AfterStop::Detach(reason) = self.serve(stop)? {
                 left_stop = Some(reason);
@@ -138,11 +142,12 @@ impl Debugger {
     fn wait_for_stop(&mut self) -> anyhow::Result<Option<Stop>> {
         let (watch, session, progress) =
             (&mut self.watch, &mut self.session, tick(PROGRESS_PERIOD));
-        signals::let_ctrl_c_halt(self.may_interrupt && session.is_following());
+        signals::let_ctrl_c_halt(self.is_interactive && session.is_following());
         while !watch.must_end() && !watch.target_exited {
             session.take_notes().iter().for_each(|note| status!("{note}"));
             select_biased! {
                 recv(watch.interruptions) -> interruption => match interruption.ok() {
+                    Some(interruption) if interruption.only_halts && self.is_own => {}
                     Some(interruption) if interruption.only_halts => session.interrupt(),
                     interruption => watch.interrupted = interruption,
                 },

@@ -11,7 +11,7 @@ use acctrace_tracer::monotonic_ns;
 use crossbeam_channel::select_biased;
 
 use super::{Debugger, Stop};
-use crate::{debug_files, printer::status, prompt::Input};
+use crate::{debug_files, printer::status, prompt::Input, signals};
 
 pub(super) const TIME_LIMIT: &str = "max_stop";
 const INTERRUPTED: &str = "interrupted";
@@ -134,6 +134,7 @@ impl Debugger {
                     return Ok(ControlFlow::Continue(line));
                 }
                 let Some(prompt) = &mut console.prompt else { return detach(END_OF_BATCH) };
+                signals::let_ctrl_c_halt(false);
                 prompt.ask();
                 typed = prompt.answers.clone();
             }

@@ -46,6 +46,11 @@ impl Session {
         self.with_runner(Runner::interrupt);
     }
 
+    /// While the process is followed, a SIGINT from its terminal is a stop, and is kept from it.
+    pub fn catch_ctrl_c(&mut self) {
+        self.with_runner(|runner| runner.catches_ctrl_c = true);
+    }
+
     fn with_runner<T: Default>(&mut self, work: impl FnOnce(&mut Runner) -> T) -> T {
         self.runner.as_mut().map(work).unwrap_or_default()
     }

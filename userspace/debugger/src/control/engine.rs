@@ -74,8 +74,10 @@ impl Engine {
                 self.holdings.wait(Some(Duration::ZERO));
                 continue;
             }
-            if self.stop.is_none() && self.focus.is_none() {
-                self.holdings.run_if_idle();
+            match (&self.stop, self.focus) {
+                (None, None) => self.holdings.run_if_idle(),
+                (_, Some(_)) => self.holdings.when_idle = None,
+                _ => {}
             }
             self.holdings.wait(None);
         }

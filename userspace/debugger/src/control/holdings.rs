@@ -34,7 +34,7 @@ pub(super) struct Holdings {
     pub(super) detached: bool,
     /// Each with whether it is held.
     paused: Vec<(u32, bool)>,
-    when_idle: Option<Box<dyn FnOnce() + Send>>,
+    pub(super) when_idle: Option<Box<dyn FnOnce() + Send>>,
     inbox: Receiver<Request>,
     wake: Arc<EventFd>,
 }

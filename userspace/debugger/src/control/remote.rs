@@ -87,7 +87,8 @@ impl Remote {
         self.post.send_and_wait(|done| Request::Steer(Steer::Detach { done }));
     }
 
-    /// Runs `action` on the control thread as soon as it holds no thread.
+    /// Runs `action` on the control thread as soon as it holds no thread. It is dropped instead if a
+    /// session follows a process, which may go on for ever.
     pub fn when_idle(&self, action: impl FnOnce() + Send + 'static) {
         self.post.send(Request::WhenIdle(Box::new(action)));
     }

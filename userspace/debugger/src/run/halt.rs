@@ -30,8 +30,10 @@ pub enum HaltCause {
     Finish {
         returned: Option<String>,
     },
+    /// With the address of a fault.
     Signal {
         signal: String,
+        address: Option<String>,
     },
     /// A condition or a step could not be carried out.
     Error {
@@ -75,7 +77,10 @@ impl fmt::Display for Halt {
             HaltCause::OutOfScope { breakpoint } => {
                 writeln!(f, ": watchpoint {breakpoint} is deleted, since its frame has returned")?
             }
-            HaltCause::Signal { signal } => writeln!(f, " at {signal}, which will end it")?,
+            HaltCause::Signal { signal, address } => {
+                let about = address.as_ref().map(|address| format!(" for address {address}"));
+                writeln!(f, " at {signal}{}, which will end it", about.unwrap_or_default())?
+            }
             HaltCause::Error { error } => writeln!(f, ": {error}")?,
             HaltCause::Step | HaltCause::Finish { .. } => {}
         }

@@ -3,12 +3,12 @@
 use acctrace_model::text::Safe;
 use acctrace_ptrace::{Cause, Motion, Registers};
 use acctrace_symbols::{Machine, native_stack};
-use acctrace_values::{Expression, Format, History, Scope, ValueError};
+use acctrace_values::{Expression, Format, History, Scope, Value, ValueError};
 use nix::sys::signal::Signal;
 
 use super::{
     Breakpoint, Goal, HaltCause, Kind, Reason, Runner,
-    plan::{Plan, Progress},
+    plan::{Plan, Progress, Then},
 };
 
 /// Enough for a condition, whose values may depend on what the callers passed.
@@ -28,9 +28,14 @@ impl Runner {
         registers: &Registers,
         history: &mut History,
     ) -> Verdict {
-        if let Cause::Signal(number) = *cause {
+        if *cause == Cause::CtrlC {
+            return Verdict::Halt(HaltCause::Interrupt.into());
+        }
+        if let Cause::Signal { number, address } = *cause {
             let signal = Signal::try_from(number).map_or("a signal", Signal::as_str).into();
-            return Verdict::Halt(HaltCause::Signal { signal }.into());
+            return Verdict::Halt(
+                HaltCause::Signal { signal, address: address.map(|at| format!("{at:#x}")) }.into(),
+            );
         }
         let (mut found, mut spent) = (None, Vec::new());
         for breakpoint in self.breakpoints.all.iter_mut() {
@@ -43,6 +48,16 @@ impl Runner {
             found.get_or_insert(hit);
         }
         spent.into_iter().for_each(|number| self.breakpoints.remove(number));
+        // A breakpoint where a `finish` ends must not cost it its result.
+        let has_finished = |plan: &Plan| {
+            plan.goal == Goal::Finish
+                && plan
+                    .awaited
+                    .is_some_and(|(at, then)| then == Then::Stop && at.is_reached(tid, registers))
+        };
+        if self.plan.as_ref().is_some_and(has_finished) {
+            found.take_if(|hit| matches!(hit.cause, HaltCause::Breakpoint { .. }));
+        }
         let progress =
             (self.plan.as_mut().filter(|plan| plan.tid == tid && found.is_none())).map(|plan| {
                 plan.on_trap(machine, self.hooks.get_or_insert_default(), cause, registers)
@@ -91,6 +106,10 @@ impl Runner {
                 ),
             )
         };
+        let by_name = by_name().filter(|_| goal == Goal::Finish);
+        if by_name.is_some() {
+            history.record(Value::integer(registers.rax, 4, true));
+        }
         let by_type = || {
             let scope = Scope::new(machine, tid, &stack, 0);
             Some(match scope.returned(&return_type?) {
@@ -103,7 +122,7 @@ impl Runner {
         };
         let cause = match goal {
             Goal::Finish if has_escaped => HaltCause::Finish { returned: None },
-            Goal::Finish => HaltCause::Finish { returned: by_name().or_else(by_type) },
+            Goal::Finish => HaltCause::Finish { returned: by_name.or_else(by_type) },
             _ => HaltCause::Step,
         };
         Verdict::Halt(Reason { cause, hidden })

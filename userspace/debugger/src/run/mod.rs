@@ -18,7 +18,7 @@ mod watchpoint;
 use std::{collections::VecDeque, sync::Arc};
 
 use acctrace_model::api::Api;
-use acctrace_ptrace::{Event, Motion, Owner, Registers, Traps};
+use acctrace_ptrace::{Event, Motion, Owner, PlantError, Registers, Traps};
 use acctrace_symbols::{Activation, AddressSpace, Machine, ModuleCache};
 use acctrace_values::History;
 
@@ -47,6 +47,8 @@ pub(crate) struct Runner {
     /// It is followed even with no trap, so that its crash is a stop and its exit is seen.
     is_attached: bool,
     pub(crate) has_exited: bool,
+    /// The process shares the user's terminal, whose Ctrl-C is meant for us.
+    pub(crate) catches_ctrl_c: bool,
     state: State,
     space: Option<Arc<AddressSpace>>,
     hooks: Option<Hooks>,
@@ -121,6 +123,7 @@ impl Runner {
             pid,
             is_attached,
             has_exited,
+            catches_ctrl_c: false,
             state,
             space,
             hooks,
@@ -179,6 +182,10 @@ impl Runner {
                 self.interrupt();
             }
             Event::Exited { pid } if pid == self.pid => self.on_exit(),
+            Event::Unwatched { tid } => self.notes.push(format!(
+                "warning: thread {tid} is not watched while it is in a transfer, which a stop would cut short"
+            )),
+            Event::Unplanted { error: error @ PlantError::Sealed, .. } => self.notes.push(format!("warning: {error}")),
             Event::Unplanted { address, error, .. } => {
                 self.notes.push(format!("warning: {}", TrapError::Plant(address, error)))
             }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use acctrace_ptrace::{AttachError, Owner, PlantError, Traps};
 use acctrace_symbols::{AddressSpace, Process};
 
-use super::{Kind, Runner, hooks::Hooks};
-use crate::control::Focus;
+use super::{Kind, Runner, State, hooks::Hooks};
+use crate::{Extent, control::Focus};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -89,11 +89,15 @@ impl Runner {
         traps.code.sort_unstable();
         traps.code.dedup();
         (self.is_attached || has_code || self.plan.is_some() || traps != Traps::default())
-            .then_some(traps)
+            .then_some(Traps { ctrl_c: self.catches_ctrl_c, ..traps })
     }
 
     /// Fails for the first trap that is new and cannot be had. The others are planted all the same.
     pub(crate) fn plant(&mut self) -> Result<(), TrapError> {
+        // The threads that run may have loaded and unloaded libraries unseen.
+        if self.remote.extent == Extent::Thread && matches!(self.state, State::Stopped(_)) {
+            self.read_space(Process(self.pid).live_thread().0);
+        }
         let (pid, wanted) = (self.pid, self.wanted_traps());
         let focus =
             wanted.as_ref().map(|_| Focus { pid, tid: self.plan.as_ref().map(|plan| plan.tid) });

@@ -99,15 +99,23 @@ impl Runner {
 
     /// Also for a stop that has ended by itself.
     pub(crate) fn resume(&mut self, history: &mut History) {
-        let shown = match std::mem::replace(&mut self.state, State::Running) {
-            State::Stopped(shown) => shown,
-            _ => Vec::new(),
-        };
         match self.plant() {
             Err(TrapError::Attach(AttachError::NoProcess(_))) => self.on_exit(),
             Err(error) => self.notes.push(format!("warning: {error}")),
             Ok(()) => {}
         }
+        let shown = match std::mem::replace(&mut self.state, State::Running) {
+            State::Stopped(shown) => shown,
+            // Its thread went before the stop was in place, and any other will do.
+            State::Halting(
+                _,
+                reason @ Reason { cause: HaltCause::Attach | HaltCause::Interrupt, .. },
+            ) if !self.has_exited => {
+                self.overtaken = None;
+                return self.halt(Process(self.pid).live_thread().0, reason);
+            }
+            _ => Vec::new(),
+        };
         let is_stepping = |tid| self.plan.as_ref().is_some_and(|plan| plan.tid == tid);
         let overtaken = self.overtaken.take().filter(|(tid, _)| !is_stepping(*tid));
         // What was shown of these threads is newer than their traps.

@@ -1,5 +1,6 @@
 //! Moves each thread on that has no reason to stay where it is.
 
+use acctrace_symbols::Process;
 use iced_x86::Mnemonic;
 
 use super::{
@@ -12,7 +13,7 @@ use super::{
     thread::Step,
 };
 use crate::{
-    Event, Listener, Motion,
+    Event, Listener, Motion, Owner,
     sys::{self, Run},
     tracee::State,
 };
@@ -45,11 +46,27 @@ impl Server {
                 return None;
             }
             let is_wanted = !is_in_stop && (process.is_none() || thread.debug != debug);
+            // A main thread that has exited is not reported until the last, and never stops.
+            if (is_wanted || thread.tracee.is_interrupted)
+                && tid == thread.tracee.pid
+                && !Process(tid).is_live()
+            {
+                (thread.debug, thread.was_stepping) = (debug, false);
+                (thread.tracee.is_interrupted, thread.tracee.is_stepping) = (false, false);
+                return None;
+            }
             if is_wanted && !thread.tracee.is_interrupted {
                 match self.gentle.moment(tid) {
                     Moment::Now => thread.tracee.interrupt(),
                     Moment::Soon => return Some(()),
-                    Moment::InTransfer => return None,
+                    Moment::InTransfer => {
+                        if !debug.is_empty()
+                            && !std::mem::replace(&mut thread.is_known_unwatched, true)
+                        {
+                            self.tell(Listener::Traps(Owner::Session), Event::Unwatched { tid });
+                        }
+                        return None;
+                    }
                 }
             }
             return thread.tracee.is_interrupted.then_some(());
@@ -60,7 +77,7 @@ impl Server {
         }
         if thread.call.is_none() && (is_in_stop || thread.waits_for_client()) {
             if is_in_stop && thread.tracee.is_stepping && thread.tracee.state == State::Stopped {
-                thread.tracee.stop_stepping();
+                thread.tracee.stop_anew();
                 return Some(());
             }
             if let Some(token) = thread.catch.take() {
@@ -75,6 +92,10 @@ impl Server {
                 .then(|| self.threads.remove(&tid))
                 .is_none()
                 .then_some(());
+        }
+        if std::mem::take(&mut thread.was_suspended) && thread.tracee.state == State::Stopped {
+            thread.tracee.stop_anew();
+            return Some(());
         }
         let is_calling = thread.call.is_some();
         let how = self.prepare_to_run(tid)?;
@@ -103,7 +124,10 @@ impl Server {
         let Some(bytes) = process.instruction(address) else { return Some(how) };
         let instruction = decode(&bytes, address);
         let pushes_flags = matches!(instruction.mnemonic(), Mnemonic::Pushf | Mnemonic::Pushfq);
-        thread.step = Some(Step { pushes_flags, is_probed: bytes[0] == INT3 });
+        let meets_trap = process.is_planted(address) && !is_passing;
+        let enters = registers.is_in_system_call() || (enters_kernel(&instruction) && !meets_trap);
+        thread.step =
+            Some(Step { pushes_flags, enters_kernel: enters, is_probed: bytes[0] == INT3 });
 
         let is_repeated = instruction.is_string_instruction()
             && (instruction.has_rep_prefix() || instruction.has_repne_prefix())

@@ -8,6 +8,8 @@ use std::{
 
 use acctrace_symbols::Process;
 
+use crate::BlockedCall;
+
 /// By then a new thread is listed, and a fork has locked the memory that it copies.
 const CLONE_TIME: Duration = Duration::from_millis(1);
 /// Stands in for that where no processor times are shown.
@@ -28,6 +30,30 @@ pub(super) fn wait_out(seized: impl Iterator<Item = u32>) {
             };
             !has_run && may_be_cloning(*tid)
         });
+    }
+}
+
+/// A child of `vfork` that is not traced runs in its parent's memory, and would die of a trap there.
+/// False if one of these threads keeps waiting for such a child.
+pub(super) fn wait_for_spawns(mut threads: Vec<u32>) -> bool {
+    let started = Instant::now();
+    let is_untraced =
+        |child: u32| Process(child).status().is_ok_and(|status| status.tracer().is_none());
+    loop {
+        threads.retain(|tid| {
+            // At our own stop for a birth it is in the same call, but its child is traced.
+            let children =
+                || std::fs::read_to_string(Process(*tid).entry(&format!("task/{tid}/children")));
+            let has_untraced_child =
+                |list: String| list.split_whitespace().flat_map(str::parse).any(is_untraced);
+            BlockedCall::of(*tid).is_some_and(|call| call.bears_child())
+                && may_be_cloning(*tid)
+                && children().map_or(true, has_untraced_child)
+        });
+        if threads.is_empty() || started.elapsed() >= PATIENCE {
+            return threads.is_empty();
+        }
+        thread::sleep(CLONE_TIME);
     }
 }
 

@@ -75,13 +75,14 @@ impl Server {
         };
         if event == libc::PTRACE_EVENT_STOP && may_trap && is_trap_due(tid, seems_due) {
             thread.was_stepping |= thread.tracee.is_stepping;
+            thread.was_suspended |= thread.tracee.state == State::Suspended;
             thread.tracee.run(Run::Freely);
             (thread.tracee.is_interrupted, thread.awaits_trap) = (true, true);
             return;
         }
         if let libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE = event
         {
-            self.on_birth(tid, event);
+            self.on_birth(tid);
         }
         if may_trap && let Ok(registers) = sys::registers(tid) {
             self.on_stop_among_traps(tid, registers);
@@ -121,7 +122,16 @@ impl Server {
         let watches: Vec<_> = watches.collect();
         let meets = |owner| has_arrived && process.wants(owner, address);
         let cause = match thread.tracee.state {
-            State::AtSignal(signal) if is_fatal(tid, signal) => Some(Cause::Signal(signal)),
+            State::AtSignal(number) if is_fatal(tid, number) => {
+                Some(Cause::Signal { number, address: sys::fault_address(tid) })
+            }
+            State::AtSignal(libc::SIGINT)
+                if process.traps(Owner::Session).is_some_and(|traps| traps.ctrl_c)
+                    && sys::signal_code(tid) == Ok(libc::SI_KERNEL) =>
+            {
+                thread.tracee.suppress_signal();
+                Some(Cause::CtrlC)
+            }
             _ if !watches.is_empty() => Some(Cause::Watch(watches)),
             _ if has_stepped && in_handler => Some(Cause::Handler),
             _ if has_stepped
@@ -160,7 +170,10 @@ impl Server {
         let (code, before) = (sys::signal_code(tid).ok()?, registers.rip.wrapping_sub(1));
         let hits = thread.debug.take_hits(tid);
         let ends_detour = thread.detour.as_ref().is_some_and(|detour| detour.ends_at(before));
-        let at_breakpoint = code == trap_code() && !ends_detour && process.explains(before);
+        // The end of a stepped system call has our trap's code, and `rt_sigreturn` ends anywhere.
+        let ends_call = was_stepping && step.is_some_and(|step| step.enters_kernel);
+        let at_breakpoint =
+            code == trap_code() && !ends_detour && !ends_call && process.explains(before);
         let has_stepped = was_stepping
             && !at_breakpoint
             && (matches!(code, libc::TRAP_TRACE | libc::TRAP_BRKPT | ENTERED_HANDLER)
@@ -193,7 +206,14 @@ fn is_trap_due(tid: u32, seems_due: impl FnOnce() -> Option<bool>) -> bool {
     let is_queued = sys::is_queued(tid, libc::SIGTRAP).ok();
     is_queued.or_else(|| has_in_status(tid, "SigPnd", libc::SIGTRAP)).or_else(seems_due)
         == Some(true)
-        && sys::signal_mask(tid).is_ok_and(|mask| mask & signal_bit(libc::SIGTRAP) == 0)
+        && !is_trap_blocked(tid)
+}
+
+/// In `ppoll` and its like, ptrace gives the mask that is to come back, not the one in force.
+fn is_trap_blocked(tid: u32) -> bool {
+    let by_ptrace =
+        || sys::signal_mask(tid).map_or(true, |mask| mask & signal_bit(libc::SIGTRAP) != 0);
+    has_in_status(tid, "SigBlk", libc::SIGTRAP).unwrap_or_else(by_ptrace)
 }
 
 /// Runtimes fault on purpose, so a signal with a handler is the program's own business.

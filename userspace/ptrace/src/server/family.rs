@@ -14,12 +14,10 @@ use crate::{
 const ORPHAN_AGE: Duration = Duration::from_millis(500);
 
 impl Server {
-    pub(super) fn on_birth(&mut self, parent: u32, event: i32) {
+    pub(super) fn on_birth(&mut self, parent: u32) {
         let host = self.threads.get(&parent).map(|thread| thread.host);
         if let (Some(host), Ok(tid)) = (host, sys::event_thread(parent)) {
-            let shares_memory = event == libc::PTRACE_EVENT_VFORK
-                || Process(parent).shares_memory_with(Process(tid));
-            self.adopt(host, tid, shares_memory);
+            self.adopt(host, tid, shares_memory(parent, tid));
         }
     }
 
@@ -153,4 +151,20 @@ impl Server {
             None => self.departed = Some((pid, process)),
         }
     }
+}
+
+/// For a parent that is stopped in the call that made the child.
+fn shares_memory(parent: u32, child: u32) -> bool {
+    let by_flags = || {
+        let registers = sys::registers(parent).ok()?;
+        let flags = match registers.orig_rax as i64 {
+            libc::SYS_fork => 0,
+            libc::SYS_vfork => libc::CLONE_VM as u64,
+            libc::SYS_clone => registers.rdi,
+            libc::SYS_clone3 => sys::peek_word(parent, registers.rdi).ok()?,
+            _ => return None,
+        };
+        Some(flags & libc::CLONE_VM as u64 != 0)
+    };
+    by_flags().unwrap_or_else(|| Process(parent).shares_memory_with(Process(child)))
 }

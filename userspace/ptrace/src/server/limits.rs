@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Instant};
 use acctrace_symbols::Process;
 
 use super::{Server, thread::Thread};
-use crate::{BlockedCall, Event, Listener, Owner, PROBE_PATIENCE};
+use crate::{BlockedCall, Event, Listener, Owner, PROBE_PATIENCE, PlantError};
 
 /// While the client is not answering: how many hits it has missed at each address.
 pub(super) type Deafness = Option<BTreeMap<u64, u64>>;
@@ -56,6 +56,26 @@ impl Server {
         if has_expired {
             self.tell(Listener::Control, Event::Expired);
             self.leave();
+        }
+    }
+
+    /// Without privileges, no trap can be taken out of the child of a process that is not dumpable.
+    pub(super) fn leave_sealed_processes(&mut self) {
+        let is_sealed = |pid: &u32| {
+            let refusal = std::fs::File::open(Process(*pid).entry("mem")).err();
+            refusal.is_some_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+                && Process(*pid).is_live()
+        };
+        let owned = self.followed.iter().filter(|(_, process)| process.is_owned());
+        let owners = owned
+            .filter(|(pid, _)| is_sealed(pid))
+            .flat_map(|(pid, process)| process.owners().map(|owner| (*pid, owner)));
+        for (pid, owner) in owners.collect::<Vec<_>>() {
+            self.unfollow(pid, owner);
+            self.tell(
+                Listener::Traps(owner),
+                Event::Unplanted { pid, address: 0, error: PlantError::Sealed },
+            );
         }
     }
 

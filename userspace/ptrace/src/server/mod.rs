@@ -118,6 +118,9 @@ pub(crate) fn serve(socket: UnixStream, signals: Option<SignalFd>) -> io::Result
 impl Server {
     fn turn(&mut self) {
         self.collect_changes();
+        if crate::undertaker::has_reaped() {
+            self.look_at_each_thread();
+        }
         self.take_requests();
         if self.last_tick.elapsed() >= TICK {
             self.last_tick = Instant::now();
@@ -177,6 +180,7 @@ impl Server {
             let _ = crate::sys::interrupt(thread.tracee.tid);
         }
         self.adopt_orphans();
+        self.leave_sealed_processes();
         self.enforce_limits();
         let is_users = |(pid, each): (&u32, &Followed)| each.traps(Owner::Session).map(|_| *pid);
         if let Some(pid) = self.followed.iter().find_map(is_users).filter(|_| self.stop.is_none()) {

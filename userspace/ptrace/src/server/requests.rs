@@ -162,8 +162,20 @@ impl Server {
             }
             births::wait_out(threads.into_iter());
         }
+        // The traps were meant for the program before an exec.
+        if crate::undertaker::has_reaped() {
+            self.look_at_each_thread();
+            return Err(AttachError::Changing(pid));
+        }
         if self.is_leaving || self.threads.values().all(|thread| thread.tracee.pid != pid) {
             return Err(AttachError::NoProcess(pid));
+        }
+        let running = self
+            .threads
+            .values()
+            .filter(|each| each.tracee.pid == pid && !each.tracee.is_stopped());
+        if !births::wait_for_spawns(running.map(|thread| thread.tracee.tid).collect()) {
+            return Err(AttachError::Changing(pid));
         }
         if let Entry::Vacant(entry) = self.followed.entry(pid) {
             let opened = Followed::open(Process(pid).live_thread());

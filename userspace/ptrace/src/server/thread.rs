@@ -28,10 +28,14 @@ pub(super) struct Thread {
     pub(super) call: Option<Box<Call>>,
     pub(super) passing_before_call: Option<u64>,
     pub(super) debug: DebugRegisters,
+    /// The session has been told that it lacks the debug registers.
+    pub(super) is_known_unwatched: bool,
     /// What the single step in progress began with.
     pub(super) step: Option<Step>,
     /// It was resumed only to take a trap that was queued.
     pub(super) was_stepping: bool,
+    /// That resume took it out of a job-control stop, which it is to go back into.
+    pub(super) was_suspended: bool,
     /// It counts as interrupted, since a trap is about to stop it.
     pub(super) awaits_trap: bool,
 }
@@ -40,6 +44,7 @@ pub(super) struct Thread {
 pub(super) struct Step {
     /// The trace flag lands on the stack.
     pub(super) pushes_flags: bool,
+    pub(super) enters_kernel: bool,
     /// The kernel steps over a uprobe itself, and signals that like `kill`.
     pub(super) is_probed: bool,
 }
@@ -61,8 +66,10 @@ impl Thread {
             call: None,
             passing_before_call: None,
             debug: DebugRegisters::default(),
+            is_known_unwatched: false,
             step: None,
             was_stepping: false,
+            was_suspended: false,
             awaits_trap: false,
         }
     }

@@ -123,7 +123,7 @@ impl TrapProbes {
         if places.are_planted {
             return Ok(None);
         }
-        let traps = Traps { code: places.addresses().collect(), watches: Vec::new() };
+        let traps = Traps { code: places.addresses().collect(), ..Traps::default() };
         let failures = self.standing.warden.plant(pid, Owner::Probes, traps)?;
         self.places(pid).are_planted = true;
         Ok(failures.first().map(|(_, error)| *error))
