@@ -52,7 +52,7 @@ fn what_cannot_be_a_breakpoint_is_refused() {
         ("break *((char *)work + 6)", "not known to be the start of an instruction"),
         ("break work if nonsense > 1", "nonsense"),
         ("break work if", "usage: break"),
-        ("break walk.c:x", "is not a location"),
+        ("break walk.c:3x", "is not a location"),
         ("break train.py:3", "not Python's"),
         ("delete 7", "there is no breakpoint 7"),
         ("next 0", "usage: next"),

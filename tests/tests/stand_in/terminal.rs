@@ -23,13 +23,19 @@ fn the_prompt_completes_and_remembers() {
     terminal.press(&["C-z", "Up", "Enter"]);
     terminal.expect(PROMPT, 3);
     terminal.expect("named by", 2);
+    terminal.press(&["half typed", "C-c", "c", "Enter"]);
+    terminal.expect("stopped at a launch", 2);
+    terminal.expect(PROMPT, 4);
+    terminal.press(&["Enter"]);
+    terminal.expect("stopped at a launch", 3);
+    terminal.expect(PROMPT, 5);
     terminal.press(&["C-c"]);
     terminal.expect("status 0", 1);
 
     terminal.enter(&line);
-    terminal.expect(PROMPT, 4);
-    terminal.press(&["Up", "Enter"]);
-    terminal.expect(PROMPT, 5);
+    terminal.expect(PROMPT, 6);
+    terminal.press(&["Up", "Up", "Enter"]);
+    terminal.expect(PROMPT, 7);
     terminal.expect("named by", 3);
     terminal.press(&["C-d"]);
     terminal.expect("status 0", 2);

@@ -20,9 +20,12 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Open {
-    /// A snapshot, or a core file
+    /// A snapshot, or a core file; or, as for gdb, the executable and then the core
     #[arg(id = "saved", value_name = "FILE")]
     file: PathBuf,
+    /// The core, where FILE is the executable
+    #[arg(value_name = "CORE", conflicts_with = "program")]
+    core: Option<PathBuf>,
     /// The folder that stands for the process's /
     #[arg(long, value_name = "DIR")]
     sysroot: Option<PathBuf>,
@@ -46,7 +49,11 @@ struct Opening<'a> {
     launch: Option<&'a Launch>,
 }
 
-pub(crate) fn run(Open { file, sysroot, program, script }: Open) -> anyhow::Result<u8> {
+pub(crate) fn run(Open { file, core, sysroot, program, script }: Open) -> anyhow::Result<u8> {
+    let (file, program) = match core {
+        Some(core) => (core, Some(file)),
+        None => (file, program),
+    };
     raise_descriptor_limit();
     let mut options = OpenOptions::default();
     (options.sysroot, options.program) = (sysroot, program);

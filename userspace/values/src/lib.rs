@@ -3,6 +3,7 @@
 //! An [`Expression`] is parsed once. A [`Scope`] evaluates it in one frame, and shows the [`Value`].
 
 mod check;
+mod device;
 mod dwarf;
 mod error;
 mod evaluate;

@@ -139,6 +139,9 @@ impl Scope<'_> {
 
     /// `pointer[index]`, which is not read yet.
     pub(crate) fn element(&self, pointer: &Value, index: i64) -> Result<Value> {
+        if !self.types_only.get() {
+            pointer.expect_host_address()?;
+        }
         let target =
             pointer.ty.pointee().filter(|target| !matches!(target.plain().kind(), Kind::Void));
         let target = target.cloned().ok_or_else(|| {

@@ -14,9 +14,10 @@ use nix::{
     unistd::{getpgrp, tcgetpgrp},
 };
 use rustyline::{
-    Cmd, CompletionType, Config, Context, Editor, Helper, KeyEvent, completion::Completer,
-    config::Behavior, error::ReadlineError, highlight::Highlighter, hint::Hinter,
-    history::FileHistory, validate::Validator,
+    Cmd, CompletionType, ConditionalEventHandler, Config, Context, Editor, Event, EventContext,
+    EventHandler, Helper, KeyEvent, Movement, RepeatCount, completion::Completer, config::Behavior,
+    error::ReadlineError, highlight::Highlighter, hint::Hinter, history::FileHistory,
+    validate::Validator,
 };
 
 use super::Input;
@@ -67,6 +68,7 @@ impl LineEditor {
         editor.set_helper(Some(CommandNames));
         // It would suspend the command too, and with acctrace the stop's time limit.
         editor.bind_sequence(KeyEvent::ctrl('Z'), Cmd::Noop);
+        editor.bind_sequence(KeyEvent::ctrl('C'), EventHandler::Conditional(Box::new(ClearLine)));
         let history = history_file();
         if let Some(path) = &history {
             let _ = editor.load_history(path);
@@ -101,6 +103,21 @@ fn history_file() -> Option<PathBuf> {
     let owner = folder.ancestors().find_map(|path| fs::metadata(path).ok())?.uid();
     (owner == nix::unistd::geteuid().as_raw() && fs::create_dir_all(&folder).is_ok())
         .then(|| folder.join("history"))
+}
+
+/// Leaves the key its usual meaning on an empty line.
+struct ClearLine;
+
+impl ConditionalEventHandler for ClearLine {
+    fn handle(
+        &self,
+        _: &Event,
+        _: RepeatCount,
+        _: bool,
+        context: &EventContext<'_>,
+    ) -> Option<Cmd> {
+        (!context.line().is_empty()).then_some(Cmd::Kill(Movement::WholeBuffer))
+    }
 }
 
 struct CommandNames;

@@ -35,8 +35,39 @@ pub enum CommandError {
     NoLaunch,
     #[error("there is no frame {0}; 'bt' lists them")]
     NoFrame(usize),
-    #[error("no frame is in '{}'; 'bt' lists them", Safe(.0))]
-    NoFrameOf(String),
+    #[error("no frame is in '{}'{}", Safe(.name), match .incomplete {
+        Some(reason) => format!(", but not all are known: {}", Safe(reason)),
+        None => "; 'bt' lists them".into(),
+    })]
+    NoFrameOf { name: String, incomplete: Option<String> },
+    #[error("acctrace has no '{command}': {cure}")]
+    LeftOut { command: &'static str, cure: &'static str },
+    #[error("'thread apply' takes a command that looks at a thread, and does not resume it")]
+    NotForEachThread,
+    #[error("{0}")]
+    InEveryThread(String),
+    #[error("{0}\n({1})")]
+    Doubted(ValueError, String),
+    #[error(
+        "this stop is saved already, so copy its file; 'acctrace snapshot PID' saves a live process"
+    )]
+    AlreadySaved,
+    #[error("no symbol covers {0:#x}; 'info sharedlibrary' lists the loaded files")]
+    NoSymbol(u64),
+    #[error("{} has no code at or after line {line}", Safe(file))]
+    NoCodeFrom { file: String, line: u32 },
+    #[error(
+        "{} has no function '{}'; without the file, all code is searched",
+        Safe(file),
+        Safe(name)
+    )]
+    NoFunctionIn { file: String, name: String },
+    #[error("there is no breakpoint at {0}; 'info breakpoints' lists them")]
+    NoBreakpointAt(String),
+    #[error(
+        "a count is for a stop at a breakpoint in code; use 'ignore', or a condition such as 'hits > 100' for a launch"
+    )]
+    NotAtBreakpoint,
     #[error("this is the innermost frame; 'up' leads to its callers")]
     Innermost,
     #[error(
@@ -53,7 +84,7 @@ pub enum CommandError {
         "no frame here has a source line; name the file, or install the program's debug information"
     )]
     NoSource,
-    #[error("'{}' is not a location; write FUNCTION, FILE:LINE, :LINE or *ADDRESS", Safe(.0))]
+    #[error("'{}' is not a location; write [FILE:]FUNCTION, [FILE:]LINE, +LINES, -LINES or *ADDRESS", Safe(.0))]
     Location(String),
     #[error("no loaded code has source lines for '{}'; check the name, and 'info sharedlibrary'", Safe(.0))]
     NotFound(String),

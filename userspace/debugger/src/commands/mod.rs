@@ -1,11 +1,18 @@
 //! The commands of the prompt, over any `Target`.
 
 mod breaking;
+mod changing;
+mod code;
 mod error;
 mod examine;
+mod facts;
+mod left_out;
 mod live;
+mod locations;
 mod output;
+mod parameters;
 mod parse;
+mod registers;
 mod saving;
 mod session;
 mod source;
@@ -13,6 +20,7 @@ mod stacks;
 mod stepping;
 mod table;
 mod text;
+mod threads;
 mod values;
 mod view;
 

@@ -9,9 +9,12 @@ use acctrace_values::Variable;
 use serde::Serialize;
 
 use super::{
+    code::{InstructionRow, ModuleRow},
     examine::Row,
+    facts::Facts,
+    registers::OtherRegister,
     saving::SavedFile,
-    source::{InstructionRow, ModuleRow, SourceLine},
+    source::SourceLine,
 };
 use crate::run::BreakpointRow;
 
@@ -25,6 +28,19 @@ pub enum Output {
         matched: Match,
     },
     Backtrace(Backtrace),
+    OuterFrames {
+        first: usize,
+        #[serde(flatten)]
+        backtrace: Backtrace,
+    },
+    Answers {
+        threads: Vec<ThreadAnswer>,
+    },
+    Facts(Facts),
+    MoreRegisters {
+        registers: Vec<Register>,
+        others: Vec<OtherRegister>,
+    },
     Backtraces {
         threads: Vec<ThreadStack>,
     },
@@ -52,8 +68,11 @@ pub enum Output {
         number: usize,
         frame: Frame,
         source_line: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        note: Option<String>,
     },
     FullBacktrace {
+        first: usize,
         frames: Vec<FrameVariables>,
         incomplete: Option<String>,
     },
@@ -67,6 +86,8 @@ pub enum Output {
         #[serde(rename = "type")]
         type_name: String,
         value: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        note: Option<String>,
     },
     Type {
         #[serde(rename = "type")]
@@ -124,4 +145,14 @@ pub struct FrameVariables {
     pub frame: Frame,
     pub arguments: Vec<Variable>,
     pub locals: Vec<Variable>,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct ThreadAnswer {
+    pub number: usize,
+    #[serde(flatten)]
+    pub thread: Thread,
+    pub value: Option<Output>,
+    pub error: Option<String>,
 }

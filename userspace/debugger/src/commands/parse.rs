@@ -2,17 +2,18 @@
 
 use std::{str::FromStr, time::Duration};
 
-use acctrace_model::text::nearest_word;
+use acctrace_model::text::{Safe, nearest_word};
 
 use super::{
     Answer, CommandError, Output,
-    table::{COMMANDS, Syntax},
+    left_out::LEFT_OUT,
+    table::{COMMANDS, Needs, Syntax},
 };
 
 /// Stands for the command's own usage, which `Session::execute` puts in.
 pub(super) const MISUSED: CommandError = CommandError::Usage("");
 
-fn all() -> impl Iterator<Item = &'static Syntax> {
+fn all() -> impl Iterator<Item = &'static Syntax> + Clone {
     COMMANDS.iter().flat_map(|(_, commands)| *commands)
 }
 
@@ -32,26 +33,65 @@ pub(super) fn parse(line: &str) -> Result<(&'static Syntax, &str), CommandError>
     let fitting = all().flat_map(|syntax| {
         syntax.spellings.iter().filter_map(move |each| Some((syntax, after(line, each)?)))
     });
-    let found =
-        fitting.min_by_key(|(_, rest)| rest.len()).map(|(syntax, rest)| (syntax, rest.trim()));
+    // With a count, `continue` is another command, which needs the process.
+    let rank = |(syntax, rest): &(&Syntax, &str)| {
+        (rest.len(), syntax.needs == Needs::Ending && !rest.trim().is_empty())
+    };
+    let found = fitting.min_by_key(rank).map(|(syntax, rest)| (syntax, rest.trim()));
     found.ok_or_else(|| unknown(line))
 }
 
 fn unknown(line: &str) -> CommandError {
-    let words: Vec<_> = line.split_whitespace().collect();
-    let nearest = |count| {
-        nearest_word(&words.get(..count)?.join(" "), all().map(|syntax| syntax.spellings[0]))
+    let is_meant = |spelling: &&str| after(line, spelling).is_some();
+    if let Some((spellings, cure)) = LEFT_OUT.iter().find(|each| each.0.iter().any(is_meant)) {
+        return CommandError::LeftOut { command: spellings[0], cure };
+    }
+    let (words, names) =
+        (Vec::from_iter(line.split_whitespace()), all().map(|each| each.spellings[0]));
+    let nearest = match words[..] {
+        ["info" | "i", topic, ..] => {
+            let topic =
+                nearest_word(topic, names.clone().filter_map(|name| name.strip_prefix("info ")));
+            topic.and_then(|topic| {
+                names.clone().find(|name| name.strip_prefix("info ") == Some(topic))
+            })
+        }
+        _ => [2, 1]
+            .into_iter()
+            .find_map(|count| nearest_word(&words.get(..count)?.join(" "), names.clone())),
     };
-    CommandError::Unknown { line: words.join(" "), nearest: nearest(2).or_else(|| nearest(1)) }
+    CommandError::Unknown { line: words.join(" "), nearest }
+}
+
+/// Whether `thread apply` can run it.
+pub(super) fn is_about_one_thread(line: &str) -> Result<bool, CommandError> {
+    let usage = parse(line)?.0.usage;
+    let others = COMMANDS.iter().filter(|(topic, _)| matches!(*topic, "Running" | "The session"));
+    let is_other = others.flat_map(|(_, commands)| *commands).any(|each| each.usage == usage);
+    Ok(!is_other && !usage.starts_with("thread apply"))
+}
+
+/// Every answer ends its line, so a last `\n` adds nothing.
+pub(super) fn echo(text: &str) -> Answer {
+    let (mut message, mut rest) = (String::new(), text.chars());
+    while let Some(each) = rest.next() {
+        match (each, (each == '\\').then(|| rest.next()).flatten()) {
+            (_, Some('n')) => message.push('\n'),
+            (_, Some('t')) => message.push('\t'),
+            ('\\' | '"', None) => {}
+            (each, escaped) => message += &Safe(&escaped.unwrap_or(each).to_string()).to_string(),
+        }
+    }
+    Output::Message { message: message.strip_suffix('\n').unwrap_or(&message).into() }.into()
 }
 
 pub(super) fn help(topic: &str) -> Answer {
     if topic.is_empty() {
         return Output::Help {}.into();
     }
-    let named = parse(topic).ok().map(|(syntax, _)| syntax.usage);
+    let named = parse(topic).ok().map(|(syntax, _)| syntax.spellings[0]);
     let fitting =
-        all().filter(|each| Some(each.usage) == named || after(each.usage, topic).is_some());
+        all().filter(|each| Some(each.spellings[0]) == named || after(each.usage, topic).is_some());
     let describe = |each: &Syntax| {
         let others = (each.spellings.len() > 1)
             .then(|| format!("    also written: {}\n", each.spellings[1..].join(", ")));
@@ -104,13 +144,17 @@ pub fn parse_time_limit(text: &str) -> Result<Option<Duration>, CommandError> {
 
 /// The commands that begin with `start`.
 pub fn completions(start: &str) -> Vec<&'static str> {
-    all().map(|syntax| syntax.spellings[0]).filter(|name| name.starts_with(start)).collect()
+    let names = all().map(|syntax| syntax.spellings[0]);
+    let mut names: Vec<_> = names.filter(|name| name.starts_with(start)).collect();
+    names.dedup();
+    names
 }
 
 /// What an empty line at a terminal means after `line`.
 pub fn repetition(line: &str) -> Option<&str> {
     match parse(line).ok()?.0.spellings[0] {
         "list" => Some("list"),
+        "continue" => Some("continue"),
         "next" | "step" | "nexti" | "stepi" | "finish" | "up" | "down" => Some(line),
         _ => None,
     }
@@ -143,10 +187,27 @@ mod tests {
         for (line, message) in [
             ("contnue", "unknown command 'contnue'; did you mean 'continue'?"),
             ("prnt a + b", "unknown command 'prnt a + b'; did you mean 'print'?"),
+            ("info lcals", "unknown command 'info lcals'; did you mean 'info locals'?"),
+            ("info signals", "unknown command 'info signals'; 'help' lists the commands"),
+            ("catch  throw", "acctrace has no 'catch throw': use 'break __cxa_throw'"),
+            (
+                "printf \"%d\", a",
+                "acctrace has no 'printf': use 'print/FORMAT', 'output' or 'echo'",
+            ),
             ("frobnicate", "unknown command 'frobnicate'; 'help' lists the commands"),
         ] {
             assert_eq!(parse(line).err().unwrap().to_string(), message);
         }
+    }
+
+    #[test]
+    fn what_reads_more_than_stacks_is_not_answered_from_a_copy() {
+        let lines = ["c", "c 3", "thread apply all bt 3", "thread apply all bt full", "t a 1 p x"];
+        let needs = lines.map(|line| parse(line).ok().unwrap().0.needs);
+        assert_eq!(
+            needs,
+            [Needs::Ending, Needs::Process, Needs::Stacks, Needs::Process, Needs::Process]
+        );
     }
 
     #[test]

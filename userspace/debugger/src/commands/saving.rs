@@ -97,6 +97,9 @@ impl Session {
     }
 
     pub(super) fn take_snapshot(&mut self, arguments: &str) -> Result<Saving, CommandError> {
+        if self.is_saved {
+            return Err(CommandError::AlreadySaved);
+        }
         let pid = self.live_parts()?.1.about.pid;
         let before = arguments
             .strip_prefix("--core")

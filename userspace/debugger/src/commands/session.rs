@@ -53,6 +53,8 @@ pub struct Session {
     pub(super) is_saved: bool,
     pub(super) syntax: Syntax,
     pub(super) listed: Option<Listed>,
+    /// The breakpoint of an `advance`, which is not to outlast the next stop.
+    pub(super) destination: Option<u32>,
     /// For the `snapshot` commands that are to run after the process was let go.
     pub(super) savings: VecDeque<Result<Saving, CommandError>>,
 }
@@ -84,6 +86,9 @@ impl Session {
     }
 
     pub fn execute(&mut self, line: &str) -> Result<Outcome, CommandError> {
+        if let Some((number, runner)) = self.destination.take().zip(self.runner.as_mut()) {
+            runner.breakpoints.remove(number);
+        }
         let (syntax, arguments) = parse(line)?;
         (syntax.run)(self, arguments).map_err(|error| match error {
             CommandError::Usage("") => CommandError::Usage(syntax.usage),

@@ -1,11 +1,9 @@
-//! Threads, their stacks, and the choice of a frame.
+//! A thread's stack, and the choice of a frame.
 
-use acctrace_model::target::{Backtrace, Frame, Register, TargetError, Thread};
-use acctrace_symbols::FrameRegisters;
+use acctrace_model::target::{Backtrace, Frame, TargetError};
 
 use super::{
     Answer, Caller, CommandError, Output, Session,
-    output::{ThreadRow, ThreadStack},
     parse::{nothing, optional},
     view::{NEARBY_FRAMES, View},
 };
@@ -14,8 +12,35 @@ use super::{
 pub(super) const DEFAULT_FRAMES: usize = 1024;
 const MAX_FRAMES: usize = 1 << 20;
 
-pub(super) fn frame_limit(count: &str) -> Result<usize, CommandError> {
-    Ok(optional(count)?.unwrap_or(DEFAULT_FRAMES).min(MAX_FRAMES))
+/// Which frames a backtrace shows.
+#[derive(Clone, Copy)]
+pub(super) enum Depth {
+    Innermost(usize),
+    Outermost(usize),
+}
+
+impl Depth {
+    pub(super) fn parse(count: &str) -> Result<Self, CommandError> {
+        Ok(match optional::<isize>(count)? {
+            Some(count @ ..0) => Self::Outermost(count.unsigned_abs()),
+            count => Self::Innermost(count.map_or(DEFAULT_FRAMES, isize::unsigned_abs)),
+        })
+    }
+
+    /// How many to unwind.
+    pub(super) fn limit(self) -> usize {
+        match self {
+            Self::Innermost(count) => count.min(MAX_FRAMES),
+            Self::Outermost(_) => MAX_FRAMES,
+        }
+    }
+
+    pub(super) fn first(self, unwound: usize) -> usize {
+        match self {
+            Self::Innermost(_) => 0,
+            Self::Outermost(count) => unwound.saturating_sub(count),
+        }
+    }
 }
 
 impl Session {
@@ -45,8 +70,11 @@ impl Session {
     }
 
     pub(super) fn backtrace(&mut self, count: &str) -> Answer {
-        let view = self.view()?;
-        Output::Backtrace(view.machine.backtrace(view.tid, frame_limit(count)?)?).into()
+        let (view, depth) = (self.view()?, Depth::parse(count)?);
+        match view.frames(view.tid, depth)? {
+            (0, backtrace) => Output::Backtrace(backtrace).into(),
+            (first, backtrace) => Output::OuterFrames { first, backtrace }.into(),
+        }
     }
 
     pub(super) fn python_backtrace(&mut self, rest: &str) -> Answer {
@@ -59,56 +87,12 @@ impl Session {
         Output::Backtrace(backtrace).into()
     }
 
-    pub(super) fn all_backtraces(&mut self, count: &str) -> Answer {
-        let (view, limit) = (self.view()?, frame_limit(count)?);
-        let stack = |(number, thread): (usize, Thread)| {
-            let failed = |error: TargetError| Backtrace {
-                frames: Vec::new(),
-                incomplete: Some(error.to_string()),
-            };
-            let backtrace = view.machine.backtrace(thread.tid, limit).unwrap_or_else(failed);
-            ThreadStack { number, thread, backtrace }
-        };
-        Output::Backtraces { threads: view.numbered_threads().map(stack).collect() }.into()
-    }
-
-    pub(super) fn info_threads(&mut self, rest: &str) -> Answer {
-        let view = nothing(rest).and(Ok(self.view()?))?;
-        Output::Threads { threads: view.numbered_threads().map(|each| view.row(each)).collect() }
-            .into()
-    }
-
-    /// A number from `info threads` wins over a tid of the same value.
-    pub(super) fn thread(&mut self, wanted: &str) -> Answer {
-        if wanted.starts_with("apply") {
-            return Err(CommandError::Usage("thread apply all bt [COUNT]"));
-        }
-        let (wanted, view) = (optional::<u32>(wanted)?, self.view_mut()?);
-        let tid = wanted.unwrap_or(view.tid);
-        let chosen = (wanted
-            .and_then(|wanted| view.numbered_threads().find(|each| each.0 == wanted as usize)))
-        .or_else(|| view.numbered_threads().find(|each| each.1.tid == tid))
-        .ok_or(TargetError::NoThread(tid))?;
-        if std::mem::replace(&mut view.tid, chosen.1.tid) != chosen.1.tid {
-            (view.frame, view.hidden) = (0, 0);
-        }
-        Output::Thread { thread: view.row(chosen).into() }.into()
-    }
-
     pub(super) fn frame(&mut self, wanted: &str) -> Answer {
         let view = self.view_mut()?;
         let name = wanted.strip_prefix("function ").unwrap_or(wanted);
         let number = match optional(wanted) {
             Ok(number) => number.unwrap_or(view.frame),
-            Err(_) => {
-                let frames = view.machine.backtrace(view.tid, DEFAULT_FRAMES)?.frames;
-                let is_named = |function: &String| {
-                    function == name || function.split('(').next() == Some(name)
-                };
-                let found =
-                    frames.iter().position(|frame| frame.function.as_ref().is_some_and(is_named));
-                found.ok_or_else(|| CommandError::NoFrameOf(name.into()))?
-            }
+            Err(_) => view.frame_of(name)?,
         };
         view.choose_frame(number, false)
     }
@@ -121,69 +105,50 @@ impl Session {
         }
         view.choose_frame(view.frame.saturating_add_signed(distance), distance > 1)
     }
-
-    pub(super) fn info_registers(&mut self, names: &str) -> Answer {
-        let view = self.view()?;
-        let mut registers = view.machine.registers(view.tid)?;
-        if view.frame > 0 {
-            let frame = view.entry()?.activation.ok_or(CommandError::NoRegisters)?;
-            // A call does not keep the others.
-            registers.retain_mut(|register| {
-                match FrameRegisters::NAMES.iter().position(|name| *name == register.name) {
-                    Some(number) => {
-                        frame.registers.0[number].map(|value| register.value = value).is_some()
-                    }
-                    None => frame.level == 0 || register.name != "eflags",
-                }
-            });
-        }
-        let find = |written: &str| -> Result<Register, CommandError> {
-            let name = match written.trim_start_matches('$') {
-                "pc" => "rip",
-                "sp" => "rsp",
-                "fp" => "rbp",
-                name => name,
-            };
-            let found = registers.iter().find(|each| each.name == name).copied();
-            found.ok_or_else(|| CommandError::Register(written.into()))
-        };
-        let named: Vec<_> = names.split_whitespace().map(find).collect::<Result<_, _>>()?;
-        Output::Registers { registers: if named.is_empty() { registers } else { named } }.into()
-    }
 }
 
 impl View {
     /// With `or_last`, a number beyond the stack means its end.
     pub(super) fn choose_frame(&mut self, wanted: usize, or_last: bool) -> Answer {
-        let mut frames =
-            self.machine.backtrace(self.tid, wanted.saturating_add(1).min(MAX_FRAMES))?.frames;
+        let Backtrace { mut frames, incomplete } =
+            self.machine.backtrace(self.tid, wanted.saturating_add(1).min(MAX_FRAMES))?;
         let frame = frames
             .pop()
             .filter(|_| or_last || frames.len() == wanted)
             .ok_or(CommandError::NoFrame(wanted))?;
         self.frame = frames.len();
-        Output::Frame { number: self.frame, source_line: self.machine.source_line(&frame), frame }
-            .into()
+        let note = (self.frame < wanted)
+            .then(|| incomplete.unwrap_or_else(|| "this is the outermost frame".into()));
+        let source_line = self.machine.source_line(&frame);
+        Output::Frame { number: self.frame, source_line, frame, note }.into()
     }
 
-    fn numbered_threads(&self) -> impl Iterator<Item = (usize, Thread)> + use<> {
-        (1..).zip(self.machine.threads())
+    /// With the number of the first.
+    pub(super) fn frames(&self, tid: u32, depth: Depth) -> Result<(usize, Backtrace), TargetError> {
+        let mut backtrace = self.machine.backtrace(tid, depth.limit())?;
+        let first = depth.first(backtrace.frames.len());
+        backtrace.frames.drain(..first);
+        Ok((first, backtrace))
     }
 
-    fn row(&self, (number, thread): (usize, Thread)) -> ThreadRow {
-        let frames = self.machine.backtrace(thread.tid, NEARBY_FRAMES).unwrap_or_default().frames;
-        let named = || outside_first_module(&frames).find(|frame| frame.function.is_some());
-        let caller = frames.iter().find(|frame| frame.is_python()).or_else(named).cloned();
-        ThreadRow {
-            number,
-            current: thread.tid == self.tid,
-            thread,
-            frame: frames.into_iter().next(),
-            caller,
+    fn frame_of(&self, name: &str) -> Result<usize, CommandError> {
+        let is_named = |frame: &Frame| {
+            let function = frame.function.as_deref();
+            function.is_some_and(|each| each == name || each.split('(').next() == Some(name))
+        };
+        let mut incomplete = None;
+        // A deep stack takes long, and most searches end early.
+        for limit in [DEFAULT_FRAMES, MAX_FRAMES] {
+            let backtrace = self.machine.backtrace(self.tid, limit)?;
+            if let Some(number) = backtrace.frames.iter().position(is_named) {
+                return Ok(number);
+            }
+            incomplete = backtrace.incomplete;
         }
+        Err(CommandError::NoFrameOf { name: name.into(), incomplete })
     }
 }
 
-fn outside_first_module(frames: &[Frame]) -> impl Iterator<Item = &Frame> + Clone {
+pub(super) fn outside_first_module(frames: &[Frame]) -> impl Iterator<Item = &Frame> + Clone {
     frames.iter().skip_while(|frame| frame.module == frames[0].module)
 }

@@ -4,12 +4,43 @@ use super::{
     Answer, CommandError, Outcome, Session,
     parse::{MISUSED, nothing, optional},
 };
-use crate::run::Goal;
+use crate::run::{Goal, Kind};
 
 impl Session {
     pub(super) fn go_on(&mut self, rest: &str) -> Answer {
         nothing(rest)?;
         if self.is_saved { Err(CommandError::NotLive) } else { Ok(Outcome::Continue) }
+    }
+
+    /// Has the breakpoints at which the thread stands pass their next hits.
+    pub(super) fn go_past(&mut self, count: &str) -> Answer {
+        let passed =
+            optional::<u64>(count)?.and_then(|count| count.checked_sub(1)).ok_or(MISUSED)?;
+        let (runner, view) = self.live_parts()?;
+        let frames = view.machine.backtrace(view.about.tid, 1)?.frames;
+        let is_here = |address| frames.first().is_some_and(|frame| frame.address == address);
+        let met = runner.breakpoints.all.iter_mut().filter(|each| {
+            each.is_enabled
+                && matches!(&each.kind, Kind::Code(places) if places.addresses().any(is_here))
+        });
+        match met.map(|each| each.ignored = passed).count() {
+            0 => Err(CommandError::NotAtBreakpoint),
+            _ => Ok(Outcome::Continue),
+        }
+    }
+
+    pub(super) fn advance(&mut self, location: &str) -> Answer {
+        let tid = self.live_parts()?.1.tid;
+        let places = self.places(Some(location).filter(|text| !text.is_empty()).ok_or(MISUSED)?)?;
+        if places.addresses().next().is_none() {
+            return Err(CommandError::NotFound(location.into()));
+        }
+        let breakpoints = &mut self.live_parts()?.0.breakpoints;
+        let number = breakpoints.add(Kind::Code(places), None, true);
+        breakpoints.get(number).into_iter().for_each(|each| each.tid = Some(tid));
+        self.confirm(number)?;
+        self.destination = Some(number);
+        Ok(Outcome::Continue)
     }
 
     pub(super) fn step(&mut self, count: &str, goal: Goal) -> Answer {

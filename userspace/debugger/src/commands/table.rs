@@ -41,17 +41,23 @@ commands! {
     "Stacks and threads":
     ["info launch", "i launch"] "info launch" Stack
         "the launch at which the process is stopped" Session::info_launch,
-    ["bt", "backtrace", "where"] "bt [COUNT]" Stack
-        "the current thread's native and Python frames" Session::backtrace,
+    ["bt", "backtrace", "where"] "bt [COUNT or -COUNT]" Stack
+        "the thread's native and Python frames; -COUNT for the outermost" Session::backtrace,
     ["bt full", "backtrace full", "where full"] "bt full [COUNT]" Process
         "the same, with arguments and locals" Session::full_backtrace,
     ["py-bt"] "py-bt" Stack "the Python frames alone" Session::python_backtrace,
     ["thread apply all bt", "thread apply all backtrace", "t a a bt"] "thread apply all bt [COUNT]" Stacks
         "the stack of every thread" Session::all_backtraces,
+    ["thread apply all bt full", "thread apply all backtrace full", "t a a bt full"] "thread apply all bt full [COUNT]" Process
+        "the same, with arguments and locals" |s, count| s.apply(&format!("all bt full {count}")),
+    ["thread apply", "t a"] "thread apply all|NUMBER... COMMAND" Process
+        "a command that does not resume, in each thread" Session::apply,
     ["info threads", "i threads", "info thread", "info th", "i th"] "info threads" Stacks
         "the threads, and where each is" Session::info_threads,
     ["thread", "t"] "thread [NUMBER or TID]" Stacks "show or choose the current thread" Session::thread,
     ["frame", "f"] "frame [NUMBER or FUNCTION]" Stack "show or choose the current frame" Session::frame,
+    ["info frame", "i frame", "info f", "i f"] "info frame" Stack
+        "its addresses, and where it has saved registers" Session::info_frame,
     ["up"] "up [COUNT]" Stack "go to the caller's frame" |s, count| s.move_frame(count, 1),
     ["down"] "down [COUNT]" Stack "go to the callee's frame" |s, count| s.move_frame(count, -1),
     ;
@@ -61,17 +67,22 @@ commands! {
         "the frame's local variables" |s, rest| s.variables(rest, false),
     ["print", "p", "inspect"] "print[/FORMAT] EXPRESSION" Process
         "a value, as in p a[0]@16; formats x d u o t c f a s z r" Session::print,
+    ["output"] "output[/FORMAT] EXPRESSION" Process "the same, without a number in the history" Session::output,
+    ["echo"] "echo TEXT" Stack "the text, in which \\n begins a line" |_, text| super::parse::echo(text),
     ["set var", "set variable", "set"] "set var NAME = EXPRESSION" Process
         "change a variable, memory or a register" Session::set_variable,
     ["whatis"] "whatis EXPRESSION" Process "the name of its type" |s, rest| s.show_type(rest, false),
     ["ptype"] "ptype EXPRESSION or TYPE" Process "its type in full" |s, rest| s.show_type(rest, true),
     ["info registers", "i registers", "info reg", "info r", "i r"] "info registers [NAME]..." Stack
-        "the frame's general registers" Session::info_registers,
+        "the frame's general registers, or any by name" Session::info_registers,
     ["x"] "x[/COUNT FORMAT SIZE] ADDRESS" Process
         "memory, as in x/4xg $rsp; formats x d u o t c f a s i, sizes b h w g" Session::examine,
     ;
     "Code":
     ["list", "l"] "list [LOCATION or FIRST,LAST]" Stack "source lines; again for more, - for earlier" Session::list,
+    ["info line", "i line"] "info line [LOCATION]" Stack "a line's file and addresses" Session::info_line,
+    ["info source", "i source"] "info source" Stack "the frame's source file" Session::info_source,
+    ["info symbol", "i symbol", "info sym"] "info symbol ADDRESS" Process "the symbol that covers it" Session::info_symbol,
     ["disassemble", "disas", "disass"] "disassemble[/r] [START[,END]]" Process
         "the instructions of a function or a range" Session::disassemble,
     ["set disassembly-flavor"] "set disassembly-flavor att|intel" Stack "choose their syntax" Session::set_flavour,
@@ -80,7 +91,7 @@ commands! {
     ;
     "Breakpoints":
     ["break", "b", "br"] "break [LOCATION] [if CONDITION]" Process
-        "stop at FUNCTION, FILE:LINE, :LINE or *ADDRESS" |s, rest| s.add_breakpoint(rest, false),
+        "stop at [FILE:]FUNCTION, [FILE:]LINE, +LINES or *ADDRESS; add 'thread N' for one thread" |s, rest| s.add_breakpoint(rest, false),
     ["tbreak", "tb"] "tbreak [LOCATION] [if CONDITION]" Process "the same, once" |s, rest| s.add_breakpoint(rest, true),
     ["break-on-launch", "catch launch"] "break-on-launch PATTERN [if CONDITION]" Process
         "stop at launches that match; also 'break launch PATTERN'" |s, rest| s.add_launch_breakpoint(rest, false),
@@ -91,13 +102,17 @@ commands! {
     ["info breakpoints", "info break", "info b", "i b", "i breakpoints", "info watchpoints"] "info breakpoints" Process
         "list all of these" Session::info_breakpoints,
     ["delete", "d", "del"] "delete [NUMBER]..." Process "remove these, or all" Session::delete,
+    ["clear"] "clear [LOCATION]" Process "remove those at a location, or here" Session::clear,
     ["disable"] "disable [NUMBER]..." Process "keep these from stopping" |s, rest| s.enable(rest, false),
     ["enable"] "enable [NUMBER]..." Process "let them stop again" |s, rest| s.enable(rest, true),
-    ["condition"] "condition NUMBER [CONDITION]" Process "change or remove a condition" Session::set_condition,
+    ["condition", "cond"] "condition NUMBER [CONDITION]" Process "change or remove a condition" Session::set_condition,
     ["ignore"] "ignore NUMBER COUNT" Process "pass its next hits" Session::ignore,
     ;
     "Running":
     ["continue", "c", "cont"] "continue" Ending "run to the next stop" Session::go_on,
+    ["continue", "c", "cont"] "continue COUNT" Process "run to this breakpoint's COUNTth next hit" Session::go_past,
+    ["advance", "until", "adv", "u"] "advance LOCATION" Process
+        "run until this thread is there, or to an earlier stop" Session::advance,
     ["next", "n"] "next [COUNT]" Process
         "run to the frame's next line" |s, count| s.step(count, Goal::Line { into: false }),
     ["step", "s"] "step [COUNT]" Process

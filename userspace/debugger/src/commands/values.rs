@@ -1,12 +1,14 @@
 //! Variables and expressions.
 
-use acctrace_values::{Expression, Format, Scope};
+use acctrace_model::target::TargetError;
+use acctrace_values::{Expression, Format, Scope, Value};
 
 use super::{
     Answer, CommandError, Output, Session,
     output::FrameVariables,
+    parameters::Parameters,
     parse::{MISUSED, nothing, options},
-    stacks::frame_limit,
+    stacks::Depth,
 };
 
 /// gdb's settings that scripts begin with, and that have nothing to change here.
@@ -21,10 +23,10 @@ impl Session {
     pub(super) fn evaluate<T>(
         &mut self,
         text: &str,
-        then: impl FnOnce(&Scope<'_>, acctrace_values::Value) -> Result<T, CommandError>,
+        then: impl FnOnce(&Scope<'_>, Value) -> Result<T, CommandError>,
     ) -> Result<T, CommandError> {
         let (expression, history) = (expression(text)?, &mut self.history);
-        let view = self.view.as_ref().ok_or(acctrace_model::target::TargetError::Resumed)?;
+        let view = self.view.as_ref().ok_or(TargetError::Resumed)?;
         view.with_scope(|scope| then(scope, scope.evaluate(&expression, history)?))
     }
 
@@ -33,17 +35,31 @@ impl Session {
     }
 
     pub(super) fn print(&mut self, arguments: &str) -> Answer {
+        let (text, value, note) = self.shown(arguments)?;
+        let (type_name, history) = (value.type_name(), self.history.record(value));
+        Output::Value { type_name, value: text, history, note }.into()
+    }
+
+    pub(super) fn output(&mut self, arguments: &str) -> Answer {
+        let (text, _, note) = self.shown(arguments)?;
+        let note = note.map(|note| format!("\n({note})")).unwrap_or_default();
+        Output::Message { message: text + &note }.into()
+    }
+
+    /// The text, the value, and a doubt about a name.
+    fn shown(&mut self, arguments: &str) -> Result<(String, Value, Option<String>), CommandError> {
         let (letters, text) = options(arguments);
         let format = Format::from_letters(letters).ok_or(MISUSED)?;
-        let text = if text.is_empty() { "$" } else { text };
-        let (text, value) =
-            self.evaluate(text, |scope, value| Ok((scope.show(&value, format), value)))?;
-        Output::Value {
-            type_name: value.type_name(),
-            value: text,
-            history: self.history.record(value),
-        }
-        .into()
+        let expression = expression(if text.is_empty() { "$" } else { text })?;
+        let view = self.view.as_ref().ok_or(TargetError::Resumed)?;
+        let parameters = Parameters::of(&view.about);
+        view.with_parameters(&parameters, |scope| {
+            match (scope.evaluate(&expression, &mut self.history), parameters.doubt()) {
+                (Ok(value), doubt) => Ok((scope.show(&value, format), value, doubt)),
+                (Err(error), Some(doubt)) => Err(CommandError::Doubted(error, doubt)),
+                (Err(error), None) => Err(error.into()),
+            }
+        })
     }
 
     pub(super) fn set_variable(&mut self, text: &str) -> Answer {
@@ -87,14 +103,16 @@ impl Session {
 
     pub(super) fn full_backtrace(&mut self, count: &str) -> Answer {
         let view = self.view()?;
-        let stack = view.machine.stack(view.tid, frame_limit(count)?)?;
+        let depth = Depth::parse(count)?;
+        let stack = view.machine.stack(view.tid, depth.limit())?;
+        let first = depth.first(stack.entries.len());
         let describe = |(index, entry): (usize, &acctrace_symbols::StackEntry)| {
             let scope = Scope::new(&*view.machine, view.tid, &stack, index);
             let (arguments, locals) =
                 (scope.arguments().unwrap_or_default(), scope.locals().unwrap_or_default());
             FrameVariables { frame: entry.frame.clone(), arguments, locals }
         };
-        let frames = stack.entries.iter().enumerate().map(describe).collect();
-        Output::FullBacktrace { frames, incomplete: stack.incomplete.clone() }.into()
+        let frames = stack.entries.iter().enumerate().skip(first).map(describe).collect();
+        Output::FullBacktrace { first, frames, incomplete: stack.incomplete.clone() }.into()
     }
 }

@@ -2,16 +2,12 @@
 
 use std::sync::Arc;
 
-use acctrace_model::{
-    argument::Argument,
-    parameter::Number,
-    target::{Backtrace, Frame, Register, Target, TargetError, Thread},
-};
+use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
 use acctrace_saved::About;
 use acctrace_symbols::{AddressSpace, Machine, ModuleCache, Process, Stack, StackEntry};
-use acctrace_values::{Scope, Value};
+use acctrace_values::Scope;
 
-use super::CommandError;
+use super::{CommandError, parameters::Parameters};
 
 /// A value may depend on what the frame's callers passed.
 const CALLERS: usize = 8;
@@ -55,39 +51,21 @@ impl View {
         &self,
         work: impl FnOnce(&Scope<'_>) -> Result<T, CommandError>,
     ) -> Result<T, CommandError> {
+        self.with_parameters(&Parameters::of(&self.about), work)
+    }
+
+    pub(super) fn with_parameters<T>(
+        &self,
+        parameters: &Parameters<'_>,
+        work: impl FnOnce(&Scope<'_>) -> Result<T, CommandError>,
+    ) -> Result<T, CommandError> {
+        let parameter = |name: &str| parameters.find(name);
         let stack = self.stack().or_else(|error| match error {
             TargetError::ThreadRunning(_) => Ok(Stack::default()),
             error => Err(error),
         })?;
-        let parameter = |name: &str| {
-            let (launch, _) = self.about.launch.as_ref()?;
-            kernel_argument(launch.arguments.as_ref()?.find(name)?)
-        };
         work(&Scope::new(&*self.machine, self.tid, &stack, self.frame).with_names(&parameter))
     }
-}
-
-fn kernel_argument(argument: &Argument) -> Option<Value> {
-    let (value, size) = (argument.value.as_ref()?, argument.size.unwrap_or(8) as usize);
-    let type_name = argument.type_name.as_deref().unwrap_or_default();
-    if let Some(address) =
-        value.as_address().filter(|_| type_name.contains('*') || argument.allocation.is_some())
-    {
-        return Some(Value::pointer(
-            address,
-            type_name.rsplit_once('*').map(|(target, _)| target.trim()),
-        ));
-    }
-    Some(match value.as_number()? {
-        Number::Integer(number) => {
-            let is_signed = number < 0
-                || !(type_name.is_empty()
-                    || type_name.starts_with('u')
-                    || number >> (8 * size.clamp(1, 8) - 1) != 0);
-            Value::integer(number as u64, size, is_signed)
-        }
-        Number::Float(number) => Value::float(number, size.max(4)),
-    })
 }
 
 /// A target of which no code is known.

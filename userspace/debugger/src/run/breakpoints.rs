@@ -18,6 +18,8 @@ pub(crate) struct Breakpoint {
     pub(crate) number: u32,
     pub(crate) kind: Kind,
     pub(crate) condition: Option<Expression>,
+    /// The only thread that it stops.
+    pub(crate) tid: Option<u32>,
     pub(crate) is_enabled: bool,
     pub(crate) is_temporary: bool,
     pub(crate) hits: u64,
@@ -44,6 +46,7 @@ impl Breakpoints {
             number,
             kind,
             condition,
+            tid: None,
             is_enabled: true,
             is_temporary,
             hits: 0,
@@ -87,6 +90,8 @@ pub struct BreakpointRow {
     /// The location, expression or pattern; safe for a terminal.
     pub what: String,
     pub condition: Option<String>,
+    /// The only thread that it stops.
+    pub tid: Option<u32>,
     pub enabled: bool,
     pub temporary: bool,
     /// No loaded code has the location yet.
@@ -122,6 +127,7 @@ impl Breakpoint {
             kind,
             what,
             condition,
+            tid: self.tid,
             enabled: self.is_enabled,
             temporary: self.is_temporary,
             pending: matches!(self.kind, Kind::Code(_)) && addresses.is_empty(),

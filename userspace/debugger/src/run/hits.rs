@@ -153,7 +153,7 @@ impl Breakpoint {
             }
             _ => false,
         };
-        (is_met && self.is_enabled).then_some(())?;
+        (is_met && self.is_enabled && self.tid.is_none_or(|only| only == tid)).then_some(())?;
         let hidden = match &self.kind {
             Kind::Code(places) => places.location.hidden_at(machine.space(), registers.rip),
             _ => 0,

@@ -1,6 +1,10 @@
 //! Where a breakpoint goes.
 
-use std::{collections::HashMap, fmt, path::PathBuf};
+use std::{
+    collections::HashMap,
+    fmt,
+    path::{Path, PathBuf},
+};
 
 use acctrace_model::{target::Frame, text::Safe};
 use acctrace_symbols::{AddressSpace, Module, StackFrame};
@@ -8,6 +12,7 @@ use acctrace_symbols::{AddressSpace, Module, StackFrame};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Location {
     Function(String),
+    FunctionIn { file: String, name: String },
     Line { file: String, line: u32 },
     Address(u64),
 }
@@ -16,6 +21,7 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Function(name) => write!(f, "{}", Safe(name)),
+            Self::FunctionIn { file, name } => write!(f, "{}:{}", Safe(file), Safe(name)),
             Self::Line { file, line } => write!(f, "{}:{line}", Safe(file)),
             Self::Address(address) => write!(f, "*{address:#x}"),
         }
@@ -29,7 +35,7 @@ impl Location {
         let without_parameters =
             |name: &str| name.split(['(', '<']).next().unwrap_or_default().to_owned();
         let distance = |frame: &Frame| match self {
-            Self::Function(name) => {
+            Self::Function(name) | Self::FunctionIn { name, .. } => {
                 let (found, wanted) =
                     (without_parameters(frame.function.as_ref()?), without_parameters(name));
                 (found == wanted || found.ends_with(&format!("::{wanted}"))).then_some(0)
@@ -67,6 +73,14 @@ impl Places {
             let key = (path.clone(), module.bias);
             let found = earlier.remove(&key).unwrap_or_else(|| match &self.location {
                 Location::Function(name) => module.function_places(name),
+                Location::FunctionIn { file, name } => {
+                    let is_in_file = |address: &u64| {
+                        let mut paths =
+                            module.places(*address).into_iter().filter_map(|at| at.file);
+                        paths.any(|path| Path::new(&path).ends_with(file))
+                    };
+                    module.function_places(name).into_iter().filter(is_in_file).collect()
+                }
                 Location::Line { file, line } => {
                     module.line_places(file, *line).unwrap_or_default().1
                 }

@@ -37,7 +37,7 @@ impl Scope<'_> {
             (_, Shape::Float(_)) if ty.is_rust() => number.saturated(shape).bits,
             _ => number.convert(shape).bits,
         };
-        Ok(Value::of_bits(ty, bits))
+        Ok(Value::of_bits(if value.ty.is_from_device() { ty.on_device() } else { ty }, bits))
     }
 
     /// A base need not start where its object does.

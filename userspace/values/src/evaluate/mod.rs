@@ -52,6 +52,7 @@ impl Scope<'_> {
     /// What an integer or a pointer holds, or where an array, a function or a struct is.
     pub fn as_address(&self, value: &Value) -> Result<u64> {
         let value = self.decayed(value.clone())?;
+        value.expect_host_address()?;
         match (value.ty.shape(), value.address()) {
             (None, Some(address)) => Ok(address),
             (Some(Shape::Float(_)), _) => Err(invalid("a floating-point number is no address")),

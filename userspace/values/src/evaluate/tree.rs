@@ -125,6 +125,9 @@ impl Evaluator<'_> {
                 let new = scope.fetched(&new);
                 self.history.set(name, new.clone()).map(|()| new)?
             }
+            Node::Name(name) if is_copy && scope.names.and_then(|names| names(name)).is_some() => {
+                return Err(invalid("a kernel's parameters cannot be changed"));
+            }
             _ if is_copy => {
                 return Err(invalid("a result, or a part of a kept value, cannot be changed"));
             }

@@ -1,39 +1,50 @@
 //! What commands answer, as people read it.
 
+mod breakpoints;
+mod launch;
+
 use std::{fmt, time::Duration};
 
 use acctrace_model::{
-    kernel::Kernel,
-    launch::{Launch, by},
-    pattern::Match,
     target::{Backtrace, Frame, Register, Thread},
     text::{Safe, counted},
 };
 use acctrace_values::Variable;
 
-use super::{Output, output::ThreadRow, source::InstructionRow, table::COMMANDS};
-use crate::run::BreakpointRow;
+use self::{
+    breakpoints::{write_breakpoint, write_new_breakpoint},
+    launch::write_launch,
+};
+use super::{Output, code::InstructionRow, output::ThreadRow, table::COMMANDS};
 
 /// Whole lines, each with its newline.
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Launch { launch, matched } => write_launch(f, launch, matched),
-            Self::Backtrace(backtrace) => write_backtrace(f, backtrace),
+            Self::Backtrace(backtrace) => write_backtrace(f, 0, backtrace),
+            Self::OuterFrames { first, backtrace } => write_backtrace(f, *first, backtrace),
             Self::Backtraces { threads } => threads.iter().try_for_each(|stack| {
-                let Thread { tid, name, .. } = &stack.thread;
-                writeln!(f, "Thread {} (tid {tid}, {}):", stack.number, Safe(name))?;
-                write_backtrace(f, &stack.backtrace)
+                write_heading(f, stack.number, &stack.thread)?;
+                write_backtrace(f, 0, &stack.backtrace)
+            }),
+            Self::Answers { threads } => threads.iter().try_for_each(|answer| {
+                write_heading(f, answer.number, &answer.thread)?;
+                answer.value.iter().try_for_each(|value| value.fmt(f))?;
+                write_note(f, &answer.error)
+            }),
+            Self::Facts(facts) => facts.0.iter().try_for_each(|(label, fact)| {
+                writeln!(f, "{:<13}{}", label.replace('_', " "), Safe(fact))
             }),
             Self::Threads { threads } => {
                 writeln!(f, "  {:<4} {:<8} {:<16} Frame", "Id", "Tid", "Name")?;
                 threads.iter().try_for_each(|row| write_thread(f, row))
             }
             Self::Thread { thread } => write_thread(f, thread),
-            Self::Registers { registers } => {
-                registers.iter().try_for_each(|Register { name, value }| {
-                    writeln!(f, "{name:<8} {value:<#18x}  {}", *value as i64)
-                })
+            Self::Registers { registers } => write_registers(f, registers),
+            Self::MoreRegisters { registers, others } => {
+                write_registers(f, registers)?;
+                others.iter().try_for_each(|each| writeln!(f, "{:<8} {}", each.name, each.text))
             }
             Self::Memory { rows } => rows
                 .iter()
@@ -51,26 +62,30 @@ impl fmt::Display for Output {
             }),
             Self::Done {} => Ok(()),
             Self::Message { message } => writeln!(f, "{message}"),
-            Self::Frame { number, frame, source_line } => {
+            Self::Frame { number, frame, source_line, note } => {
                 write_frame(f, *number, frame)?;
                 frame
                     .line
                     .iter()
                     .zip(source_line)
-                    .try_for_each(|(number, line)| writeln!(f, "  {number:>5}  {}", Safe(line)))
+                    .try_for_each(|(number, line)| writeln!(f, "  {number:>5}  {}", Safe(line)))?;
+                write_note(f, note)
             }
-            Self::FullBacktrace { frames, incomplete } => {
-                for (number, each) in frames.iter().enumerate() {
+            Self::FullBacktrace { first, frames, incomplete } => {
+                for (number, each) in (*first..).zip(frames) {
                     write_frame(f, number, &each.frame)?;
                     write_variables(f, "        ", each.arguments.iter().chain(&each.locals))?;
                 }
-                incomplete.iter().try_for_each(|reason| writeln!(f, "({})", Safe(reason)))
+                write_note(f, incomplete)
             }
             Self::Variables { variables, are_arguments } if variables.is_empty() => {
                 writeln!(f, "No {}.", if *are_arguments { "arguments" } else { "locals" })
             }
             Self::Variables { variables, .. } => write_variables(f, "", variables),
-            Self::Value { history, value, .. } => writeln!(f, "${history} = {value}"),
+            Self::Value { history, value, note, .. } => {
+                writeln!(f, "${history} = {value}")?;
+                write_note(f, note)
+            }
             Self::Type { type_name } => writeln!(f, "type = {type_name}"),
             Self::Source { lines, .. } => lines.iter().try_for_each(|each| {
                 let mark = if each.current { "=>" } else { "" };
@@ -104,47 +119,23 @@ impl fmt::Display for Output {
     }
 }
 
-fn write_launch(f: &mut fmt::Formatter<'_>, launch: &Launch, matched: &Match) -> fmt::Result {
-    let mut row = |label: &str, value: &dyn fmt::Display| writeln!(f, "{label:<13}{value}");
-    row("kernel", &launch.title())?;
-    match &*launch.kernel {
-        Kernel::Named(name) => {
-            if name.symbol != name.demangled {
-                row("symbol", &Safe(&name.symbol))?;
-            }
-            row("named by", &name.source)?;
-        }
-        Kernel::Unnamed { reason } => row("unnamed", &Safe(reason))?,
-    }
-    row("matched", &format_args!("'{}': {}", Safe(&matched.pattern), matched.reason))?;
-    row("call", &format_args!("{} ({})", launch.api, launch.backend))?;
-    row("thread", &format_args!("{} of process {}", launch.tid, launch.pid))?;
-    row("handle", &format_args!("{:#x}", launch.handle))?;
-    let unstated = "not stated in this call";
-    for (label, dimensions) in [("grid", launch.grid), ("block", launch.block)] {
-        row(label, &dimensions.map_or(unstated.into(), |_| by(dimensions).to_string()))?;
-    }
-    if launch.work_items.is_some() {
-        row("work-items", &by(launch.work_items))?;
-    }
-    row("shared bytes", &launch.shared_bytes.map_or(unstated.into(), |bytes| bytes.to_string()))?;
-    row("stream", &launch.stream.map_or(unstated.into(), |stream| format!("{stream:#x}")))?;
-    if launch.captured {
-        row("captured", &"it goes into a graph, and does not run now")?;
-    }
-    let mut rows = |label, lines: Vec<String>| {
-        let labels = [label].into_iter().chain(std::iter::repeat(""));
-        labels.zip(lines).try_for_each(|(label, line)| row(label, &line))
-    };
-    rows("kernels", launch.graph.iter().flat_map(|graph| graph.lines()).collect())?;
-    rows("arguments", launch.arguments.iter().flat_map(|arguments| arguments.lines()).collect())
+fn write_note(f: &mut fmt::Formatter<'_>, note: &Option<String>) -> fmt::Result {
+    note.iter().try_for_each(|note| writeln!(f, "({})", Safe(note)))
 }
 
-fn write_backtrace(f: &mut fmt::Formatter<'_>, backtrace: &Backtrace) -> fmt::Result {
-    for (number, frame) in backtrace.frames.iter().enumerate() {
-        write_frame(f, number, frame)?;
-    }
-    backtrace.incomplete.iter().try_for_each(|reason| writeln!(f, "({})", Safe(reason)))
+fn write_backtrace(f: &mut fmt::Formatter<'_>, first: usize, stack: &Backtrace) -> fmt::Result {
+    (first..).zip(&stack.frames).try_for_each(|(number, frame)| write_frame(f, number, frame))?;
+    write_note(f, &stack.incomplete)
+}
+
+fn write_registers(f: &mut fmt::Formatter<'_>, registers: &[Register]) -> fmt::Result {
+    registers.iter().try_for_each(|Register { name, value }| {
+        writeln!(f, "{name:<8} {value:<#18x}  {}", *value as i64)
+    })
+}
+
+fn write_heading(f: &mut fmt::Formatter<'_>, number: usize, thread: &Thread) -> fmt::Result {
+    writeln!(f, "Thread {number} (tid {}, {}):", thread.tid, Safe(&thread.name))
 }
 
 fn write_thread(f: &mut fmt::Formatter<'_>, row: &ThreadRow) -> fmt::Result {
@@ -196,33 +187,4 @@ fn write_instructions(
         writeln!(f, "{}", Safe(&row.text))?;
     }
     Ok(())
-}
-
-fn write_new_breakpoint(f: &mut fmt::Formatter<'_>, row: &BreakpointRow) -> fmt::Result {
-    let BreakpointRow { number, what, .. } = row;
-    match (row.kind, &row.places[..]) {
-        ("watchpoint", _) => writeln!(f, "Watchpoint {number}: {}", Safe(what)),
-        ("launch", _) => writeln!(f, "Breakpoint {number} at launches of {what}"),
-        (_, []) => {
-            writeln!(f, "Breakpoint {number} at {what} is pending: no loaded code has it yet")
-        }
-        (_, [place]) => writeln!(f, "Breakpoint {number} at {:#x}: {place}", place.address),
-        (_, places) => writeln!(f, "Breakpoint {number} at {what}, in {} places", places.len()),
-    }
-}
-
-fn write_breakpoint(f: &mut fmt::Formatter<'_>, row: &BreakpointRow) -> fmt::Result {
-    let BreakpointRow { number, kind, what, hits, .. } = row;
-    let on = match (row.enabled, row.temporary) {
-        (false, _) => "no",
-        (true, true) => "once",
-        (true, false) => "yes",
-    };
-    write!(f, "{number:<4} {kind:<11} {on:<4} {hits:<6} {}", Safe(what))?;
-    row.condition.iter().try_for_each(|condition| write!(f, " if {}", Safe(condition)))?;
-    if row.ignore > 0 {
-        write!(f, ", after {} more", row.ignore)?;
-    }
-    writeln!(f, "{}", if row.pending { " (pending)" } else { "" })?;
-    row.places.iter().try_for_each(|place| writeln!(f, "     {:#018x} in {place}", place.address))
 }

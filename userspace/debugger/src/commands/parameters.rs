@@ -1,0 +1,76 @@
+//! The kernel's parameters, as names in expressions.
+
+use std::cell::RefCell;
+
+use acctrace_model::{
+    argument::{Argument, Arguments},
+    parameter::Number,
+    text::Safe,
+};
+use acctrace_saved::About;
+use acctrace_values::Value;
+
+pub(super) struct Parameters<'a> {
+    arguments: Option<&'a Arguments>,
+    /// The latest name that neither the frame nor the kernel had.
+    missed: RefCell<Option<String>>,
+}
+
+impl<'a> Parameters<'a> {
+    pub(super) fn of(about: &'a About) -> Self {
+        let arguments = about.launch.as_ref().and_then(|(launch, _)| launch.arguments.as_deref());
+        Self { arguments, missed: RefCell::default() }
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<Value> {
+        let found = self.arguments?.find(name);
+        if found.is_none() && !name.contains("::") {
+            self.missed.replace(Some(name.into()));
+        }
+        found.map(|argument| {
+            let type_name = argument.type_name.as_deref();
+            value_of(argument).unwrap_or_else(|| Value::unknown(type_name, "see 'info launch'"))
+        })
+    }
+
+    /// For a name that the user may have meant as a parameter's.
+    pub(super) fn doubt(&self) -> Option<String> {
+        let (known, name) = (&self.arguments?.known, self.missed.take()?);
+        known.iter().any(|each| each.name.is_none()).then_some(())?;
+        let cure = match known.len() - 1 {
+            0 => "arg0".into(),
+            1 => "arg0 or arg1".into(),
+            last => format!("arg0, arg1 and so on to arg{last}"),
+        };
+        Some(format!(
+            "'{}' is not the kernel's parameter, since their names are unknown; write {cure}",
+            Safe(&name)
+        ))
+    }
+}
+
+fn value_of(argument: &Argument) -> Option<Value> {
+    let (value, size) = (argument.value.as_ref()?, argument.size.unwrap_or(8) as usize);
+    let type_name = argument.type_name.as_deref().unwrap_or_default();
+    if let Some(address) =
+        value.as_address().filter(|_| type_name.contains('*') || argument.allocation.is_some())
+    {
+        let target = type_name.rsplit_once('*').map(|(target, _)| target.trim());
+        return Some(Value::device_pointer(address, target));
+    }
+    // What `info launch` shows as bits is no known kind of number.
+    let digits = value.to_string().strip_prefix("0x").map(str::len);
+    Some(match (value.as_number()?, digits) {
+        (Number::Integer(bits), Some(digits)) => {
+            Value::untyped(bits as u64, if value.as_address().is_some() { 8 } else { digits / 2 })
+        }
+        (Number::Integer(number), None) => {
+            let is_signed = number < 0
+                || !(type_name.is_empty()
+                    || type_name.starts_with('u')
+                    || number >> (8 * size.clamp(1, 8) - 1) != 0);
+            Value::integer(number as u64, size, is_signed)
+        }
+        (Number::Float(number), _) => Value::float(number, size.max(4)),
+    })
+}
