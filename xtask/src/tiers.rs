@@ -35,7 +35,7 @@ const TIERS: &[Tier] = &[
         prepare: |shell| {
             let clang = ["clang-#", "libc++-#-dev", "libc++abi-#-dev"]
                 .map(|name| name.replace('#', &LLVM.to_string()));
-            install::apt(shell, &["g++", "gdb", &clang[0], &clang[1], &clang[2]])
+            install::apt(shell, &["g++", "gdb", "dwz", &clang[0], &clang[1], &clang[2]])
         },
         run: unprivileged,
     },

@@ -130,7 +130,9 @@ for function in QUESTIONS["finishes"]:
     run(f"tbreak {function}")
     run("continue")
     stops.append({"core": save(), "frames": []})
-    run("finish")
+    # gdb 13's `finish` crashes on some of Rust's results.
+    run(f"tbreak *{gdb.newest_frame().older().pc()}")
+    run("continue")
     stops.append({"core": save(), "frames": []})
 with open("answers.json", "w") as file:
     json.dump({"stops": stops, "answers": answers}, file)

@@ -1,6 +1,7 @@
 // Variables of each kind that C has. The questions about them are in plain.txt.
 
 #include <complex.h>
+#include <dlfcn.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -147,6 +148,7 @@ int main(void) {
     copied = 23;
     per_thread += seed;
     opaque = open_hidden();
+    ((void (*)(void))dlsym(dlopen("./plugin.so", RTLD_NOW), "use_plugin"))();
     int (*volatile call)(int, long) = remembers;
     int result = seed ? remembers(1234, -5) : call(0, 0);
     return stepped(seed, seed / 2.0, (point){seed, -9}, seed, seed * 0.5f) == result;

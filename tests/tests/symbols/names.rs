@@ -1,6 +1,10 @@
 //! Definitions by name, and what is at an address.
 
-use acctrace_symbols::NameKind::{Function, Type, Variable};
+use acctrace_symbols::{
+    AddressSpace, ModuleCache,
+    NameKind::{Function, Type, Variable},
+    Process,
+};
 use acctrace_tests::line_of;
 
 use crate::{
@@ -89,4 +93,18 @@ fn the_spans_of_lines_tile_a_function() {
     assert_eq!(address, function.addresses.end);
     assert_eq!(space.line_places("symbols/stacks.c", 1), space.line_places("stacks.c", 1));
     assert_eq!(space.line_places("acks.c", 1), None);
+}
+
+#[test]
+fn an_indirect_function_means_the_chosen_version_or_else_all() {
+    let program = Program::build("gcc -O2", &["chosen.c"]);
+    let unloaded = space(program.folder());
+    let start = |name| loaded::program(&unloaded).symbol_named(name).unwrap().start;
+    let mut versions = ["__count_plain", "__count_wide"].map(start);
+    versions.sort_unstable();
+    assert_eq!(unloaded.function_places("count"), versions);
+
+    let own = AddressSpace::read(Process::own(), &ModuleCache::default()).unwrap();
+    let chosen = nix::libc::strlen as *const () as u64;
+    assert_eq!(own.module_at(chosen).unwrap().function_places("strlen"), [chosen]);
 }

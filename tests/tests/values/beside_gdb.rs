@@ -212,12 +212,13 @@ macro_rules! builds {
     )*};
 }
 
-// With -fipa-ra gcc keeps variables in registers that the ABI lets a callee overwrite, which gdb
-// trusts in every frame.
 builds! {
     c_gcc: "plain.c", "gcc -O0 -gdwarf-4 -no-pie", 12;
-    c_gcc_optimised: "plain.c", "gcc -O2 -gdwarf-5 -fno-ipa-ra", 40;
-    c_gcc_optimised_dwarf_4: "plain.c", "gcc -O2 -gdwarf-4 -fno-ipa-ra", 15;
+    c_gcc_optimised: "plain.c", "gcc -O2 -gdwarf-5", 40;
+    c_gcc_optimised_dwarf_4: "plain.c", "gcc -O2 -gdwarf-4", 15;
+    c_gcc_split: "plain.c", "gcc -O0 -gdwarf-5 -gsplit-dwarf", 12;
+    c_gcc_split_optimised: "plain.c", "gcc -O2 -gdwarf-4 -gsplit-dwarf", 12;
+    c_clang_split: "plain.c", "clang -O0 -gdwarf-4 -gsplit-dwarf", 12;
     c_clang: "plain.c", "clang -O0 -gdwarf-5", 12;
     c_clang_optimised: "plain.c", "clang -O2 -gdwarf-4", 45;
     cpp_gcc: "classes.cpp", "g++ -O0 -gdwarf-5", 0;

@@ -5,6 +5,8 @@
 mod assignment;
 mod beside_gdb;
 mod damage;
+mod missing_files;
+mod outer_frames;
 mod overlay;
 mod prompt;
 mod returned;

@@ -44,11 +44,15 @@ impl Subject {
                 name.into()
             });
             command.arg("-g").args(words).arg("-o").arg(workshop.path(output)).arg(source(input));
+            // clang writes its `.dwo` files there.
+            command.current_dir(workshop.path(""));
             command
         };
         let mut command = compiler("program", program);
         if program == "plain.c" {
-            compiler("library.so", "library.c").args(["-shared", "-fPIC"]).run().with_status(0);
+            for (output, input) in [("library.so", "library.c"), ("plugin.so", "plugin.c")] {
+                compiler(output, input).args(["-shared", "-fPIC"]).run().with_status(0);
+            }
             command.arg(workshop.path("library.so"));
         }
         command.run().with_status(0);

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::{AddressSpace, Module, query::Query, symbol_table::SymbolKind};
 
+const MAX_RESOLVERS: usize = 64;
+
 impl AddressSpace {
     /// As `Module::function_places`, in all modules.
     pub fn function_places(&self, name: &str) -> Vec<u64> {
@@ -53,6 +55,9 @@ impl Module {
                 starts.insert(start);
             }
         }
+        starts.extend(
+            resolvers.iter().take(MAX_RESOLVERS).flat_map(|at| self.versions(query.stem(), *at)),
+        );
         self.past_prologues(starts.difference(&resolvers).copied())
     }
 

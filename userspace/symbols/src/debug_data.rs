@@ -70,6 +70,11 @@ impl Module {
         self.debug_data().dwarf.clone()
     }
 
+    /// Whether the debug information refers to a file of dwz's that was not found.
+    pub fn lacks_supplement(&self) -> bool {
+        self.debug_data().missing_supplement.is_some()
+    }
+
     /// Asks the separate debug file, which has more symbols, and then the module's own.
     pub(crate) fn in_either_file<T>(&self, mut ask: impl FnMut(&Elf) -> Option<T>) -> Option<T> {
         self.debug_data().separate.as_ref().and_then(&mut ask).or_else(|| ask(self.elf()))

@@ -73,18 +73,3 @@ pub(crate) fn implemented_type(part: &str) -> Option<&str> {
     let before_trait = split_outside_brackets(inside, " as ")[0];
     Some(split_outside_brackets(before_trait, " for ").pop()?.trim_start_matches("impl "))
 }
-
-/// `const char *` and `char const*` are the same. A method's `const` counts only if it is asked for.
-pub(crate) fn same_parameters(wanted: &str, found: &str) -> bool {
-    let canonical = |text: &str| {
-        let (list, after) = text.rsplit_once(')').unwrap_or((text, ""));
-        let each = |parameter: &str| {
-            let bare: String = parameter.replace("const", "").split_whitespace().collect();
-            (bare.replace("unsignedint", "unsigned"), parameter.contains("const"))
-        };
-        let list = if list.trim_start_matches('(').trim() == "void" { "(" } else { list };
-        (Vec::from_iter(list.split(',').map(each)), after.contains("const"))
-    };
-    let (wanted, found) = (canonical(wanted), canonical(found));
-    wanted.0 == found.0 && (found.1 || !wanted.1)
-}

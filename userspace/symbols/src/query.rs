@@ -3,9 +3,10 @@
 use crate::{
     demangle,
     name_syntax::{
-        implemented_type, is_operator, same_parameters, split_outside_brackets, stem, tidy,
-        without_parameters, without_return_type,
+        implemented_type, is_operator, split_outside_brackets, stem, tidy, without_parameters,
+        without_return_type,
     },
+    spelling::{canonical, same_parameters},
 };
 
 const ANONYMOUS: &str = "(anonymous namespace)";
@@ -86,10 +87,10 @@ impl Query {
         let mut rest = path.iter().rev();
         for (depth, wanted) in self.parts.iter().rev().enumerate() {
             let same = |part: &Part| {
-                let name = if stem(wanted) == wanted { stem(&part.name) } else { &part.name };
-                name.split_whitespace()
-                    .flat_map(str::bytes)
-                    .eq(wanted.split_whitespace().flat_map(str::bytes))
+                let (name, asked) = (stem(&part.name), stem(wanted));
+                let is_named = (name.split_whitespace().flat_map(str::bytes))
+                    .eq(asked.split_whitespace().flat_map(str::bytes));
+                is_named && (asked == wanted || canonical(wanted) == canonical(&part.name))
             };
             rest.find(|part| same(part) || depth == 0 || !part.may_be_left_out)
                 .filter(|part| same(part))?;
@@ -149,6 +150,17 @@ mod tests {
             ("_ZN1AltERKS_", &["A::operator<", "operator<(const A&)"], &["operator<<"]),
             ("_ZN12_GLOBAL__N_11fEv", &["f", "::f(void)"], &["g"]),
             ("_RINvCs1_4demo5applyhEB2_", &["demo::apply", "apply::<u8>"], &["u8", "apply<i8>"]),
+            (
+                "_ZN3app5greetB5cxx11ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE",
+                &["app::greet(const std::string&)", "greet[abi:cxx11]( std::string const & )"],
+                &["greet(std::string&)", "greet(const std::wstring&)", "greet(const a::string&)"],
+            ),
+            (
+                "_Z3runRKSt6vectorIPKcSaIS1_EEmRSo",
+                &["run(const std::vector<const char*>&, const size_t, std::ostream&)"],
+                &["run(const std::vector<char*>&, size_t, std::ostream&)", "run(>>,)))"],
+            ),
+            ("_Z5twiceISsEvT_", &["twice<std::string>", "twice(string)"], &["twice<char>"]),
             (rust, &["fmt", "Point::fmt", "demo::Point::fmt"], &["Display::fmt"]),
         ] {
             for name in meant {

@@ -26,7 +26,7 @@ pub trait Files: Send + Sync {
     fn open_mapped(&self, mapping: &Mapping) -> io::Result<File>;
     /// A regular file, as the process would find it.
     fn open_path(&self, path: &Path) -> io::Result<File>;
-    /// The contents of a mapping that has no file, such as the vDSO.
+    /// The memory in the range of a mapping that has no file, such as the vDSO.
     fn contents(&self, mapping: &Mapping) -> Option<Vec<u8>>;
 }
 

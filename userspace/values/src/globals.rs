@@ -35,7 +35,9 @@ impl Scope<'_> {
         }
         match self.anywhere(name, &[NameKind::Variable, NameKind::Function], |_| true)? {
             Some(die) => self.global(&die),
-            None => self.plain_symbol(name).ok_or_else(|| ValueError::NoName(name.into())),
+            None => self.plain_symbol(name).ok_or_else(|| {
+                self.missing_file().unwrap_or_else(|| ValueError::NoName(name.into()))
+            }),
         }
     }
 

@@ -16,6 +16,7 @@ mod members;
 mod number;
 mod registers;
 mod returned;
+mod returned_rust;
 mod scope;
 mod show;
 mod storage;

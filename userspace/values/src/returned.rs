@@ -11,8 +11,8 @@ use crate::{
     types::{Class, Kind, Position},
 };
 
-const INTEGER_REGISTERS: [u16; 2] = [0, 1];
-const SSE_REGISTERS: [u16; 2] = [17, 18];
+pub(crate) const INTEGER_REGISTERS: [u16; 2] = [0, 1];
+pub(crate) const SSE_REGISTERS: [u16; 2] = [17, 18];
 const X87_REGISTERS: [u16; 2] = [33, 34];
 
 /// The class of eight bytes. Of two that meet, the later wins.
@@ -54,11 +54,11 @@ impl Scope<'_> {
         let register = |number, bits| {
             Ok::<_, ValueError>(Home::Pieces(self.dwarf_register(number)?).pieces(0, bits))
         };
-        if ty.is_rust() && (ty.shape().is_none() || size > 8) {
-            return Err(unavailable(format!("Rust does not fix how a '{ty}' is returned")));
-        }
         let mut classes = vec![Eightbyte::Padding; size.div_ceil(8).min(8) as usize];
-        let pieces = if ty.class() == Some(Class::Complex(Float::Extended)) {
+        let pieces = if ty.is_rust() && (ty.shape().is_none() || size > 8) {
+            let unknown = || unavailable(format!("Rust does not fix how a '{ty}' is returned"));
+            self.returned_by_rust(ty).ok_or_else(unknown)??
+        } else if ty.class() == Some(Class::Complex(Float::Extended)) {
             [register(X87_REGISTERS[0], 128)?, register(X87_REGISTERS[1], 128)?].concat()
         } else if size > 64 || !self.classify(ty, 0, &mut classes)? || !fits_in_registers(&classes)
         {

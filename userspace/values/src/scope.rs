@@ -6,6 +6,7 @@ use std::{
 };
 
 use acctrace_symbols::{Activation, Machine, Stack};
+use gimli::{DW_AT_GNU_dwo_name, DW_AT_dwo_name, DwarfFileType};
 
 use crate::{
     Value, ValueError,
@@ -111,9 +112,26 @@ impl<'a> Scope<'a> {
             let address =
                 self.address().ok_or_else(|| unavailable("this frame has no native variables"))?;
             let unit = self.unit().ok_or(ValueError::NoDebugInformation)?;
+            self.missing_file().map_or(Ok(()), Err)?;
             Blocks::at(unit, address, self.activation().map_or(0, |each| each.inline_index))
         };
         self.blocks.get_or_init(find).as_ref().map_err(Clone::clone)
+    }
+
+    /// Says which part of the frame's debug information was not found.
+    pub(crate) fn missing_file(&self) -> Option<ValueError> {
+        let unit = self.unit()?;
+        let file = if unit.module.lacks_supplement() {
+            "the file that dwz has made for this module".into()
+        } else if unit.unit().dwo_id.is_some() && unit.unit().dwarf.file_type != DwarfFileType::Dwo
+        {
+            format!("'{}'", unit.text(DW_AT_dwo_name).or_else(|| unit.text(DW_AT_GNU_dwo_name))?)
+        } else {
+            return None;
+        };
+        Some(unavailable(format!(
+            "this frame's variables are described in {file}, which is missing or of another build"
+        )))
     }
 
     pub(crate) fn language(&self) -> Language {

@@ -1,10 +1,13 @@
 //! A thread's copy of a module's thread-local variables.
 
 use acctrace_symbols::Module;
-use object::{LittleEndian as Le, elf, read::elf::ProgramHeader as _};
+use object::{
+    LittleEndian as Le, Object as _, ObjectSymbol as _, elf, read::elf::ProgramHeader as _,
+};
 
 use crate::{
     Scope,
+    dwarf::Die,
     error::{Result, unavailable},
     linking::parse,
 };
@@ -72,8 +75,36 @@ impl Scope<'_> {
 
 /// The x86-64 ABI puts the program's block right below the thread pointer.
 fn program_block_distance(module: &Module) -> Option<u64> {
-    let file = parse(module)?;
-    let block = file.elf_program_headers().iter().find(|each| each.p_type(Le) == elf::PT_TLS)?;
+    let block = block_header(module)?;
     let end = block.p_vaddr(Le).checked_add(block.p_memsz(Le))?;
     Some(end.checked_next_multiple_of(block.p_align(Le).max(1))? - block.p_vaddr(Le))
+}
+
+fn block_header(module: &Module) -> Option<elf::ProgramHeader64<Le>> {
+    let file = parse(module)?;
+    file.elf_program_headers().iter().find(|each| each.p_type(Le) == elf::PT_TLS).copied()
+}
+
+/// In split DWARF gcc leaves `stated` to the linker, and GNU ld makes it an address in the file.
+pub(crate) fn block_offset(variable: &Die, stated: u64) -> Result<u64> {
+    if variable.unit().dwo_id.is_none() || !variable.is_by_gcc() {
+        return Ok(stated);
+    }
+    let find = || {
+        let block = block_header(&variable.module)?;
+        let readings = [Some(stated), stated.checked_sub(block.p_vaddr(Le))].into_iter().flatten();
+        let mut readings = Vec::from_iter(readings.filter(|offset| *offset < block.p_memsz(Le)));
+        if readings.len() > 1 {
+            let (file, name) = (parse(&variable.module)?, variable.symbol()?);
+            readings.retain(|offset| {
+                file.dynamic_symbols().chain(file.symbols()).any(|each| {
+                    each.elf_symbol().st_type() == elf::STT_TLS
+                        && each.address() == *offset
+                        && each.name().is_ok_and(|each| each.split('.').next() == Some(&name))
+                })
+            });
+        }
+        readings.pop().filter(|_| readings.is_empty())
+    };
+    find().ok_or_else(|| unavailable("the split DWARF does not tell where this thread-local is"))
 }

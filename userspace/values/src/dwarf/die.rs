@@ -164,6 +164,12 @@ impl Die {
         Some(self.ranges().next()?.begin.wrapping_add(self.module.bias))
     }
 
+    pub(crate) fn is_by_gcc(&self) -> bool {
+        let producer = |root: Self| root.text(gimli::DW_AT_producer);
+        let root = self.at(self.unit().root_offset()).ok();
+        root.and_then(producer).is_some_and(|producer| producer.starts_with("GNU "))
+    }
+
     pub(crate) fn language(&self) -> Language {
         let unit = self.unit();
         let root = unit.entry(unit.root_offset()).ok();

@@ -41,13 +41,7 @@ impl Scope<'_> {
     fn passed(&self, value: [DwAt; 2], is_wanted: impl Fn(&Die) -> bool) -> Result<Operand> {
         let (function, caller) = (&self.blocks()?.physical, self.caller().ok_or(OptimisedOut)?);
         let entry = function.entry_address().ok_or(OptimisedOut)?;
-        let returns_to = caller.activation().map(|activation| activation.at.address);
-        let sites = call_sites(&caller.blocks().or(Err(OptimisedOut))?.physical)?;
-        let is_this_call = |site: &Die| {
-            !is_tail_call(site)
-                && site.address(DW_AT_call_return_pc).or(site.address(DW_AT_low_pc)) == returns_to
-        };
-        let site = sites.into_iter().find(is_this_call).ok_or(OptimisedOut)?;
+        let site = caller.call_site()?;
         let computed = || {
             let code = either(&site, [DW_AT_call_target, DW_AT_GNU_call_site_target])?;
             Some(caller.compute(&site, code.exprloc_value()?, None).ok()?.bits as u64)
@@ -61,6 +55,17 @@ impl Scope<'_> {
         let parameter = site.children()?.into_iter().find(is_wanted).ok_or(OptimisedOut)?;
         let code = either(&parameter, value).and_then(|value| value.exprloc_value());
         caller.compute(&parameter, code.ok_or(OptimisedOut)?, None)
+    }
+
+    /// The entry for the call that this frame waits in.
+    pub(super) fn call_site(&self) -> Result<Die> {
+        let returns_to = self.activation().map(|activation| activation.at.address);
+        let sites = call_sites(&self.blocks().or(Err(OptimisedOut))?.physical)?;
+        let is_this_call = |site: &Die| {
+            !is_tail_call(site)
+                && site.address(DW_AT_call_return_pc).or(site.address(DW_AT_low_pc)) == returns_to
+        };
+        sites.into_iter().find(is_this_call).ok_or(OptimisedOut)
     }
 
     fn callee(&self, site: &Die) -> Option<u64> {

@@ -12,6 +12,7 @@ use crate::{
     error::{Result, damaged, unavailable},
     number::{Shape, little_endian},
     storage::{Home, Piece, Source},
+    thread_local::block_offset,
 };
 
 const MAX_PIECES: usize = 1024;
@@ -100,12 +101,16 @@ impl Run<'_> {
     fn step(&mut self, operation: Op) -> Result<Option<Vec<Piece>>> {
         let (scope, die) = (self.scope, self.die);
         let source = match operation {
-            Op::Register { register } => return scope.dwarf_register(register.0).map(Some),
+            Op::Register { register } => return scope.described_register(register.0).map(Some),
             Op::ImplicitValue { data } => return Ok(Some(vec![Piece::constant(data.to_slice()?)])),
             Op::StackValue => {
                 let top = self.pop()?;
                 let bytes = &top.bits.to_le_bytes()[..top.size() as usize];
                 return Ok(Some(vec![Piece::constant(bytes)]));
+            }
+            // gcc's reference is lost in a `.dwo` file, which has no relocations.
+            Op::ImplicitPointer { value, .. } if value.0 == 0 => {
+                return Err(ValueError::OptimisedOut);
             }
             Op::ImplicitPointer { value, byte_offset } => {
                 Source::PointerTo(die.resolve(Attribute::DebugInfoRef(value))?.into(), byte_offset)
@@ -146,7 +151,9 @@ impl Run<'_> {
             Op::Address { address } => relocated(address)?,
             Op::AddressIndex { index } => relocated(die.unit().address(index)?)?,
             Op::ConstantIndex { index } => die.unit().address(index)?,
-            Op::TLS => scope.thread_local(&die.module, self.pop()?.bits as u64)?,
+            Op::TLS => {
+                scope.thread_local(&die.module, block_offset(die, self.pop()?.bits as u64)?)?
+            }
             Op::CallFrameCFA => {
                 let base = scope.activation().and_then(|activation| activation.cfa);
                 base.ok_or_else(|| unavailable("the frame's address is not known"))?
@@ -157,7 +164,7 @@ impl Run<'_> {
                 (scope.compute(&holder, code, None)?.bits as u64).wrapping_add_signed(offset)
             }
             Op::RegisterOffset { register, offset, base_type } => {
-                let home = Home::Pieces(scope.dwarf_register(register.0)?);
+                let home = Home::Pieces(scope.described_register(register.0)?);
                 let value =
                     self.read(home, self.shape(base_type)?.map_or(8, Shape::size), base_type)?;
                 return Ok(Operand::new(value.shape, value.bits.wrapping_add(offset as u128)));

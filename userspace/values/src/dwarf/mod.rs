@@ -8,6 +8,7 @@ mod location;
 mod operand;
 mod outline;
 mod path;
+mod spared;
 
 use gimli::{DwTag, constants::*};
 

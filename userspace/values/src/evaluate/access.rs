@@ -104,7 +104,12 @@ impl Scope<'_> {
     }
 
     pub(super) fn index(&self, array: Value, index: Value) -> Result<Value> {
-        let (array, index) = (self.borrowed(array)?, self.integer(index)?);
+        let array = self.borrowed(array)?;
+        let view = self.view(&array).transpose()?;
+        if let Some(View::Entries { .. }) = view {
+            return Err(invalid("a map, set or list cannot be indexed; print all of it"));
+        }
+        let index = self.integer(index)?;
         let within = |length: u64| match u64::try_from(index) {
             _ if self.types_only.get() => Ok(0),
             Ok(index) if index < length => Ok(index),
@@ -123,7 +128,7 @@ impl Scope<'_> {
                 .saturating_mul(8);
             return Ok(array.part(element.clone(), bit, None));
         }
-        match self.view(&array).transpose()? {
+        match view {
             Some(View::Sequence { items, .. } | View::Text { items }) => {
                 self.item(&items, within(items.length)?)
             }

@@ -3,6 +3,7 @@
 use super::Evaluator;
 use crate::{
     Scope, Type, Value, ValueError,
+    dwarf::Language,
     error::{Result, invalid},
     library::View,
     syntax::Node,
@@ -31,9 +32,18 @@ impl Evaluator<'_> {
             (Node::Member(object, name), []) => {
                 scope.method(scope.receiver(self.value(object)?)?, name)
             }
+            (Node::Name(name), _) if scope.language() == Language::Rust && is_variant(name) => {
+                Err(invalid(format!(
+                    "'{name}(..)' cannot be built here; use a field, as in 'x.0 == 3'"
+                )))
+            }
             _ => Err(ValueError::Call),
         }
     }
+}
+
+fn is_variant(path: &str) -> bool {
+    path.rsplit("::").next().is_some_and(|name| name.starts_with(char::is_uppercase))
 }
 
 impl Scope<'_> {

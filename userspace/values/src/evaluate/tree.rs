@@ -71,9 +71,10 @@ impl Evaluator<'_> {
         let was = scope.types_only.replace(true);
         let found = match (node, self.value(node)) {
             (Node::Type(name), _) => scope.resolve_type(name).map(unread),
-            (Node::Name(name), Err(error @ ValueError::NoName(_))) => {
-                scope.lookup_type(name, false).map(unread).or(Err(error))
-            }
+            (
+                Node::Name(name),
+                Err(error @ (ValueError::NoName(_) | ValueError::Unavailable(_))),
+            ) => scope.lookup_type(name, false).map(unread).or(Err(error)),
             (_, found) => found,
         };
         scope.types_only.set(was);

@@ -1,6 +1,6 @@
 //! The operators, from the loosest to the tightest.
 
-use super::{Binary, Node, TypeName, Unary, cursor::Parser};
+use super::{Binary, Derived, Node, TypeName, Unary, cursor::Parser};
 use crate::{Value, error::Result};
 
 #[derive(Clone, Copy)]
@@ -118,6 +118,13 @@ impl Parser<'_> {
                 Some(name) => Node::SizeOf(Node::Type(name).into()),
                 None => Node::SizeOf(self.prefix_operand()?),
             });
+        }
+        if self.eat("{") {
+            let mut name = self.type_name().ok_or_else(|| self.expected("a type"))?;
+            self.expect("}")?;
+            name.derived.push(Derived::Pointer);
+            let pointer = Node::Cast(name, self.prefix_operand()?);
+            return Ok(Node::Unary(Unary::Dereference, self.operand(pointer)?));
         }
         match self.attempt(Self::cast) {
             Some(name) => Ok(Node::Cast(name, self.prefix_operand()?)),
