@@ -127,3 +127,20 @@ fn stop_thread_leaves_the_others_running() {
     prompt.finish().with_status(0);
     service.assert_unharmed();
 }
+
+#[test]
+fn breakpoints_and_steps_work_among_those_that_stand_in_for_uprobes() {
+    let (_workshop, program) = built("service", &[]);
+    let service = Service::start(&program, &["2"]);
+    let mut command = acctrace(&["--break-on-launch", "matmul", "--json"]);
+    let mut prompt = Prompt::at_first_stop(command.env("ACCTRACE_NO_BPF", "1").on(&service));
+    assert_eq!(prompt.links(), 0);
+    assert_eq!(prompt.run("finish")["returned"], "CUDA_SUCCESS (0)");
+    prompt.ok("tbreak multiply");
+    assert_eq!(prompt.run("continue")["cause"], "breakpoint");
+    assert!((0..60).any(|_| prompt.run("stepi")["cause"] == "launch"));
+    prompt.all_ok(&["delete", "break launch relu"]);
+    assert_eq!(prompt.run("continue")["launch"]["kernel"], "relu");
+    prompt.finish().with_status(0);
+    service.assert_unharmed();
+}

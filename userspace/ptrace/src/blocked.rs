@@ -43,7 +43,7 @@ pub struct BlockedCall {
 
 impl BlockedCall {
     pub fn of(tid: u32) -> Option<Self> {
-        let text = std::fs::read_to_string(Process(tid).entry("syscall")).ok()?;
+        let text = Process(tid).read_line("syscall").ok()?;
         let mut fields = text.split_whitespace();
         let number = fields.next()?.parse().ok()?;
         let words: Option<Vec<u64>> =

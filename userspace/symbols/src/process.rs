@@ -75,6 +75,14 @@ impl Process {
         Ok(bytes)
     }
 
+    /// An entry of one short line. Stops read some for each thread, so this takes a single `read`.
+    pub fn read_line(self, name: &str) -> io::Result<String> {
+        let mut bytes = [0; 512];
+        let length = File::open(self.entry(name))?.read(&mut bytes)?;
+        let line = &bytes[..length];
+        Ok(String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(line)).into_owned())
+    }
+
     pub fn threads(self) -> io::Result<Vec<u32>> {
         numbered_entries(&self.entry("task"))
     }
@@ -95,8 +103,7 @@ impl Process {
 
     /// The short name, or `?` once the process has gone.
     pub fn name(self) -> String {
-        let name = fs::read(self.entry("comm")).unwrap_or_else(|_| b"?".into());
-        String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)).into_owned()
+        self.read_line("comm").unwrap_or_else(|_| "?".into())
     }
 
     pub fn status(self) -> io::Result<Status> {

@@ -63,7 +63,7 @@ fn may_be_cloning(tid: u32) -> bool {
 }
 
 fn processor_time(tid: u32) -> Option<Duration> {
-    let figures = std::fs::read_to_string(Process(tid).entry("schedstat")).ok()?;
+    let figures = Process(tid).read_line("schedstat").ok()?;
     let nanoseconds = figures.split(' ').next()?.parse().ok()?;
     (nanoseconds > 0).then(|| Duration::from_nanos(nanoseconds))
 }

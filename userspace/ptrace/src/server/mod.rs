@@ -2,6 +2,7 @@
 
 mod advance;
 mod births;
+mod causes;
 mod changes;
 mod code;
 mod debug_registers;
@@ -12,6 +13,7 @@ mod followed;
 mod gentle;
 mod limits;
 mod requests;
+mod signals;
 mod stop;
 mod thread;
 
@@ -174,7 +176,7 @@ impl Server {
             || self.is_leaving
             || self.threads.values().any(Thread::waits_for_client)
         {
-            self.look_at_each_thread();
+            self.look_at_main_threads();
         }
         for thread in self.threads.values().filter(|thread| thread.awaits_trap) {
             let _ = crate::sys::interrupt(thread.tracee.tid);

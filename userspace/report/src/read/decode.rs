@@ -58,7 +58,7 @@ pub(super) fn decode<'a>(kind: Text<'a>, line: &'a str) -> serde_json::Result<De
         "runtime_load" => Decoded::RuntimeLoad(parse(line)?),
         "lost" => Decoded::Lost(parse(line)?),
         "warning" => Decoded::Warning(parse::<Timed>(line)?.time_ns),
-        "ready" | "backend_release" | "no_match" | "stop" | "detach" | "exit"
+        "ready" | "backend_release" | "no_match" | "stop" | "detach" | "exit" | "opened"
         | "container_exit" => Decoded::Time(parse::<Timed>(line)?.time_ns),
         "summary" | "top" => Decoded::Totals,
         "result" => parse::<Typed<'_>>(line).map(|_| Decoded::Unused)?,
