@@ -1,6 +1,6 @@
 //! What a gdb user types without thinking.
 
-use acctrace_tests::{CommandExt as _, Service, acctrace, assert_contains};
+use acctrace_tests::{CommandExt as _, Service, acctrace, assert_contains, batch};
 
 use crate::{Prompt, built, line_of};
 
@@ -91,6 +91,15 @@ fn the_far_end_of_a_deep_stack_is_reached() {
         assert!(result["text"].as_str().unwrap().starts_with(&format!("#{first} ")), "{result}");
     }
     prompt.run_out();
+}
+
+#[test]
+fn a_script_reaches_beyond_what_a_copy_of_the_stack_holds() {
+    let (_workshop, program) = built("debugger/walk", &["-O0"]);
+    let bottom = format!("advance walk.c:{}", line_of("walk.c", "the bottom"));
+    let script = ["advance factorial", "set var n = 40000", &bottom, "frame function main"];
+    let run = batch("matmul", &script).launching(&program, &[]).run().with_status(0);
+    assert_eq!(run.each("result", "/value/number")[3], 40001);
 }
 
 #[test]

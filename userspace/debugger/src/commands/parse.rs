@@ -2,7 +2,7 @@
 
 use std::{str::FromStr, time::Duration};
 
-use acctrace_model::text::{Safe, nearest_word};
+use acctrace_model::text::nearest_word;
 
 use super::{
     Answer, CommandError, Output,
@@ -29,7 +29,7 @@ fn after<'a>(line: &'a str, spelling: &str) -> Option<&'a str> {
 }
 
 /// The command with the longest spelling that fits, and its arguments.
-pub(super) fn parse(line: &str) -> Result<(&'static Syntax, &str), CommandError> {
+pub(super) fn parse(line: &str) -> Result<(Syntax, &str), CommandError> {
     let fitting = all().flat_map(|syntax| {
         syntax.spellings.iter().filter_map(move |each| Some((syntax, after(line, each)?)))
     });
@@ -37,8 +37,8 @@ pub(super) fn parse(line: &str) -> Result<(&'static Syntax, &str), CommandError>
     let rank = |(syntax, rest): &(&Syntax, &str)| {
         (rest.len(), syntax.needs == Needs::Ending && !rest.trim().is_empty())
     };
-    let found = fitting.min_by_key(rank).map(|(syntax, rest)| (syntax, rest.trim()));
-    found.ok_or_else(|| unknown(line))
+    let (syntax, rest) = fitting.min_by_key(rank).ok_or_else(|| unknown(line))?;
+    Ok((syntax.given(rest.trim()), rest.trim()))
 }
 
 fn unknown(line: &str) -> CommandError {
@@ -69,20 +69,6 @@ pub(super) fn is_about_one_thread(line: &str) -> Result<bool, CommandError> {
     let others = COMMANDS.iter().filter(|(topic, _)| matches!(*topic, "Running" | "The session"));
     let is_other = others.flat_map(|(_, commands)| *commands).any(|each| each.usage == usage);
     Ok(!is_other && !usage.starts_with("thread apply"))
-}
-
-/// Every answer ends its line, so a last `\n` adds nothing.
-pub(super) fn echo(text: &str) -> Answer {
-    let (mut message, mut rest) = (String::new(), text.chars());
-    while let Some(each) = rest.next() {
-        match (each, (each == '\\').then(|| rest.next()).flatten()) {
-            (_, Some('n')) => message.push('\n'),
-            (_, Some('t')) => message.push('\t'),
-            ('\\' | '"', None) => {}
-            (each, escaped) => message += &Safe(&escaped.unwrap_or(each).to_string()).to_string(),
-        }
-    }
-    Output::Message { message: message.strip_suffix('\n').unwrap_or(&message).into() }.into()
 }
 
 pub(super) fn help(topic: &str) -> Answer {

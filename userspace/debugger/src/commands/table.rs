@@ -1,6 +1,6 @@
 //! The commands: how each is spelled, what it needs of the process, and who carries it out.
 
-use super::{Answer, Outcome, Session};
+use super::{Answer, Outcome, Session, stacks::DEFAULT_FRAMES};
 use crate::run::Goal;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,6 +15,7 @@ pub(super) enum Needs {
     Ending,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Syntax {
     /// The first is the command's name.
     pub(super) spellings: &'static [&'static str],
@@ -22,6 +23,17 @@ pub(super) struct Syntax {
     pub(super) summary: &'static str,
     pub(super) needs: Needs,
     pub(super) run: fn(&mut Session, &str) -> Answer,
+}
+
+impl Syntax {
+    /// A copy lacks the far end of a deep stack, so what may reach there needs the process.
+    pub(super) fn given(self, arguments: &str) -> Self {
+        let counts_frames =
+            ["bt", "thread apply all bt", "frame", "up"].contains(&self.spellings[0]);
+        let is_near = arguments.is_empty()
+            || arguments.parse().is_ok_and(|count: usize| count <= DEFAULT_FRAMES);
+        Self { needs: if counts_frames && !is_near { Needs::Process } else { self.needs }, ..self }
+    }
 }
 
 macro_rules! commands {
@@ -68,7 +80,7 @@ commands! {
     ["print", "p", "inspect"] "print[/FORMAT] EXPRESSION" Process
         "a value, as in p a[0]@16; formats x d u o t c f a s z r" Session::print,
     ["output"] "output[/FORMAT] EXPRESSION" Process "the same, without a number in the history" Session::output,
-    ["echo"] "echo TEXT" Stack "the text, in which \\n begins a line" |_, text| super::parse::echo(text),
+    ["echo"] "echo TEXT" Stack "the text, in which \\n begins a line" |_, text| super::values::echo(text),
     ["set var", "set variable", "set"] "set var NAME = EXPRESSION" Process
         "change a variable, memory or a register" Session::set_variable,
     ["whatis"] "whatis EXPRESSION" Process "the name of its type" |s, rest| s.show_type(rest, false),

@@ -1,6 +1,6 @@
 //! Variables and expressions.
 
-use acctrace_model::target::TargetError;
+use acctrace_model::{target::TargetError, text::Safe};
 use acctrace_values::{Expression, Format, Scope, Value};
 
 use super::{
@@ -115,4 +115,18 @@ impl Session {
         let frames = stack.entries.iter().enumerate().skip(first).map(describe).collect();
         Output::FullBacktrace { first, frames, incomplete: stack.incomplete.clone() }.into()
     }
+}
+
+/// Every answer ends its line, so a last `\n` adds nothing.
+pub(super) fn echo(text: &str) -> Answer {
+    let (mut message, mut rest) = (String::new(), text.chars());
+    while let Some(each) = rest.next() {
+        match (each, (each == '\\').then(|| rest.next()).flatten()) {
+            (_, Some('n')) => message.push('\n'),
+            (_, Some('t')) => message.push('\t'),
+            ('\\' | '"', None) => {}
+            (each, escaped) => message += &Safe(&escaped.unwrap_or(each).to_string()).to_string(),
+        }
+    }
+    Output::Message { message: message.strip_suffix('\n').unwrap_or(&message).into() }.into()
 }
