@@ -6,7 +6,7 @@ use anyhow::bail;
 
 const SWITCH: &str = "ACCTRACE_NO_BPF";
 /// As docs/fallback.md has measured it.
-pub(crate) const COST: &str = "about 200 µs";
+pub(crate) const COST: &str = "about 170 µs";
 
 /// Why there is no BPF.
 pub(crate) struct Reason {
