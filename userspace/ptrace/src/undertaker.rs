@@ -24,6 +24,11 @@ static UNDERTAKER: LazyLock<Option<Thread>> = LazyLock::new(|| {
     spawned.ok().map(|handle| handle.thread().clone())
 });
 
+/// Ahead of the first seize, for which a target waits.
+pub(crate) fn start() {
+    LazyLock::force(&UNDERTAKER);
+}
+
 pub(crate) fn seize(pid: u32, tid: u32) -> nix::Result<()> {
     SEIZING.store(pid, SeqCst);
     UNDERTAKER.iter().for_each(Thread::unpark);

@@ -90,6 +90,7 @@ pub fn serve_standard_input() -> io::Result<()> {
 
 pub(crate) fn serve(socket: UnixStream, signals: Option<SignalFd>) -> io::Result<()> {
     socket.set_nonblocking(true)?;
+    crate::undertaker::start();
     let (threads, newborn, followed, departed, stop, limit) = Default::default();
     let (deafness, gentle, is_observing, is_leaving, detaching, modules) = Default::default();
     let (link, last_change, last_tick) = (Some(Link::new(socket)), Instant::now(), Instant::now());
