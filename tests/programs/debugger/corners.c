@@ -43,7 +43,8 @@ static void *idle(void *unused)
 
 static void *execute_when_traced(void *unused)
 {
-    while (!is_traced())
+    /* A stop can come and go before this thread has seen it. */
+    while (!is_traced() && !poll(&(struct pollfd){0, POLLIN}, 1, 0))
         ;
     execl("/bin/sh", "sh", "-c", "read line; echo finished", NULL);
     abort();
