@@ -4,6 +4,7 @@ mod build;
 mod container;
 pub mod device_code;
 pub mod pythons;
+mod random;
 mod records;
 mod running;
 mod service;
@@ -21,6 +22,7 @@ pub use build::{
     NVIDIA_DRIVERS, Runtime, Workshop, dependencies_folder, frameworks_folder, nvidia_folder,
 };
 pub use container::Container;
+pub use random::Random;
 pub use records::{of_type, summary};
 pub use running::{Finished, Running};
 pub use service::{Service, assert_stops_service_at_matmul};

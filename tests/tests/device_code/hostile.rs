@@ -4,6 +4,7 @@ use std::{env, fs};
 
 use acctrace_model::parameter::{ImageError, ImageFormat};
 use acctrace_signature::describe;
+use acctrace_tests::Random;
 use acctrace_tests::{
     Workshop,
     device_code::{MANGLED_SCALE, SCALE},
@@ -11,32 +12,20 @@ use acctrace_tests::{
 
 use crate::{amd::compressed_forms, images::locate, oracles::cuobjdump};
 
-/// Xorshift, so that every run makes the same changes.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        (self.0 % bound as u64) as usize
+fn mutate(random: &mut Random, original: &[u8]) -> Vec<u8> {
+    let mut bytes = original.to_vec();
+    for _ in 0..1 << random.below(6) {
+        // Headers and tables are at the two ends.
+        let reach = bytes.len().min([128, 8192, usize::MAX][random.below(3)]);
+        let distance = random.below(reach);
+        let at = [distance, bytes.len() - 1 - distance][random.below(2)];
+        let (width, byte) = (1 << random.below(4), [0, 0xff, random.below(256)][random.below(3)]);
+        bytes[at..].iter_mut().take(width).for_each(|each| *each = byte as u8);
     }
-
-    fn mutate(&mut self, original: &[u8]) -> Vec<u8> {
-        let mut bytes = original.to_vec();
-        for _ in 0..1 << self.below(6) {
-            // Headers and tables are at the two ends.
-            let reach = bytes.len().min([128, 8192, usize::MAX][self.below(3)]);
-            let distance = self.below(reach);
-            let at = [distance, bytes.len() - 1 - distance][self.below(2)];
-            let (width, byte) = (1 << self.below(4), [0, 0xff, self.below(256)][self.below(3)]);
-            bytes[at..].iter_mut().take(width).for_each(|each| *each = byte as u8);
-        }
-        if self.below(8) == 0 {
-            bytes.truncate(self.below(original.len()));
-        }
-        bytes
+    if random.below(8) == 0 {
+        bytes.truncate(random.below(original.len()));
     }
+    bytes
 }
 
 fn mutations() -> usize {
@@ -46,7 +35,7 @@ fn mutations() -> usize {
 fn assert_survives_mutation(format: &dyn ImageFormat, original: &[u8]) {
     let (mut random, mut found, mut refused) = (Random(0x9e37_79b9_7f4a_7c15), 0, 0);
     for round in 0..mutations() {
-        let image = random.mutate(original);
+        let image = mutate(&mut random, original);
         if let Ok(extent) = locate(format, &image) {
             assert!(extent.start == 0 && extent.end <= 2 << 30, "round {round}: {extent:?}");
         }

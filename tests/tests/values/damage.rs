@@ -3,6 +3,7 @@
 use std::fs;
 
 use acctrace_model::text::Safe;
+use acctrace_tests::Random;
 use acctrace_values::{Expression, History};
 use object::{Object as _, ObjectSection as _};
 
@@ -10,18 +11,6 @@ use crate::{
     overlay::Overlay,
     subject::{Stopped, Subject, ask},
 };
-
-/// xorshift, so that a failure can be had again.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        self.0 as usize % bound
-    }
-}
 
 fn rounds(usual: usize) -> usize {
     usual * std::env::var("ACCTRACE_MUTATION_FACTOR").map_or(1, |factor| factor.parse().unwrap())

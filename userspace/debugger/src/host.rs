@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use acctrace_listing::SourceFile;
+use acctrace_listing::source_line;
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
 use acctrace_ptrace::{BlockedCall, Registers, Unstopped, Warden};
 use acctrace_python::Python;
@@ -110,8 +110,7 @@ impl Target for HostTarget {
     }
 
     fn source_line(&self, frame: &Frame) -> Option<String> {
-        let (file, line) = (SourceFile::open(&self.space, frame.file.as_ref()?).ok()?, frame.line?);
-        file.lines(line..=line).pop().map(|(_, text)| text.trim().into())
+        source_line(&self.space, frame)
     }
 }
 

@@ -8,5 +8,5 @@ mod syntax;
 mod tests;
 
 pub use disassembly::{DisassemblyError, Extent, Instruction, disassemble};
-pub use source::{SourceError, SourceFile};
+pub use source::{SourceError, SourceFile, source_line};
 pub use syntax::Syntax;

@@ -8,7 +8,7 @@ use std::{
     process,
 };
 
-use acctrace_model::text::Safe;
+use acctrace_model::{target::Frame, text::Safe};
 use acctrace_symbols::{AddressSpace, Process};
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -22,6 +22,13 @@ pub enum SourceError {
     Read { path: String, cause: io::Error },
     #[error("{} is not listed, since it is larger than {} MiB", Safe(.0), MAX_BYTES >> 20)]
     TooLarge(String),
+}
+
+/// The text of a frame's line, without its indentation.
+pub fn source_line(space: &AddressSpace, frame: &Frame) -> Option<String> {
+    let (file, number) = (SourceFile::open(space, frame.file.as_ref()?).ok()?, frame.line?);
+    let (_, line) = file.lines(number..=number).pop()?;
+    Some(line.trim_ascii().replace('\t', " "))
 }
 
 pub struct SourceFile {

@@ -28,3 +28,4 @@ pub use protocol::{
 };
 pub use registers::Registers;
 pub use server::serve_standard_input;
+pub use sys::monotonic_ns;

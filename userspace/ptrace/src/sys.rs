@@ -187,7 +187,8 @@ pub(crate) fn seccomp_filter(tid: u32, index: usize) -> Result<Vec<libc::sock_fi
     Ok(filter)
 }
 
-pub(crate) fn monotonic_ns() -> u64 {
+/// The clock of the probes' time stamps.
+pub fn monotonic_ns() -> u64 {
     let now = nix::time::ClockId::CLOCK_MONOTONIC.now().map(std::time::Duration::from);
     now.unwrap_or_default().as_nanos() as u64
 }

@@ -14,7 +14,6 @@ mod memory;
 mod open;
 mod search;
 mod snapshot;
-mod source;
 mod sys;
 mod thread;
 

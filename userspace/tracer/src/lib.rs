@@ -25,6 +25,7 @@ mod sys;
 mod traps;
 mod verdicts;
 
+pub use acctrace_ptrace::monotonic_ns;
 pub use attach::{Attachment, LinkKind};
 pub use error::{PlanError, TracerError};
 pub use gate::ProbeGate;
@@ -33,5 +34,5 @@ pub use plan::Plan;
 pub use probes::{Probes, is_in_initial_pid_namespace};
 pub use rings::{Doorbell, LaunchRing, LoaderRing, LoaderWait};
 pub use settings::{Mode, Settings};
-pub use sys::{monotonic_ns, open_pidfd, raise_thread_priority, raise_thread_share};
+pub use sys::{open_pidfd, raise_thread_priority, raise_thread_share};
 pub use traps::{Loaded, TrapProbes};

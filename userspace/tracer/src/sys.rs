@@ -12,7 +12,6 @@ use aya_obj::{
     Function,
     generated::{BPF_F_SLEEPABLE, bpf_attach_type, bpf_attr, bpf_cmd, bpf_prog_type},
 };
-use nix::time::ClockId;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Lets aya's maps hold any plain structure.
@@ -35,12 +34,6 @@ impl SharedWords {
         // SAFETY: the mapping is page-aligned, has this length, and lives as long as `self`.
         unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }
     }
-}
-
-/// The clock of the probes' time stamps.
-pub fn monotonic_ns() -> u64 {
-    let now = ClockId::CLOCK_MONOTONIC.now().map(std::time::Duration::from).unwrap_or_default();
-    now.as_nanos() as u64
 }
 
 /// A descriptor that becomes readable when the process has exited.

@@ -7,6 +7,7 @@ mod variables;
 
 use std::sync::Arc;
 
+use acctrace_listing::source_line;
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
 use acctrace_python::Python;
 use acctrace_symbols::{AddressSpace, FrameRegisters, Machine, ModuleCache, Stack};
@@ -16,7 +17,6 @@ use crate::{
     elf::PF_W,
     library::{Headers, pages_of},
     memory::{Pages, fill_start, read_in_pieces, vdso_in},
-    source::source_line,
     thread::{SavedThread, Threads, held_thread},
 };
 

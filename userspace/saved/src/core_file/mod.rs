@@ -7,6 +7,7 @@ mod threads;
 
 use std::{fs::File, path::Path, sync::Arc};
 
+use acctrace_listing::source_line;
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
 use acctrace_python::Python;
 use acctrace_symbols::{AddressSpace, FrameRegisters, Machine, ModuleCache, Stack};
@@ -14,7 +15,7 @@ use acctrace_symbols::{AddressSpace, FrameRegisters, Machine, ModuleCache, Stack
 use self::{contents::Contents, layout::Layout, notes::Notes, threads::CoreThreads};
 use crate::{
     About, OpenOptions, SavedError, elf, files::SavedFiles, format::Records,
-    memory::read_in_pieces, search::open_regular, source::source_line,
+    memory::read_in_pieces, search::open_regular,
 };
 
 pub struct Core {

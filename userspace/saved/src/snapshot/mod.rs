@@ -4,6 +4,7 @@ mod write;
 
 use std::{collections::HashMap, fs::File, path::Path, sync::Arc};
 
+use acctrace_listing::source_line;
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
 use acctrace_symbols::{
     AddressSpace, FrameRegisters, Machine, ModuleCache, Stack, StackEntry, UnwindError,
@@ -16,7 +17,6 @@ use crate::{
     files::SavedFiles,
     format::{MAX_FRAMES, Records, SavedStack},
     memory::{Pages, read_in_pieces},
-    source::source_line,
     thread::Threads,
 };
 
