@@ -27,6 +27,9 @@ pub enum TargetError {
     ReadOnly,
     #[error("the kernel does not allow that value in the register")]
     Refused,
+    /// What a device's back end said, or what became of it.
+    #[error("{}", Safe(.0))]
+    Device(String),
 }
 
 pub trait Target {

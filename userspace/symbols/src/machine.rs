@@ -24,6 +24,11 @@ pub trait Machine: Target {
     fn changer(&self) -> Option<&dyn Change> {
         None
     }
+
+    /// A device has this: its threads are lanes, and its frames are not those of x86-64.
+    fn lanes(&self) -> Option<&dyn crate::Lanes> {
+        None
+    }
 }
 
 /// The ability to change a machine.
@@ -68,6 +73,22 @@ pub struct Activation {
     pub is_signal_frame: bool,
     /// The way here led through code without unwind information, by its frame pointer.
     pub is_guess: bool,
+}
+
+impl Activation {
+    /// A frame of a lane. Its registers are those of `Lanes::frame`.
+    pub fn of_lane(at: StackFrame, cfa: Option<u64>, level: usize, inline_index: usize) -> Self {
+        Self {
+            at,
+            registers: FrameRegisters([None; _]),
+            saved_at: [None; _],
+            cfa,
+            level,
+            inline_index,
+            is_signal_frame: false,
+            is_guess: false,
+        }
+    }
 }
 
 impl From<Stack> for Backtrace {
