@@ -3,6 +3,7 @@
 mod build;
 mod container;
 pub mod device_code;
+mod prompt;
 pub mod pythons;
 mod random;
 mod records;
@@ -22,6 +23,7 @@ pub use build::{
     NVIDIA_DRIVERS, Runtime, Workshop, dependencies_folder, frameworks_folder, nvidia_folder,
 };
 pub use container::Container;
+pub use prompt::Prompt;
 pub use random::Random;
 pub use records::{of_type, summary};
 pub use running::{Finished, Running};

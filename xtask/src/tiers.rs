@@ -54,6 +54,14 @@ const TIERS: &[Tier] = &[
         run: end_to_end,
     },
     Tier {
+        name: "device",
+        prepare: |shell| {
+            let tools = ["mount", "python3-numpy", "python3-pyopencl", "tmux", "util-linux"];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "opencl",
         prepare: |shell| prepare_end_to_end(shell, install::POCL),
         run: end_to_end,

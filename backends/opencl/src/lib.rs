@@ -3,6 +3,7 @@
 mod api;
 pub mod demo;
 mod errors;
+pub mod helper;
 
 use acctrace_model::backend::{
     Backend, Field, HandleType, LaunchFunction, LifeCycle, LifeCycleFunction, NamingMethod, Read,

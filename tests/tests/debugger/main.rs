@@ -14,94 +14,9 @@ mod saving;
 mod stepping;
 mod watchpoints;
 
-use std::{
-    ops::{Deref, DerefMut},
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use acctrace_tests::{CommandExt as _, Running, Runtime, Service, Workshop, acctrace};
-use serde_json::Value;
-
-/// A `--json` prompt at a stop.
-struct Prompt(Running);
-
-impl Prompt {
-    fn at_first_stop(command: &mut std::process::Command) -> Self {
-        let mut running = command.start();
-        running.expect_record("stop");
-        Self(running)
-    }
-
-    /// At the program's launch of matmul.
-    fn launching(program: &Path, arguments: &[&str]) -> Self {
-        Self::at_first_stop(
-            acctrace(&["--break-on-launch", "matmul", "--json"]).launching(program, arguments),
-        )
-    }
-
-    fn attached(service: &Service, options: &[&str]) -> Self {
-        Self::at_first_stop(
-            acctrace(&["attach", &service.pid().to_string(), "--json"]).args(options),
-        )
-    }
-
-    /// The result of a command that must succeed.
-    #[track_caller]
-    fn ok(&mut self, command: &str) -> Value {
-        let result = self.ask(command);
-        assert_eq!(result["ok"], true, "{result}");
-        result
-    }
-
-    #[track_caller]
-    fn all_ok(&mut self, commands: &[&str]) {
-        commands.iter().for_each(|command| drop(self.ok(command)));
-    }
-
-    #[track_caller]
-    fn text(&mut self, command: &str) -> String {
-        self.ok(command)["text"].as_str().unwrap().into()
-    }
-
-    #[track_caller]
-    fn print(&mut self, expression: &str) -> String {
-        self.ok(&format!("print {expression}"))["value"]["value"].as_str().unwrap().into()
-    }
-
-    #[track_caller]
-    fn error(&mut self, command: &str) -> String {
-        self.ask(command)["error"].as_str().unwrap_or_else(|| panic!("{command} succeeded")).into()
-    }
-
-    /// The stop that a command leads to.
-    #[track_caller]
-    fn run(&mut self, command: &str) -> Value {
-        self.ok(command);
-        self.expect_record("stop")
-    }
-
-    /// Deletes the breakpoints, and returns the output once the program has succeeded.
-    #[track_caller]
-    fn run_out(mut self) -> String {
-        self.ok("delete");
-        self.send("continue");
-        self.finish().with_status(0).stdout
-    }
-}
-
-impl Deref for Prompt {
-    type Target = Running;
-
-    fn deref(&self) -> &Running {
-        &self.0
-    }
-}
-
-impl DerefMut for Prompt {
-    fn deref_mut(&mut self) -> &mut Running {
-        &mut self.0
-    }
-}
+use acctrace_tests::{Prompt, Runtime, Workshop};
 
 fn built(name: &str, flags: &[&str]) -> (Workshop, PathBuf) {
     let workshop = Workshop::default();

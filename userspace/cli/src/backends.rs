@@ -1,5 +1,6 @@
 //! The one list of back ends.
 
+use acctrace_helper::{Helper, Host, Process};
 use acctrace_model::{api::Api, backend::Backend, demo::Demo};
 
 pub(crate) static BACKENDS: [&Backend; 3] =
@@ -13,3 +14,8 @@ pub(crate) static DEMOS: [(&Backend, &Demo); 2] = [
     (&acctrace_cuda::BACKEND, &acctrace_cuda::demo::DEMO),
     (&acctrace_opencl::BACKEND, &acctrace_opencl::demo::DEMO),
 ];
+
+type Start = fn(Host, Option<Process>) -> Box<dyn Helper>;
+
+pub(crate) static HELPERS: [(&Backend, Start); 1] =
+    [(&acctrace_opencl::BACKEND, acctrace_opencl::helper::start)];

@@ -10,6 +10,7 @@ mod demo;
 mod doctor;
 mod fallback;
 mod groups;
+mod helpers;
 mod keeper;
 mod no_match;
 mod open;
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
         Some(Subcommand::Demo(script)) => demo::run(script),
         Some(Subcommand::KeepProbes { pids }) => keeper::run(&pids),
         Some(Subcommand::PtraceWarden) => warden::run(),
+        Some(Subcommand::DeviceHelper { backend }) => helpers::run(&backend),
         Some(Subcommand::DemoWorkload { backend, name_device }) => {
             demo::workload(&backend, name_device)
         }

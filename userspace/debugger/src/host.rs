@@ -62,7 +62,7 @@ impl StoppedProcess {
         if self.resumed.load(Ordering::SeqCst) { Err(TargetError::Resumed) } else { Ok(value) }
     }
 
-    fn registers(&self, tid: u32) -> Result<Registers, TargetError> {
+    pub(crate) fn registers(&self, tid: u32) -> Result<Registers, TargetError> {
         let state = self.threads().iter().find(|(id, _)| *id == tid).map(|(_, state)| *state);
         let state = self.if_still_stopped(state.ok_or(TargetError::NoThread(tid))?)?;
         state.or(Err(TargetError::ThreadRunning(tid)))
@@ -71,7 +71,7 @@ impl StoppedProcess {
 
 pub struct HostTarget {
     process: Arc<StoppedProcess>,
-    space: Arc<AddressSpace>,
+    pub(crate) space: Arc<AddressSpace>,
     python: Python,
 }
 

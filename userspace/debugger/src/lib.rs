@@ -5,6 +5,7 @@
 
 pub mod commands;
 mod control;
+mod device;
 mod host;
 mod memory;
 mod naming;
@@ -12,5 +13,6 @@ mod run;
 
 pub use acctrace_ptrace::{AttachError, Warden, check_attachable};
 pub use control::{Controller, Extent, HostEvent, LaunchStop, Notice, Purpose, Remote};
+pub use device::{DeviceError, StartHelper};
 pub use host::{HostTarget, StoppedProcess};
 pub use run::{BreakpointRow, Halt, HaltCause, TrapError};

@@ -75,6 +75,12 @@ impl Elf {
     }
 
     fn new(data: Bytes, file: Option<File>) -> Result<Self, ElfError> {
+        let elf = Self::of_any_machine(data, file)?;
+        let is_native = elf.parsed().is_some_and(|it| it.architecture() == Architecture::X86_64);
+        is_native.then_some(elf).ok_or(ElfError::Foreign)
+    }
+
+    pub(crate) fn of_any_machine(data: Bytes, file: Option<File>) -> Result<Self, ElfError> {
         if object::FileKind::parse(&*data)? != object::FileKind::Elf64 {
             return Err(ElfError::Foreign);
         }
@@ -83,9 +89,6 @@ impl Elf {
             return Err(io::Error::other("it claims more than a million sections").into());
         }
         let parsed = ElfFile64::<Endianness>::parse(&*data)?;
-        if parsed.architecture() != Architecture::X86_64 {
-            return Err(ElfError::Foreign);
-        }
         let endian = parsed.endian();
         let segments = (parsed.elf_program_headers().iter())
             .filter(|header| header.p_type(endian) == elf::PT_LOAD)

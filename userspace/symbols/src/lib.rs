@@ -47,7 +47,7 @@ pub use identity::RealFile;
 pub use lanes::{LaneFrame, Lanes, SpaceName};
 pub use machine::{Activation, Change, Machine, Stack, StackEntry};
 pub use maps::Mapping;
-pub use module::{Module, ModuleCache, Place};
+pub use module::{DeviceCode, Module, ModuleCache, Place};
 pub use process::{FileId, Process, Status};
 pub use sampler::StackSampler;
 pub use space::{AddressSpace, Files};

@@ -13,7 +13,8 @@ use std::{
 use nix::sys::resource::{Resource, getrlimit};
 
 use crate::{
-    Elf, FileId,
+    Elf, ElfError, FileId,
+    bytes::Bytes,
     debug_data::{DebugData, Finder},
     demangle, lock,
     memo::Memo,
@@ -50,6 +51,20 @@ impl Drop for Image {
         if self.elf.path().is_some() {
             OPEN_IMAGES.fetch_sub(1, Ordering::Relaxed);
         }
+    }
+}
+
+/// A device's code object: a 64-bit ELF file for any machine. Clones share it.
+#[derive(Clone)]
+pub struct DeviceCode(pub(crate) Arc<Image>);
+
+impl DeviceCode {
+    pub fn open(file: &File) -> Result<Self, ElfError> {
+        Elf::of_any_machine(Bytes::map(file)?, None).map(Image::new).map(Self)
+    }
+
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, ElfError> {
+        Elf::of_any_machine(Bytes::Copied(bytes), None).map(Image::new).map(Self)
     }
 }
 

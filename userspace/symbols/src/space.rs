@@ -12,7 +12,7 @@ use std::{
 use acctrace_model::target::Frame;
 
 use crate::{
-    Elf, Mapping, Module, ModuleCache, Place, Process, StackFrame, debug_data::Finder,
+    DeviceCode, Elf, Mapping, Module, ModuleCache, Place, Process, StackFrame, debug_data::Finder,
     debug_file::Origin, memo::Memo, module::Image,
 };
 
@@ -66,6 +66,34 @@ impl AddressSpace {
     pub fn new(mappings: Vec<Mapping>, files: Arc<dyn Files>, cache: &ModuleCache) -> Self {
         let opened = vec![OnceLock::new(); mappings.len()];
         Self { files, mappings, opened, cache: cache.clone(), known_tail_calls: Memo::default() }
+    }
+
+    /// The code objects of a device, each with its name and its bias. `files` has their sources.
+    pub fn of_device<'a>(
+        objects: impl IntoIterator<Item = (&'a str, u64, &'a DeviceCode)>,
+        files: Arc<dyn Files>,
+    ) -> Self {
+        let mut loaded = Vec::new();
+        for (inode, (name, bias, DeviceCode(image))) in (1..).zip(objects) {
+            let origin = Origin { files: files.clone(), path: name.into() };
+            let finder = Arc::new(Finder { origin, searched: 0.into() });
+            let module = Module { bias, image: image.clone(), finder };
+            loaded.extend(image.elf.segments().iter().map(|segment| {
+                let mapping = Mapping {
+                    range: module.loaded(segment.addresses.clone()),
+                    readable: true,
+                    writable: false,
+                    executable: segment.executable,
+                    offset: segment.offset,
+                    inode,
+                    path: name.into(),
+                };
+                (mapping, OnceLock::from(module.clone()))
+            }));
+        }
+        loaded.sort_by_key(|(mapping, _)| mapping.range.start);
+        let (mappings, opened) = loaded.into_iter().unzip();
+        Self { opened, ..Self::new(mappings, files, &ModuleCache::default()) }
     }
 
     pub fn files(&self) -> &Arc<dyn Files> {

@@ -104,6 +104,9 @@ pub(crate) enum Subcommand {
     /// Does the ptrace work of the acctrace that is its standard input.
     #[command(hide = true)]
     PtraceWarden,
+    /// The debugger half of a back end, for the acctrace that is its standard input.
+    #[command(hide = true)]
+    DeviceHelper { backend: String },
     /// The program that `demo` stops. It is apart because it loads a vendor's library.
     #[command(hide = true)]
     DemoWorkload {

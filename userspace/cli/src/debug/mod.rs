@@ -2,7 +2,7 @@
 
 mod stop;
 
-use std::{sync::Arc, time::Duration};
+use std::{rc::Rc, sync::Arc, time::Duration};
 
 use acctrace_debugger::{LaunchStop, Notice, Purpose, StoppedProcess, commands::Session};
 use acctrace_model::{record::Record, selection::Selection};
@@ -17,6 +17,7 @@ use crate::{
     console::Console,
     debug_files,
     groups::Groups,
+    helpers,
     no_match::{NoMatch, PROGRESS_PERIOD},
     printer::status,
     prompt, signals,
@@ -97,6 +98,7 @@ impl Debugger {
         let mut watch = Watch::start(target, &script.output, intent)?;
         let console = Console::start(script, &mut watch.printer)?;
         let mut session = Session::live(watch.remote.clone(), modules, &APIS, max_stop);
+        session.use_helpers(Rc::new(helpers::command));
         let is_interactive = console.prompt.is_some() && prompt::is_interactive();
         if is_interactive && is_own {
             session.catch_ctrl_c();
@@ -123,6 +125,7 @@ impl Debugger {
                 break;
             }
         }
+        self.session.close_helpers();
         // The process goes first; whatever is slow comes after.
         self.watch.remote.detach();
         let is_batch = self.console.prompt.take().is_none();

@@ -182,6 +182,7 @@ impl Debugger {
             Err(error) => result = Err(error.into()),
         }
         self.console.show(&mut self.watch.printer, line, result);
+        self.session.take_notes().iter().for_each(|note| status!("{note}"));
         flow
     }
 

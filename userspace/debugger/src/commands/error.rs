@@ -7,7 +7,7 @@ use acctrace_model::{
 use acctrace_saved::SavedError;
 use acctrace_values::ValueError;
 
-use crate::run::TrapError;
+use crate::{DeviceError, run::TrapError};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -112,6 +112,8 @@ pub enum CommandError {
     Target(#[from] TargetError),
     #[error(transparent)]
     Value(#[from] ValueError),
+    #[error(transparent)]
+    Device(#[from] DeviceError),
     #[error(transparent)]
     Trap(#[from] TrapError),
     #[error(transparent)]

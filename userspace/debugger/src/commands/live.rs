@@ -8,7 +8,8 @@ use acctrace_symbols::ModuleCache;
 
 use super::{Session, parse::parse, table::Needs, view::View};
 use crate::{
-    HostEvent, LaunchStop, Remote, StoppedProcess,
+    HostEvent, LaunchStop, Remote, StartHelper, StoppedProcess,
+    device::Buffers,
     run::{Halt, HaltCause, Kind, Reason, Runner},
 };
 
@@ -59,8 +60,24 @@ impl Session {
     pub fn enter_launch(&mut self, LaunchStop { launch, matched, process }: LaunchStop) -> bool {
         let entered = self.with_runner(|runner| runner.enter(process, Some((&launch, &matched))));
         let mut about = About::of_process(launch.pid, launch.tid);
+        let api = self.apis.iter().find(|api| api.backend.name == launch.backend);
+        let link = api.and_then(|api| self.runner.as_mut()?.links.to(api.backend).ok());
+        let buffers = link.map(|link| Buffers::new(link, (&launch).into()).into());
         about.launch = Some((launch, matched));
-        self.show(entered.map(|(target, _)| View::new(Box::new(target), about)))
+        self.show(entered.map(|(target, _)| View { buffers, ..View::new(Box::new(target), about) }))
+    }
+
+    /// Without this there is no device target.
+    pub fn use_helpers(&mut self, start: StartHelper) {
+        self.with_runner(|runner| runner.links.start = start);
+    }
+
+    /// Comes before a detach: has the helpers give back what they have borrowed, and ends them.
+    pub fn close_helpers(&mut self) {
+        self.with_runner(|runner| {
+            runner.links.on_resume();
+            runner.links.clear();
+        });
     }
 
     /// `None` when the process has died meanwhile.
@@ -112,7 +129,9 @@ impl Session {
 
     /// What has happened that the user should hear of.
     pub fn take_notes(&mut self) -> Vec<String> {
-        self.with_runner(|runner| std::mem::take(&mut runner.notes))
+        self.with_runner(|runner| {
+            [std::mem::take(&mut runner.notes), runner.links.take_notes()].concat()
+        })
     }
 
     /// Whether a process stays under ptrace while it runs.

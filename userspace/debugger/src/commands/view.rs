@@ -1,6 +1,6 @@
 //! What commands look at: a target, and the thread and frame that are chosen in it.
 
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
 use acctrace_saved::About;
@@ -8,6 +8,7 @@ use acctrace_symbols::{AddressSpace, Machine, ModuleCache, Process, Stack, Stack
 use acctrace_values::Scope;
 
 use super::{CommandError, parameters::Parameters};
+use crate::device::Buffers;
 
 /// A value may depend on what the frame's callers passed.
 const CALLERS: usize = 8;
@@ -21,11 +22,13 @@ pub(super) struct View {
     pub(super) frame: usize,
     /// The inlined functions that a step has come to, and has yet to go into.
     pub(super) hidden: usize,
+    /// While a launch is held.
+    pub(super) buffers: Option<Rc<Buffers>>,
 }
 
 impl View {
     pub(super) fn new(machine: Box<dyn Machine>, about: About) -> Self {
-        Self { machine, tid: about.tid, about, frame: 0, hidden: 0 }
+        Self { machine, tid: about.tid, about, frame: 0, hidden: 0, buffers: None }
     }
 
     /// Reaches to the current frame at least, unless the stack has changed.

@@ -34,12 +34,13 @@ pub(crate) use self::{
     watchpoint::Watchpoint,
 };
 use self::{hits::Verdict, hooks::Hooks, plan::Plan};
-use crate::{Extent, HostTarget, Remote, StoppedProcess, control::Focus};
+use crate::{Extent, HostTarget, Remote, StoppedProcess, control::Focus, device::Links};
 
 pub(crate) struct Runner {
     pub(crate) remote: Remote,
     pub(crate) modules: ModuleCache,
     pub(crate) breakpoints: Breakpoints,
+    pub(crate) links: Links,
     /// For the user, about what has happened meanwhile.
     pub(crate) notes: Vec<String>,
     /// Of the latest stop. The breakpoints are in this process.
@@ -116,6 +117,7 @@ impl Runner {
         let (plan, launch_return, planted, focus, deferred, overtaken) = Default::default();
         let state = State::Running;
         Self {
+            links: Links::new(remote.warden.clone(), modules.clone()),
             remote,
             modules,
             breakpoints,

@@ -47,6 +47,7 @@ impl Runner {
     pub(super) fn forget_program(&mut self) {
         (self.space, self.hooks, self.plan, self.launch_return) = (None, None, None, None);
         self.deferred.clear();
+        self.links.clear();
         self.breakpoints.all.retain_mut(|breakpoint| {
             match &mut breakpoint.kind {
                 Kind::Code(places) => places.forget(),

@@ -50,7 +50,9 @@ impl Runner {
             _ => {}
         }
         launch.inspect(|(launch, matched)| self.count_launch(launch, matched));
-        Some((HostTarget::in_space(process, self.read_space(tid)?), reason))
+        let space = self.read_space(tid)?;
+        self.links.on_stop(&process, &space, launch.is_some());
+        Some((HostTarget::in_space(process, space), reason))
     }
 
     fn count_launch(&mut self, launch: &Launch, matched: &Match) {
@@ -99,6 +101,7 @@ impl Runner {
 
     /// Also for a stop that has ended by itself.
     pub(crate) fn resume(&mut self, history: &mut History) {
+        self.links.on_resume();
         match self.plant() {
             Err(TrapError::Attach(AttachError::NoProcess(_))) => self.on_exit(),
             Err(error) => self.notes.push(format!("warning: {error}")),

@@ -1,0 +1,1 @@
+//! The device target, its back ends and their helpers.

@@ -1,0 +1,23 @@
+//! Why the device cannot be looked at or run.
+
+use acctrace_helper::HelperError;
+use acctrace_model::{target::TargetError, text::Safe};
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum DeviceError {
+    #[error("the helper of the {backend} back end {cause}; the host target still works")]
+    Lost { backend: &'static str, cause: HelperError },
+    #[error("{}", Safe(.0))]
+    Refused(String),
+    #[error("the {backend} back end cannot {what}; 'acctrace doctor' lists its abilities")]
+    Unable { backend: &'static str, what: &'static str },
+    #[error("the process has loaded no accelerator runtime that acctrace knows")]
+    NoRuntime,
+}
+
+impl From<DeviceError> for TargetError {
+    fn from(error: DeviceError) -> Self {
+        Self::Device(error.to_string())
+    }
+}

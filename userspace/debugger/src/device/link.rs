@@ -1,0 +1,79 @@
+//! One back end's helper for one process. It is started by the first request.
+
+use std::cell::{Cell, RefCell};
+
+use acctrace_helper::{Connection, Greeting, HelperError, Request};
+use serde::de::DeserializeOwned;
+
+use super::{DeviceError, services::Services};
+
+type Connect = Box<dyn FnOnce() -> Result<Connection, HelperError>>;
+
+pub(crate) struct Link {
+    pub(crate) backend: &'static str,
+    pub(crate) services: RefCell<Services>,
+    /// It may have borrowed from the process at this stop.
+    pub(super) has_read_buffers: Cell<bool>,
+    connect: Cell<Option<Connect>>,
+    /// `None` until it is started, and after `close`.
+    connection: RefCell<Option<Result<Connection, HelperError>>>,
+}
+
+impl Link {
+    pub(super) fn new(backend: &'static str, connect: Connect, services: Services) -> Self {
+        let (services, connect) = (services.into(), Some(connect).into());
+        Self { backend, services, has_read_buffers: false.into(), connect, connection: None.into() }
+    }
+
+    fn with_connection<T>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Result<T, HelperError>,
+    ) -> Result<T, DeviceError> {
+        let mut connection = self.connection.borrow_mut();
+        if let Some(connect) = self.connect.take() {
+            *connection = Some(connect());
+        }
+        let result = match &mut *connection {
+            Some(Ok(connection)) => work(connection),
+            Some(Err(error)) => Err(error.clone()),
+            None => Err(HelperError::Refused("the device target is closed".into())),
+        };
+        result.map_err(|cause| match cause {
+            HelperError::Refused(reason) => DeviceError::Refused(reason),
+            cause => {
+                *connection = Some(Err(cause.clone()));
+                DeviceError::Lost { backend: self.backend, cause }
+            }
+        })
+    }
+
+    pub(crate) fn greeting(&self) -> Result<Greeting, DeviceError> {
+        self.with_connection(|connection| Ok(connection.greeting.clone()))
+    }
+
+    /// `what` completes "it cannot".
+    pub(crate) fn require(&self, ability: &str, what: &'static str) -> Result<(), DeviceError> {
+        let unable = DeviceError::Unable { backend: self.backend, what };
+        self.greeting()?.can(ability).then_some(()).ok_or(unable)
+    }
+
+    pub(crate) fn request<T: DeserializeOwned>(&self, request: &Request) -> Result<T, DeviceError> {
+        self.with_connection(|connection| {
+            let mut services = self.services.borrow_mut();
+            let result = connection.request(request, |ask| services.answer(ask));
+            services.end_loan();
+            result
+        })
+    }
+
+    pub(crate) fn failure(&self) -> Option<DeviceError> {
+        let cause = self.connection.borrow().as_ref()?.as_ref().err()?.clone();
+        Some(DeviceError::Lost { backend: self.backend, cause })
+    }
+
+    /// The helper takes its breakpoints out of the device, lets that run, and ends.
+    pub(crate) fn close(&self) {
+        self.connect.take();
+        self.connection.take();
+    }
+}

@@ -1,0 +1,107 @@
+//! The back ends of the process of the latest stop.
+
+use std::{process::Command, rc::Rc, sync::Arc};
+
+use acctrace_model::backend::Backend;
+use acctrace_symbols::{AddressSpace, ModuleCache, Process};
+use crossbeam_channel::{Receiver, Sender};
+
+use super::{DeviceError, Link, services::Services};
+use crate::{StoppedProcess, Warden};
+
+/// Gives the command that starts a back end's helper for a process, or the reason why there is none.
+pub type StartHelper = Rc<dyn Fn(&str, u32) -> Result<Command, String>>;
+
+/// A stop, as helpers may see it.
+#[derive(Clone)]
+pub(super) struct HostStop {
+    pub(super) process: Arc<StoppedProcess>,
+    pub(super) space: Arc<AddressSpace>,
+    /// Its thread stands at a launch.
+    pub(super) is_at_launch: bool,
+}
+
+pub(crate) struct Links {
+    pub(crate) start: StartHelper,
+    /// Has a message when a helper wants to be polled.
+    pub(crate) woken: Receiver<()>,
+    wake: Sender<()>,
+    all: Vec<Rc<Link>>,
+    stop: Option<HostStop>,
+    warden: Warden,
+    modules: ModuleCache,
+}
+
+impl Links {
+    pub(crate) fn new(warden: Warden, modules: ModuleCache) -> Self {
+        let (wake, woken) = crossbeam_channel::bounded(1);
+        let start = Rc::new(|_: &str, _| Err("this session has no helpers".into()));
+        Self { start, woken, wake, all: Vec::new(), stop: None, warden, modules }
+    }
+
+    /// A helper that has failed gets another chance at each stop.
+    pub(crate) fn on_stop(
+        &mut self,
+        process: &Arc<StoppedProcess>,
+        space: &Arc<AddressSpace>,
+        is_at_launch: bool,
+    ) {
+        let stop = HostStop { process: process.clone(), space: space.clone(), is_at_launch };
+        self.all.retain(|link| link.failure().is_none());
+        self.all.iter().for_each(|link| link.services.borrow_mut().on_stop(stop.clone()));
+        self.stop = Some(stop);
+    }
+
+    pub(crate) fn on_resume(&mut self) {
+        self.stop = None;
+        for link in &self.all {
+            link.release_buffers();
+            link.services.borrow_mut().on_resume();
+        }
+    }
+
+    /// Ends the helpers.
+    pub(crate) fn clear(&mut self) {
+        self.all.drain(..).for_each(|link| link.close());
+    }
+
+    pub(crate) fn take_notes(&self) -> Vec<String> {
+        let notes = |link: &Rc<Link>| std::mem::take(&mut link.services.borrow_mut().notes);
+        self.all.iter().flat_map(notes).collect()
+    }
+
+    /// This starts no helper yet.
+    pub(crate) fn to(&mut self, backend: &'static Backend) -> Result<Rc<Link>, DeviceError> {
+        if let Some(link) = self.all.iter().find(|link| link.backend == backend.name) {
+            return Ok(link.clone());
+        }
+        let stop = self.stop.clone().ok_or(DeviceError::NoRuntime)?;
+        let code = || stop.space.mappings().iter().filter(|each| each.executable);
+        // A runtime that is known by its SONAME is where the launching thread stands.
+        let called = || {
+            let registers = stop.process.registers(stop.process.tid()).ok()?;
+            stop.space.mapping_at(registers.rip).filter(|_| stop.is_at_launch)
+        };
+        let runtime = called().or_else(|| code().find(|each| backend.owns(&each.path)));
+        let runtime = runtime.ok_or(DeviceError::NoRuntime)?;
+        let pid = stop.process.pid();
+        let own_pid = || {
+            let status = Process(pid).status().ok()?;
+            status.field("NStgid")?.split_whitespace().last()?.parse().ok()
+        };
+        let process = acctrace_helper::Process {
+            pid: own_pid().unwrap_or(pid),
+            runtime: runtime.path.to_string_lossy().into(),
+            runtime_address: runtime.range.start,
+        };
+        let (start, wake) = (self.start.clone(), self.wake.clone());
+        let connect = move || {
+            let command = start(backend.name, pid).map_err(acctrace_helper::HelperError::Start)?;
+            acctrace_helper::Connection::start(command, Some(process), wake)
+        };
+        let services = Services::new(stop, self.warden.clone(), self.modules.clone());
+        let link = Rc::new(Link::new(backend.name, Box::new(connect), services));
+        self.all.push(link.clone());
+        Ok(link)
+    }
+}
