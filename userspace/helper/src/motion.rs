@@ -45,14 +45,16 @@ pub struct Thread {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Resume {
-    /// It is forgotten at the next `Event::Stopped` or `suspend`.
+    /// It ends with a stop that is about its lane, or with `suspend`. After a stop of other lanes,
+    /// asking for the same step goes on with it, and the instructions so far count.
     pub step: Option<Step>,
     /// Report `Event::Idle` when no kernel is left. Not asked of a device made of host threads.
     pub until_idle: bool,
 }
 
 /// Run until the lane has executed an instruction, and is about to execute one outside `range`.
-/// Other lanes run as far as that needs, through divergence and barriers.
+/// Other lanes run as far as that needs, through divergence and barriers, and their hits are
+/// reported. Hits of warps that the step does not need wait for a `resume` without a step.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Step {
     pub thread: Thread,
