@@ -1,9 +1,11 @@
 //! A kernel's parameters: where they are, what they hold, and the code images that say so.
 
+mod element;
 mod image;
 mod spelling;
 mod value;
 
+pub use element::{Element, ElementError};
 pub use image::{ImageError, ImageFormat};
 pub use value::{Number, Value, exact::ExactValue};
 

@@ -3,7 +3,7 @@
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
 use acctrace_symbols::{AddressSpace, Machine, Stack};
 
-use crate::{Expression, History, Scope, ValueError};
+use crate::{Expression, History, Scope, Value, ValueError};
 
 /// Fails if `expression` has a name or a type that the code at `address` does not know.
 /// What depends on a value, such as the variant of an enum, is left for the stop to find.
@@ -12,8 +12,18 @@ pub fn check_names_at(
     address: u64,
     expression: &Expression,
 ) -> Result<(), ValueError> {
+    check_names_with(space, address, expression, &|_| None)
+}
+
+/// The same, where the scope will have the `names` of `Scope::with_names` too.
+pub fn check_names_with(
+    space: &AddressSpace,
+    address: u64,
+    expression: &Expression,
+    names: &dyn Fn(&str) -> Option<Value>,
+) -> Result<(), ValueError> {
     let (machine, stack) = (OnlyFiles(space), Stack::default());
-    let mut scope = Scope::new(&machine, 0, &stack, 0);
+    let mut scope = Scope::new(&machine, 0, &stack, 0).with_names(names);
     scope.planned_address = Some(address);
     match scope.evaluate_type(expression, &History::default()) {
         Err(

@@ -1,5 +1,6 @@
 //! Floating-point numbers of every width. Quadruple precision holds each of the others exactly.
 
+use acctrace_model::parameter::Element;
 use rustc_apfloat::{
     Float as _, FloatConvert,
     ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended},
@@ -10,6 +11,8 @@ use crate::syntax::Binary;
 /// In order of rank.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Float {
+    /// One of the formats of eight bits, which are calculated with as `Single`.
+    Eight(Element),
     Brain,
     Half,
     Single,
@@ -26,6 +29,10 @@ macro_rules! with_type {
     };
     ($format:expr, $alias:ident => $body:expr; $($variant:ident $implementation:ty),*) => {
         match $format {
+            Float::Eight(_) => {
+                type $alias = Single;
+                $body
+            }
             $(Float::$variant => {
                 type $alias = $implementation;
                 $body
@@ -36,6 +43,17 @@ macro_rules! with_type {
 
 fn convert<From: FloatConvert<To>, To: rustc_apfloat::Float>(value: From) -> To {
     value.convert(&mut false).value
+}
+
+/// A tie goes to the even code, and what is too large to the largest, as on the devices.
+fn nearest_code(element: Element, value: f64) -> u8 {
+    let miss = |code: &u8| {
+        let (each, near) = (element.decode((*code).into()), value.clamp(-1e6, 1e6));
+        let is_same = each == value || each.is_nan() && value.is_nan();
+        let distance = if is_same { 0 } else { (each - near).abs().to_bits() };
+        (distance, code & 1, each.is_sign_negative() != value.is_sign_negative())
+    };
+    (0..=u8::MAX).min_by_key(miss).unwrap_or(0)
 }
 
 impl Float {
@@ -52,16 +70,42 @@ impl Float {
         })
     }
 
+    pub(crate) fn of_element(element: Element) -> Option<Self> {
+        let mut wide = [Self::Brain, Self::Half, Self::Single, Self::Double].into_iter();
+        let eight = (element.is_float() && element.size() == 1).then_some(Self::Eight(element));
+        eight.or_else(|| wide.find(|each| each.element() == Some(element)))
+    }
+
+    pub(crate) fn element(self) -> Option<Element> {
+        match self {
+            Self::Eight(element) => Some(element),
+            Self::Brain => Some(Element::BF16),
+            Self::Half => Some(Element::F16),
+            Self::Single => Some(Element::F32),
+            Self::Double => Some(Element::F64),
+            Self::Extended | Self::Quad => None,
+        }
+    }
+
     /// Without the padding of a `long double`.
     pub(crate) fn significant(self, bits: u128) -> u128 {
+        if let Self::Eight(_) = self {
+            return bits & 0xff;
+        }
         with_type!(self, F => bits & (u128::MAX >> (128 - F::BITS)))
     }
 
     pub(crate) fn decode(self, bits: u128) -> Quad {
+        if let Self::Eight(element) = self {
+            return Self::Double.decode(element.decode(bits as u64).to_bits().into());
+        }
         with_type!(self, F => convert(F::from_bits(self.significant(bits))))
     }
 
     pub(crate) fn encode(self, value: Quad) -> u128 {
+        if let Self::Eight(element) = self {
+            return nearest_code(element, f64::from_bits(Self::Double.encode(value) as u64)).into();
+        }
         with_type!(self, F => convert::<_, F>(value).to_bits())
     }
 
@@ -88,6 +132,9 @@ impl Float {
         let (bits, value) = (self.significant(bits), self.decode(bits));
         let sign = if value.is_negative() { "-" } else { "" };
         let (fraction_bits, plain_digits) = match self {
+            Self::Eight(_) if value.is_nan() => return "nan".into(),
+            // The fewest digits would show 448 as 450.
+            Self::Eight(_) => return Self::Single.text(Self::Single.encode(value)),
             Self::Brain => (7, 4),
             Self::Half => (10, 5),
             Self::Single => (23, 9),

@@ -88,7 +88,11 @@ impl Scope<'_> {
             return Ok(ty);
         }
         let found = self.anywhere(name, &[NameKind::Type], is_wanted)?;
-        Type::read(&found.ok_or_else(|| ValueError::NoType(name.into()))?)
+        let pads_vectors = self.unit().is_some_and(Die::is_opencl);
+        found.map_or_else(
+            || Type::of_kernel_language(name, pads_vectors).ok_or(ValueError::NoType(name.into())),
+            |die| Type::read(&die),
+        )
     }
 
     /// Finds the definition of a record that its own unit only declares.
@@ -113,7 +117,13 @@ impl Scope<'_> {
         };
         if !record.is_complete() {
             let own = record.die.as_ref().map(|die| &die.module);
-            record.definition.get_or_init(|| self.modules(own).find_map(|module| find(&module))?);
+            // Of a kernel's parameter only the name is known, which may be an alias.
+            let aliased = || {
+                let ty = self.lookup_type(record.name().filter(|_| own.is_none())?, false).ok()?;
+                Some(ty.plain().clone()).filter(|ty| ty.size().is_some())
+            };
+            let defined = || self.modules(own).find_map(|module| find(&module));
+            record.definition.get_or_init(|| defined().unwrap_or_else(aliased));
         }
     }
 

@@ -139,9 +139,6 @@ impl Scope<'_> {
 
     /// `pointer[index]`, which is not read yet.
     pub(crate) fn element(&self, pointer: &Value, index: i64) -> Result<Value> {
-        if !self.types_only.get() {
-            pointer.expect_host_address()?;
-        }
         let target =
             pointer.ty.pointee().filter(|target| !matches!(target.plain().kind(), Kind::Void));
         let target = target.cloned().ok_or_else(|| {
@@ -150,12 +147,19 @@ impl Scope<'_> {
                 pointer.ty
             ))
         })?;
-        let offset = if index == 0 { 0 } else { index.wrapping_mul(self.size_of(&target)? as i64) };
+        let stride = if index == 0 { 0 } else { self.size_of(&target)? as i64 };
+        let offset = match pointer.is_from_device() {
+            true => index.saturating_mul(stride),
+            false => index.wrapping_mul(stride),
+        };
+        if pointer.is_from_device() {
+            // Its name may stand for a type that has yet to be looked up.
+            let _ = self.size_of(&target);
+        }
         if let Some((variable, start)) = pointer.implied() {
             return self.implied_target(variable, start.wrapping_add(offset), target);
         }
-        let address = self.number(pointer)?.bits as u64;
-        Ok(Value::at(target, Home::Memory(address.wrapping_add_signed(offset))))
+        Ok(Value::at(target, self.target_of(pointer, offset)?))
     }
 }
 

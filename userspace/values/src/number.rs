@@ -32,6 +32,7 @@ impl Shape {
     pub(crate) fn promoted(self) -> Self {
         match self {
             Self::Integer { size: ..4, .. } => Self::INT,
+            Self::Float(Float::Eight(_)) => Self::Float(Float::Single),
             _ => self,
         }
     }
@@ -48,6 +49,7 @@ impl Shape {
     pub(crate) fn size(self) -> u64 {
         match self {
             Self::Integer { size, .. } => size,
+            Self::Float(Float::Eight(_)) => 1,
             Self::Float(Float::Brain | Float::Half) => 2,
             Self::Float(Float::Single) => 4,
             Self::Float(Float::Double) => 8,

@@ -43,6 +43,9 @@ impl Scope<'_> {
     }
 
     pub(crate) fn dwarf_register(&self, number: u16) -> Result<Vec<Piece>> {
+        if self.machine.lanes().is_some() {
+            return self.lane_register(number.into());
+        }
         let (activation, number) = (self.activation(), usize::from(number));
         let activation = activation.ok_or(ValueError::OptimisedOut)?;
         let vector = |offset, bytes: u64| Piece::new(Source::Vector(offset), bytes * 8);
@@ -77,6 +80,9 @@ impl Scope<'_> {
 
     /// `None` if no register is called so.
     pub(crate) fn named_register(&self, name: &str) -> Option<Value> {
+        if self.machine.lanes().is_some() {
+            return self.named_lane_register(name);
+        }
         let Some((number, ty, from_bit)) = numbered(name) else {
             let others = self.machine.registers(self.tid).ok()?;
             let found = others.into_iter().find(|register| register.name == name)?;

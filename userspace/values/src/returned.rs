@@ -50,6 +50,9 @@ impl Scope<'_> {
     /// In the innermost frame, right after a function of this return type has come back to it.
     pub fn returned(&self, ty: &Type) -> Result<Value, ValueError> {
         self.renew_budget();
+        if let Some(lanes) = self.machine.lanes() {
+            return self.returned_by_lane(lanes, ty);
+        }
         let size = self.size_of(ty)?;
         let register = |number, bits| {
             Ok::<_, ValueError>(Home::Pieces(self.dwarf_register(number)?).pieces(0, bits))

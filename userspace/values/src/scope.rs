@@ -5,11 +5,11 @@ use std::{
     rc::Rc,
 };
 
-use acctrace_symbols::{Activation, Machine, Stack};
+use acctrace_symbols::{Activation, AddressSpace, LaneFrame, Machine, Stack};
 use gimli::{DW_AT_GNU_dwo_name, DW_AT_dwo_name, DwarfFileType};
 
 use crate::{
-    Value, ValueError,
+    Buffers, Value, ValueError,
     dwarf::{Blocks, Die, Language},
     error::{Result, damaged, unavailable},
 };
@@ -27,6 +27,10 @@ pub struct Scope<'a> {
     pub(crate) stack: &'a Stack,
     pub(crate) frame: usize,
     pub(crate) names: Option<Names<'a>>,
+    pub(crate) buffers: Option<&'a dyn Buffers>,
+    /// A kernel's name, and those of its parameters.
+    pub(crate) parameters: Option<(&'a str, &'a [&'a str])>,
+    pub(crate) lane_frame: OnceCell<Option<LaneFrame>>,
     /// Stands for a frame that does not exist yet.
     pub(crate) planned_address: Option<u64>,
     /// As within `sizeof`: what cannot be read is made up, and nothing is written.
@@ -61,6 +65,9 @@ impl<'a> Scope<'a> {
             stack,
             frame,
             names,
+            buffers: None,
+            parameters: None,
+            lane_frame: OnceCell::new(),
             planned_address,
             types_only,
             unit,
@@ -73,6 +80,22 @@ impl<'a> Scope<'a> {
     #[must_use]
     pub fn with_names(self, names: &'a dyn Fn(&str) -> Option<Value>) -> Self {
         Self { names: Some(names), ..self }
+    }
+
+    /// Lets `Value::device_pointer` be read through.
+    #[must_use]
+    pub fn with_buffers(self, buffers: &'a dyn Buffers) -> Self {
+        Self { buffers: Some(buffers), ..self }
+    }
+
+    /// Tells a kernel's parameters from its variables, where the debug information does not.
+    #[must_use]
+    pub fn with_parameters(self, kernel: &'a str, names: &'a [&'a str]) -> Self {
+        Self { parameters: Some((kernel, names)), ..self }
+    }
+
+    pub fn space(&self) -> &AddressSpace {
+        self.machine.space()
     }
 
     /// Another frame of the same thread.

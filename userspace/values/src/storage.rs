@@ -9,8 +9,27 @@ pub(crate) enum Home {
     /// The value was calculated.
     Nowhere,
     Memory(u64),
+    Buffer(InBuffer),
     /// From the lowest bits up. What they do not reach has been optimised out.
     Pieces(Vec<Piece>),
+}
+
+/// A place in what a kernel's argument points to.
+#[derive(Clone, Copy)]
+pub(crate) struct InBuffer {
+    /// The argument's value.
+    pub(crate) origin: u64,
+    pub(crate) offset: i64,
+}
+
+impl InBuffer {
+    pub(crate) fn after(self, bytes: u64) -> Self {
+        Self { offset: self.offset.saturating_add_unsigned(bytes), ..self }
+    }
+
+    pub(crate) fn address(self) -> u64 {
+        self.origin.wrapping_add_signed(self.offset)
+    }
 }
 
 #[derive(Clone)]
@@ -23,6 +42,7 @@ pub(crate) struct Piece {
 #[derive(Clone)]
 pub(crate) enum Source {
     Memory(u64),
+    Buffer(InBuffer),
     /// A register that a callee has pushed.
     Saved(u64),
     /// A register that the thread has now, and what the stack says that it holds.
@@ -57,6 +77,7 @@ impl Home {
         let all = match self {
             Self::Nowhere => &[][..],
             Self::Memory(address) => &[Piece::new(Source::Memory(*address), u64::MAX)],
+            Self::Buffer(place) => &[Piece::new(Source::Buffer(*place), u64::MAX)],
             Self::Pieces(pieces) => pieces,
         };
         let mut found = Vec::new();
@@ -71,6 +92,20 @@ impl Home {
         }
         found.extend((bits > 0).then(|| Piece::new(Source::Missing, bits)));
         found
+    }
+
+    /// Its addresses, which are those of an address space, as generic ones.
+    pub(crate) fn in_window(mut self, window: u64) -> Self {
+        match &mut self {
+            Self::Memory(address) => *address = address.wrapping_add(window),
+            Self::Pieces(pieces) => pieces.iter_mut().for_each(|piece| {
+                if let Source::Memory(address) = &mut piece.source {
+                    *address = address.wrapping_add(window);
+                }
+            }),
+            _ => {}
+        }
+        self
     }
 
     /// Pieces that are plain memory after all have an address.

@@ -40,6 +40,10 @@ impl Scope<'_> {
                 "a value of {size} bytes is too large; take a part of it"
             )));
         }
+        if let Some(place) = value.buffer() {
+            let element = value.ty.elements().filter(|_| !value.ty.is_vector());
+            self.expect_within(place, size, Some(element.map_or(&value.ty, |each| each.0)))?;
+        }
         let bits = value.width.unwrap_or(size * 8);
         let (mut read, mut to) = (Bits::default(), 0);
         read.bytes.resize(bits.div_ceil(8) as usize, 0);
@@ -83,10 +87,17 @@ impl Scope<'_> {
 
     pub(crate) fn memory(&self, address: u64, length: u64) -> Result<Vec<u8>> {
         self.spend_on_bytes(length)?;
-        address.checked_add(length).ok_or(TargetError::Memory(address))?;
         let mut bytes = vec![0; length as usize];
-        self.machine.read_memory(address, &mut bytes)?;
+        self.read_memory(address, &mut bytes)?;
         Ok(bytes)
+    }
+
+    pub(crate) fn read_memory(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        address.checked_add(bytes.len() as u64).ok_or(TargetError::Memory(address))?;
+        Ok(match self.machine.lanes() {
+            Some(lanes) => lanes.read(self.tid, address, bytes),
+            None => self.machine.read_memory(address, bytes),
+        }?)
     }
 
     pub(crate) fn word(&self, address: u64) -> Result<u64> {
@@ -101,6 +112,12 @@ impl Scope<'_> {
         Ok(match &piece.source {
             Source::Memory(address) | Source::Saved(address) => {
                 Some(self.memory(address.wrapping_add(start), length)?)
+            }
+            Source::Buffer(place) => {
+                self.spend_on_bytes(length)?;
+                let mut bytes = vec![0; length as usize];
+                self.read_buffer(place.after(start), &mut bytes)?;
+                Some(bytes)
             }
             Source::Register(name, seen) => {
                 within(&self.live_register(name).unwrap_or(*seen).to_le_bytes())
@@ -118,11 +135,18 @@ impl Scope<'_> {
 
     /// `bytes` has the size of the value's type.
     pub(crate) fn write(&self, value: &Value, bytes: &[u8]) -> Result<()> {
-        let changer = self.machine.changer().ok_or(TargetError::ReadOnly)?;
+        let changer = || self.machine.changer().ok_or(TargetError::ReadOnly);
         let bits = value.width.unwrap_or(u64::MAX).min(bytes.len() as u64 * 8);
         let mut pieces = value.home.pieces(0, bits);
         if pieces.first().is_some_and(|piece| piece.source.is_x87()) {
             pieces.truncate(1);
+        }
+        if pieces.iter().any(|piece| matches!(piece.source, Source::Buffer(_))) {
+            return Err(invalid(
+                "device memory cannot be changed at a launch; 'enter' the kernel and change it there",
+            ));
+        } else if self.machine.lanes().is_none() {
+            changer()?;
         }
         // Nothing is written until all is known to have a place.
         let (mut changes, mut from) = (Vec::new(), 0);
@@ -138,17 +162,21 @@ impl Scope<'_> {
         for (source, start, merged) in changes {
             match source {
                 Source::Memory(address) | Source::Saved(address) => {
-                    changer.write_memory(address.wrapping_add(start as u64), &merged)?;
+                    let address = address.wrapping_add(start as u64);
+                    match self.machine.lanes() {
+                        Some(lanes) => lanes.write(self.tid, address, &merged)?,
+                        None => changer()?.write_memory(address, &merged)?,
+                    }
                 }
                 Source::Register(name, _) => {
                     let mut register = self.live_register(name)?.to_le_bytes();
                     register[start..][..merged.len()].copy_from_slice(&merged);
-                    changer.write_register(self.tid, name, u64::from_le_bytes(register))?;
+                    changer()?.write_register(self.tid, name, u64::from_le_bytes(register))?;
                 }
                 Source::Vector(offset) => {
                     let mut state = self.vector_state()?;
                     crate::registers::change_state(&mut state, offset + start, &merged);
-                    changer.write_vector_registers(self.tid, &state)?;
+                    changer()?.write_vector_registers(self.tid, &state)?;
                 }
                 _ => {}
             }

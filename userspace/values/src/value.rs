@@ -3,13 +3,11 @@
 use std::{fmt, ops::Range, sync::Arc};
 
 use crate::{
-    Expression, Type, ValueError,
+    Type, ValueError,
     error::{Result, invalid},
     float::Float,
     number::{Number, Shape, extend, little_endian},
     storage::{Bits, Home, Piece, Source},
-    syntax::{Base, Node},
-    types::Record,
 };
 
 /// Values are equal if they were read, and have the same bytes or failed alike.
@@ -19,6 +17,8 @@ pub struct Value {
     pub(crate) home: Home,
     /// That of a bit field.
     pub(crate) width: Option<u64>,
+    /// For a pointer that was made from a kernel's argument, that argument's value.
+    pub(crate) origin: Option<u64>,
     /// `None` until it is read.
     pub(crate) contents: Option<Result<Arc<Bits>>>,
 }
@@ -39,19 +39,7 @@ impl Value {
 
     /// `target` names what it points to, as `const float` does. The default is `void`.
     pub fn pointer(address: u64, target: Option<&str>) -> Self {
-        let by_name = |name: &str| {
-            Type::builtin(name, false).unwrap_or_else(|| Record::made_up(name, None, Vec::new()))
-        };
-        let spelled = |text: &str| match &*text.parse::<Expression>().ok()?.tree {
-            Node::Type(name) => Type::spelled(name, |base| match base {
-                Base::Builtin(_) => Err(()),
-                Base::Tagged(name) | Base::Named(name) => Ok(by_name(name)),
-            })
-            .ok(),
-            _ => None,
-        };
-        let target = target.map(|text| spelled(text).unwrap_or_else(|| by_name(text)));
-        Self::of_bits(target.unwrap_or_else(Type::void).pointer_to(), address.into())
+        Self::of_bits(Type::called(target.unwrap_or("void"), false).pointer_to(), address.into())
     }
 
     /// An array of `uint8_t`.
@@ -86,7 +74,7 @@ impl Value {
     }
 
     pub(crate) fn at(ty: Type, home: Home) -> Self {
-        Self { ty, home, width: None, contents: None }
+        Self { ty, home, width: None, origin: None, contents: None }
     }
 
     pub(crate) fn failed(ty: Type, error: ValueError) -> Self {
@@ -111,6 +99,10 @@ impl Value {
         }
     }
 
+    pub(crate) fn is_in_memory(&self) -> bool {
+        matches!(self.home, Home::Memory(_) | Home::Buffer(_))
+    }
+
     /// The `ty` that starts at `from_bit`. It shares whatever has been read.
     pub(crate) fn part(&self, ty: Type, from_bit: u64, width: Option<u64>) -> Self {
         if width.is_some_and(|width| width > 128 || ty.shape().is_none()) {
@@ -120,6 +112,7 @@ impl Value {
         let home = match (&self.home, width) {
             (Home::Nowhere, _) => Home::Nowhere,
             (Home::Memory(address), None) => Home::Memory(address.wrapping_add(from_bit / 8)),
+            (Home::Buffer(place), None) => Home::Buffer(place.after(from_bit / 8)),
             (home, None) => Home::simplified(home.pieces(from_bit, bits.unwrap_or(0))),
             (home, Some(width)) => Home::Pieces(home.pieces(from_bit, width)),
         };
@@ -127,7 +120,7 @@ impl Value {
             Some(Ok(whole)) => bits.and_then(|bits| whole.slice(from_bit, bits)),
             _ => None,
         };
-        let mut part = Self { ty, home, width, contents: None };
+        let mut part = Self { ty, home, width, origin: None, contents: None };
         part.contents = match (known, &self.home, &self.contents) {
             (Some(bits), ..) => Some(Ok(part.widened(bits).into())),
             (_, Home::Nowhere, Some(Err(error))) => Some(Err(error.clone())),
@@ -164,7 +157,7 @@ impl Value {
 
     /// For keeping: registers belong to one frame of one stop.
     pub(crate) fn detached(mut self) -> Self {
-        if self.address().is_none() {
+        if !self.is_in_memory() {
             (self.home, self.width) = (Home::Nowhere, None);
         }
         self

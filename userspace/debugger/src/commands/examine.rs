@@ -1,8 +1,11 @@
 //! The `x` command.
 
 use acctrace_listing::Extent;
-use acctrace_model::{target::hex, text::Safe};
-use acctrace_symbols::Machine;
+use acctrace_model::{
+    target::{TargetError, hex},
+    text::Safe,
+};
+use acctrace_values::{Scope, Start};
 use serde::Serialize;
 
 use super::{Answer, CommandError, Output, Session, parse::options};
@@ -29,11 +32,14 @@ pub struct Row {
 impl Session {
     pub(super) fn examine(&mut self, arguments: &str) -> Answer {
         let examine = Examine::parse(arguments)?;
-        let start = self.address_of(&examine.address)?;
         if examine.format == 'i' {
+            let start = self.address_of(&examine.address)?;
             return self.instructions(Extent::Count { start, count: examine.count }, false);
         }
-        Output::Memory { rows: examine.read(&*self.view()?.machine, start)? }.into()
+        let (rows, note) = self.evaluate_noting(&examine.address, |scope, value| {
+            examine.read(scope, &scope.start(&value)?)
+        })?;
+        Output::Memory { rows }.noting(note).into()
     }
 }
 
@@ -71,12 +77,11 @@ impl Examine {
         }
     }
 
-    fn read(&self, target: &dyn Machine, mut address: u64) -> Result<Vec<Row>, CommandError> {
-        let mut rows = Vec::new();
+    fn read(&self, scope: &Scope<'_>, start: &Start) -> Result<Vec<Row>, CommandError> {
+        let (mut rows, mut address) = (Vec::new(), start.address());
         if self.format == 's' {
             for _ in 0..self.count {
-                let text =
-                    read_string(|at, to| target.read_memory(at, to), address, MAX_STRING_BYTES)?;
+                let text = string_at(scope, start, address.wrapping_sub(start.address()))?;
                 let cut = text.len() == MAX_STRING_BYTES;
                 let value = format!("\"{}\"{}", text.escape_ascii(), if cut { "..." } else { "" });
                 rows.push(Row { address, values: vec![value] });
@@ -85,11 +90,11 @@ impl Examine {
             return Ok(rows);
         }
         let mut bytes = vec![0; self.count * self.size];
-        target.read_memory(address, &mut bytes)?;
+        scope.read(start, 0, &mut bytes)?;
         for row in bytes.chunks(if self.size == 1 { 8 } else { 16 }) {
             let symbol = |unit: &[u8]| {
                 let pointer = unit.first_chunk().filter(|_| self.format == 'a')?;
-                let (name, offset) = target.space().symbol_at(u64::from_le_bytes(*pointer))?;
+                let (name, offset) = scope.space().symbol_at(u64::from_le_bytes(*pointer))?;
                 Some(format!(" <{}+{offset}>", Safe(&name)))
             };
             let show = |unit| self.show(unit) + &symbol(unit).unwrap_or_default();
@@ -114,6 +119,17 @@ impl Examine {
             _ => format!("0x{value:0width$x}", width = bits / 4),
         }
     }
+}
+
+fn string_at(scope: &Scope<'_>, start: &Start, offset: u64) -> Result<Vec<u8>, CommandError> {
+    let read = |address: u64, bytes: &mut [u8]| {
+        let read = scope.read(start, address.wrapping_sub(start.address()), bytes);
+        read.map_err(|error| TargetError::Device(error.to_string()))
+    };
+    // A buffer need not end with a page. At its end, the read of one byte says so.
+    let room = scope.room(start)?.map_or(u64::MAX, |room| room.saturating_sub(offset).max(1));
+    let limit = room.min(MAX_STRING_BYTES as u64) as usize;
+    Ok(read_string(read, start.address().wrapping_add(offset), limit)?)
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ mod code;
 mod error;
 mod examine;
 mod facts;
+mod launch_memory;
 mod left_out;
 mod live;
 mod locations;

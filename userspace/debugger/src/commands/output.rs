@@ -89,6 +89,12 @@ pub enum Output {
         #[serde(skip_serializing_if = "Option::is_none")]
         note: Option<String>,
     },
+    /// An answer that has no note of its own.
+    Noted {
+        #[serde(flatten)]
+        output: Box<Self>,
+        note: String,
+    },
     Type {
         #[serde(rename = "type")]
         type_name: String,
@@ -116,6 +122,15 @@ pub enum Output {
         core: Option<SavedFile>,
         threads: usize,
     },
+}
+
+impl Output {
+    pub(super) fn noting(self, note: Option<String>) -> Self {
+        match note {
+            Some(note) => Self::Noted { output: self.into(), note },
+            None => self,
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]

@@ -12,14 +12,43 @@ use acctrace_values::Value;
 
 pub(super) struct Parameters<'a> {
     arguments: Option<&'a Arguments>,
+    /// Its raw name, if the names of its parameters are known.
+    pub(super) kernel: &'a str,
+    /// Only the languages that count work-items pad a vector of three.
+    pads_vectors: bool,
+    /// Why what was read through a parameter may not be what the kernel finds.
+    pub(super) unsettled: RefCell<Option<String>>,
     /// The latest name that neither the frame nor the kernel had.
     missed: RefCell<Option<String>>,
 }
 
 impl<'a> Parameters<'a> {
     pub(super) fn of(about: &'a About) -> Self {
-        let arguments = about.launch.as_ref().and_then(|(launch, _)| launch.arguments.as_deref());
-        Self { arguments, missed: RefCell::default() }
+        let launch = about.launch.as_ref().map(|(launch, _)| launch);
+        let arguments = launch.and_then(|launch| launch.arguments.as_deref());
+        let has_names =
+            arguments.is_some_and(|all| all.known.iter().any(|each| each.name.is_some()));
+        let kernel = launch.and_then(|launch| launch.kernel.name()).filter(|_| has_names);
+        Self {
+            arguments,
+            kernel: kernel.map_or("", |name| &name.symbol),
+            pads_vectors: launch.is_some_and(|launch| launch.work_items.is_some()),
+            unsettled: RefCell::default(),
+            missed: RefCell::default(),
+        }
+    }
+
+    pub(super) fn names(&self) -> Vec<&'a str> {
+        self.arguments
+            .iter()
+            .flat_map(|all| &all.known)
+            .filter_map(|each| each.name.as_deref())
+            .collect()
+    }
+
+    /// What the reader of a value should know.
+    pub(super) fn note(&self) -> Option<String> {
+        joined([self.doubt(), self.unsettled.take()])
     }
 
     pub(super) fn find(&self, name: &str) -> Option<Value> {
@@ -29,7 +58,8 @@ impl<'a> Parameters<'a> {
         }
         found.map(|argument| {
             let type_name = argument.type_name.as_deref();
-            value_of(argument).unwrap_or_else(|| Value::unknown(type_name, "see 'info launch'"))
+            value_of(argument, self.pads_vectors)
+                .unwrap_or_else(|| Value::unknown(type_name, "see 'info launch'"))
         })
     }
 
@@ -49,14 +79,20 @@ impl<'a> Parameters<'a> {
     }
 }
 
-fn value_of(argument: &Argument) -> Option<Value> {
+pub(super) fn joined(notes: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+    notes.into_iter().flatten().reduce(|all, next| format!("{all}; {next}"))
+}
+
+fn value_of(argument: &Argument, pads_vectors: bool) -> Option<Value> {
     let (value, size) = (argument.value.as_ref()?, argument.size.unwrap_or(8) as usize);
     let type_name = argument.type_name.as_deref().unwrap_or_default();
     if let Some(address) =
         value.as_address().filter(|_| type_name.contains('*') || argument.allocation.is_some())
     {
         let target = type_name.rsplit_once('*').map(|(target, _)| target.trim());
-        return Some(Value::device_pointer(address, target));
+        let pointer =
+            if pads_vectors { Value::device_pointer_padded } else { Value::device_pointer };
+        return Some(pointer(address, target));
     }
     // What `info launch` shows as bits is no known kind of number.
     let digits = value.to_string().strip_prefix("0x").map(str::len);

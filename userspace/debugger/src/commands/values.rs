@@ -42,23 +42,38 @@ impl Session {
 
     pub(super) fn output(&mut self, arguments: &str) -> Answer {
         let (text, _, note) = self.shown(arguments)?;
-        let note = note.map(|note| format!("\n({note})")).unwrap_or_default();
+        let note = note.map(|note| format!("\n({})", Safe(&note))).unwrap_or_default();
         Output::Message { message: text + &note }.into()
     }
 
-    /// The text, the value, and a doubt about a name.
+    /// The text, the value, and a note.
     fn shown(&mut self, arguments: &str) -> Result<(String, Value, Option<String>), CommandError> {
         let (letters, text) = options(arguments);
         let format = Format::from_letters(letters).ok_or(MISUSED)?;
-        let expression = expression(if text.is_empty() { "$" } else { text })?;
+        let show = |scope: &Scope<'_>, value| Ok((scope.show(&value, format), value));
+        let ((text, value), note) =
+            self.evaluate_noting(if text.is_empty() { "$" } else { text }, show)?;
+        Ok((text, value, note))
+    }
+
+    /// Also gives a doubt about a name, or about what was read.
+    pub(super) fn evaluate_noting<T>(
+        &mut self,
+        text: &str,
+        then: impl FnOnce(&Scope<'_>, Value) -> Result<T, CommandError>,
+    ) -> Result<(T, Option<String>), CommandError> {
+        let expression = expression(text)?;
         let view = self.view.as_ref().ok_or(TargetError::Resumed)?;
         let parameters = Parameters::of(&view.about);
         view.with_parameters(&parameters, |scope| {
-            match (scope.evaluate(&expression, &mut self.history), parameters.doubt()) {
-                (Ok(value), doubt) => Ok((scope.show(&value, format), value, doubt)),
-                (Err(error), Some(doubt)) => Err(CommandError::Doubted(error, doubt)),
-                (Err(error), None) => Err(error.into()),
-            }
+            let value =
+                scope.evaluate(&expression, &mut self.history).map_err(|error| match parameters
+                    .doubt()
+                {
+                    Some(doubt) => CommandError::Doubted(error, doubt),
+                    None => error.into(),
+                })?;
+            Ok((then(scope, value)?, parameters.note()))
         })
     }
 
@@ -106,8 +121,11 @@ impl Session {
         let depth = Depth::parse(count)?;
         let stack = view.machine.stack(view.tid, depth.limit())?;
         let first = depth.first(stack.entries.len());
+        let parameters = Parameters::of(&view.about);
+        let names = parameters.names();
         let describe = |(index, entry): (usize, &acctrace_symbols::StackEntry)| {
-            let scope = Scope::new(&*view.machine, view.tid, &stack, index);
+            let scope = Scope::new(&*view.machine, view.tid, &stack, index)
+                .with_parameters(parameters.kernel, &names);
             let (arguments, locals) =
                 (scope.arguments().unwrap_or_default(), scope.locals().unwrap_or_default());
             FrameVariables { frame: entry.frame.clone(), arguments, locals }

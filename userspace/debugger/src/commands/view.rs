@@ -7,7 +7,7 @@ use acctrace_saved::About;
 use acctrace_symbols::{AddressSpace, Machine, ModuleCache, Process, Stack, StackEntry};
 use acctrace_values::Scope;
 
-use super::{CommandError, parameters::Parameters};
+use super::{CommandError, launch_memory::LaunchMemory, parameters::Parameters};
 use crate::device::Buffers;
 
 /// A value may depend on what the frame's callers passed.
@@ -67,7 +67,9 @@ impl View {
             TargetError::ThreadRunning(_) => Ok(Stack::default()),
             error => Err(error),
         })?;
-        work(&Scope::new(&*self.machine, self.tid, &stack, self.frame).with_names(&parameter))
+        let (memory, names) = (LaunchMemory::new(self, &parameters.unsettled), parameters.names());
+        let scope = Scope::new(&*self.machine, self.tid, &stack, self.frame).with_buffers(&memory);
+        work(&scope.with_names(&parameter).with_parameters(parameters.kernel, &names))
     }
 }
 

@@ -170,6 +170,15 @@ impl Die {
         root.and_then(producer).is_some_and(|producer| producer.starts_with("GNU "))
     }
 
+    pub(crate) fn first_operation(&self, name: DwAt) -> Option<gimli::DwOp> {
+        self.own(name)?.exprloc_value()?.0.read_u8().ok().map(gimli::DwOp)
+    }
+
+    /// For the root of a unit.
+    pub(crate) fn is_opencl(&self) -> bool {
+        matches!(self.own(gimli::DW_AT_language), Some(Attribute::Language(gimli::DW_LANG_OpenCL)))
+    }
+
     pub(crate) fn language(&self) -> Language {
         let unit = self.unit();
         let root = unit.entry(unit.root_offset()).ok();
@@ -195,6 +204,7 @@ impl Language {
         match language {
             gimli::DW_LANG_Rust => Self::Rust,
             DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17 => Self::C,
+            gimli::DW_LANG_OpenCL => Self::C,
             _ => Self::Cpp,
         }
     }

@@ -1,6 +1,7 @@
 //! Runs DWARF expressions. gimli's evaluator gives up on a whole variable when one piece of it is
 //! gone, and has no numbers of more than 64 bits.
 
+use acctrace_symbols::DwarfReader;
 use gimli::{Operation, Reader as _, UnitOffset, constants::*};
 
 use super::{
@@ -10,6 +11,7 @@ use super::{
 use crate::{
     Scope, Type, Value, ValueError,
     error::{Result, damaged, unavailable},
+    lanes::address_class,
     number::{Shape, little_endian},
     storage::{Home, Piece, Source},
     thread_local::block_offset,
@@ -43,6 +45,12 @@ impl Scope<'_> {
         let (mut rest, mut pieces) = (code.0.clone(), Vec::new());
         while !rest.is_empty() {
             self.spend()?;
+            if let Some((number, offset)) = wide_register(&mut rest)? {
+                if run.outcome.is_none() {
+                    run.outcome = run.use_wide_register(number, offset).transpose();
+                }
+                continue;
+            }
             match Operation::parse(&mut rest, die.unit().encoding())? {
                 Op::Piece { size_in_bits, bit_offset } if pieces.len() < MAX_PIECES => {
                     let home = run.finish().unwrap_or(Home::Nowhere);
@@ -72,7 +80,34 @@ impl Scope<'_> {
     }
 }
 
+/// Takes an operation on a register whose number is too large for gimli, as a device's may be.
+fn wide_register(code: &mut DwarfReader) -> Result<Option<(u64, Option<i64>)>> {
+    let mut rest = code.clone();
+    let operation = gimli::DwOp(rest.read_u8()?);
+    if operation != DW_OP_regx && operation != DW_OP_bregx {
+        return Ok(None);
+    }
+    let number = rest.read_uleb128()?;
+    let offset = (operation == DW_OP_bregx).then(|| rest.read_sleb128()).transpose()?;
+    Ok((number > u16::MAX.into()).then(|| {
+        *code = rest;
+        (number, offset)
+    }))
+}
+
 impl Run<'_> {
+    fn use_wide_register(
+        &mut self,
+        number: u64,
+        offset: Option<i64>,
+    ) -> Result<Option<Vec<Piece>>> {
+        let pieces = self.scope.lane_register(number)?;
+        let Some(offset) = offset else { return Ok(Some(pieces)) };
+        let base = self.read(Home::Pieces(pieces), 8, UnitOffset(0))?.bits as u64;
+        self.stack.push(Operand::generic(base.wrapping_add_signed(offset)));
+        Ok(None)
+    }
+
     fn finish(&mut self) -> Result<Home> {
         let top = std::mem::take(&mut self.stack).pop();
         match self.outcome.take() {
@@ -141,6 +176,8 @@ impl Run<'_> {
     fn fetch(&mut self, operation: Op) -> Result<Operand> {
         let (scope, die, bias) = (self.scope, self.die, self.die.module.bias);
         let relocated = |address: u64| match address {
+            // An address space of its own is not loaded with the code, and begins at 0.
+            _ if scope.window(address_class(die)) != 0 => Ok(address),
             // The linker has discarded it.
             0 | u64::MAX => Err(ValueError::OptimisedOut),
             _ => Ok(address.wrapping_add(bias)),

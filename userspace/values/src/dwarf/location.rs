@@ -7,6 +7,7 @@ use crate::{
     Scope, Type, Value, ValueError,
     error::{Result, damaged, unavailable},
     float::Float,
+    lanes::address_class,
     number::little_endian,
     storage::{Home, Piece},
     types::Class,
@@ -16,10 +17,11 @@ impl Scope<'_> {
     /// A variable that cannot be found still has a type, and fails when it is read.
     pub(crate) fn variable(&self, die: &Die) -> Result<Value> {
         let ty = Type::of_entry(die, &|holder, bound| self.array_bound(holder, bound))?;
-        Ok(match self.home_of(die, &ty) {
+        let whole = match self.home_of(die, &ty) {
             Ok(home) => Value::at(ty, home),
             Err(error) => Value::failed(ty, error),
-        })
+        };
+        Ok(self.own_share(die, whole))
     }
 
     pub(crate) fn home_of(&self, die: &Die, ty: &Type) -> Result<Home> {
@@ -28,10 +30,13 @@ impl Scope<'_> {
             return Ok(Home::Pieces(vec![Piece::constant(constant?)]));
         }
         let Some((holder, code)) = self.code_for(die, DW_AT_location)? else {
+            if let Some(address) = self.place_of(die) {
+                return Ok(Home::Memory(address));
+            }
             let is_elsewhere = die.has(DW_AT_external) || die.is_declaration();
             return if is_elsewhere { self.linked(die) } else { Err(ValueError::OptimisedOut) };
         };
-        match self.locate(&holder, code, None)? {
+        match self.locate(&holder, code, None)?.in_window(self.window(address_class(&holder))) {
             Home::Memory(address) if die.has(DW_AT_external) => {
                 Ok(Home::Memory(self.in_use(&die.module, address)))
             }
@@ -72,16 +77,14 @@ impl Scope<'_> {
     /// Unoptimised code claims one place for a variable throughout, though it is the prologue
     /// that makes the frame and stores the arguments.
     fn is_in_unmade_frame(&self, holder: &Die, address: u64) -> bool {
-        let first_operation =
-            |die: &Die, name| die.own(name)?.exprloc_value()?.0.read_u8().ok().map(gimli::DwOp);
         let on_stack = [DW_OP_fbreg, DW_OP_breg6, DW_OP_breg7].map(Some);
         let (Some(activation), Ok(blocks)) = (self.activation(), self.blocks()) else {
             return false;
         };
         let is_passed_on_stack = activation.cfa.is_some_and(|cfa| address >= cfa)
-            && first_operation(&blocks.physical, DW_AT_frame_base) == Some(DW_OP_call_frame_cfa);
+            && blocks.physical.first_operation(DW_AT_frame_base) == Some(DW_OP_call_frame_cfa);
         let at = activation.at.address;
-        on_stack.contains(&first_operation(holder, DW_AT_location))
+        on_stack.contains(&holder.first_operation(DW_AT_location))
             && at == activation.at.lookup_address
             && !is_passed_on_stack
             && (self.machine.space().function_at(at))

@@ -12,7 +12,9 @@ impl Scope<'_> {
     pub(super) fn described_register(&self, number: u16) -> Result<Vec<Piece>> {
         self.dwarf_register(number).or_else(|error| {
             let innermost = (number <= LAST_REGISTER).then(|| self.innermost_sparing(number));
-            let innermost = innermost.flatten().filter(|_| self.is_call_tracked());
+            let innermost = innermost
+                .flatten()
+                .filter(|_| self.machine.lanes().is_none() && self.is_call_tracked());
             self.in_frame(innermost.ok_or(error)?).dwarf_register(number)
         })
     }

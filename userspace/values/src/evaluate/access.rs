@@ -6,11 +6,14 @@ use crate::{
     library::View,
     linking::UNKNOWN_CODE,
     number::Shape,
-    storage::Home,
     types::{Class, Kind},
 };
 
 const MAX_INDIRECTIONS: usize = 8;
+
+fn untyped() -> ValueError {
+    invalid("the type of that parameter is not known; cast it, as in '((float *)arg0)[3]'")
+}
 
 impl Scope<'_> {
     pub(crate) fn referent(&self, value: Value) -> Result<Value> {
@@ -34,6 +37,10 @@ impl Scope<'_> {
 
     pub(super) fn address_of(&self, value: Value) -> Result<Value> {
         let value = self.referent(value)?;
+        if let Some(place) = value.buffer() {
+            let pointer = Value::of_bits(value.ty.pointer_to(), place.address().into());
+            return Ok(Value { origin: Some(place.origin), ..pointer });
+        }
         match value.address() {
             Some(address) => Ok(Value::of_bits(value.ty.pointer_to(), address.into())),
             None if self.types_only.get() => Ok(Value::of_bits(value.ty.pointer_to(), 0)),
@@ -52,6 +59,7 @@ impl Scope<'_> {
             }
             Some(View::Sequence { .. } | View::Text { .. }) if value.ty.is_rust() => Ok(value),
             _ if value.ty.elements().is_some() => self.index(value, self.count(0)),
+            _ if value.ty.is_untyped() => Err(untyped()),
             // gdb reads an int there.
             _ if matches!(value.ty.class(), Some(Class::Integer { .. })) => {
                 self.dereference(&self.cast(value, Type::integer(4, true).pointer_to())?)
@@ -66,6 +74,8 @@ impl Scope<'_> {
             if object.ty.pointee().is_some() {
                 object = self.dereference(&object)?;
                 continue;
+            } else if object.ty.is_vector() {
+                return self.components(&object, name);
             } else if object.ty.elements().is_some() {
                 object = self.contents_of(object)?;
                 continue;
@@ -89,7 +99,7 @@ impl Scope<'_> {
     }
 
     /// A Rust reference or box stands for what it refers to.
-    pub(super) fn borrowed(&self, value: Value) -> Result<Value> {
+    pub(crate) fn borrowed(&self, value: Value) -> Result<Value> {
         let mut value = self.referent(value)?;
         for _ in 0..MAX_INDIRECTIONS {
             let Kind::Pointer { target, name: Some(name), .. } = value.ty.plain().kind() else {
@@ -117,7 +127,8 @@ impl Scope<'_> {
         };
         if let Some((element, length)) = array.ty.elements() {
             // C lets an index run past the end, and programs with trailing arrays rely on that.
-            if array.address().is_some()
+            if array.is_in_memory()
+                && !array.ty.is_vector()
                 && !array.ty.is_rust()
                 && length.is_none_or(|length| within(length).is_err())
             {
@@ -139,6 +150,7 @@ impl Scope<'_> {
             }
             Some(View::Pointer { pointer, .. }) => self.element(&pointer, index),
             _ if array.ty.pointee().is_some() => self.element(&array, index),
+            _ if array.ty.is_untyped() => Err(untyped()),
             _ => Err(invalid(format!("a '{}' cannot be indexed", array.ty))),
         }
     }
@@ -151,10 +163,14 @@ impl Scope<'_> {
         let count = u64::try_from(count).ok().filter(|count| *count > 0);
         let count = count.ok_or_else(|| invalid("the count after '@' must be positive"))?;
         let ty = first.ty.array_of(Some(count));
-        self.size_of(&first.ty)?
+        let bytes = self
+            .size_of(&first.ty)?
             .checked_mul(count)
             .ok_or_else(|| invalid("the count after '@' is too large"))?;
-        Ok(Value::at(ty, Home::Memory(self.number(&self.address_of(first)?)?.bits as u64)))
+        if let Some(place) = first.buffer().filter(|_| !self.types_only.get()) {
+            self.expect_within(place, bytes, Some(&first.ty))?;
+        }
+        Ok(Value::at(ty, self.target_of(&self.address_of(first)?, 0)?))
     }
 
     pub(super) fn integer(&self, value: Value) -> Result<i64> {

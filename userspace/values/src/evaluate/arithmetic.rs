@@ -35,7 +35,13 @@ impl Scope<'_> {
             let order = self.text(left)?.cmp(&self.text(right)?);
             return Ok(self.truth(operator.holds(Some(order)) == Some(true)));
         }
-        let (left, right) = (self.operand(left)?, self.operand(right)?);
+        let (mut left, mut right) = (self.operand(left)?, self.operand(right)?);
+        if let Some((one, other)) = left.ty.pointee().zip(right.ty.pointee())
+            && left.ty.address_class() != right.ty.address_class()
+        {
+            let (one, other) = (one.pointer_to(), other.pointer_to());
+            (left, right) = (self.cast(left, one)?, self.cast(right, other)?);
+        }
         let (first, second) = (self.promoted(&left)?, self.promoted(&right)?);
         match (operator, left.ty.pointee(), right.ty.pointee()) {
             (Binary::Subtract, Some(one), Some(other)) => {
@@ -96,7 +102,8 @@ impl Scope<'_> {
     fn advance(&self, pointer: &Value, target: &Type, count: i64) -> Result<Value> {
         let address = (self.number(pointer)?.bits as u64)
             .wrapping_add_signed(count.wrapping_mul(self.stride(target)?));
-        Ok(Value::of_bits(pointer.ty.clone(), address.into()))
+        let origin = self.origin_of(pointer)?;
+        Ok(Value { origin, ..Value::of_bits(pointer.ty.clone(), address.into()) })
     }
 
     /// A literal has no address to compare, and a library's string is no pointer.

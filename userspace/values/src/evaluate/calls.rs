@@ -15,6 +15,13 @@ const MAX_TEXT_BYTES: u64 = 1 << 16;
 impl Evaluator<'_> {
     pub(super) fn call(&mut self, function: &Node, arguments: &[Node]) -> Result<Value> {
         let scope = self.scope;
+        if let (Node::Name(name), [Node::Literal(index)], Some(names)) =
+            (function, arguments, scope.names)
+            && let Ok(index) = scope.integer(index.clone())
+            && let Some(value) = names(&format!("{name}({index})"))
+        {
+            return Ok(value);
+        }
         match (function, arguments) {
             (Node::Dollar(name), [left, right]) if name == "_streq" => {
                 self.pair(left, right, |left, right| {

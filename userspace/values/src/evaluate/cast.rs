@@ -31,13 +31,18 @@ impl Scope<'_> {
         let number = self.number(&value)?;
         let bits = match (value.ty.pointee().zip(ty.pointee()), number.shape) {
             _ if ty.class() == Some(Class::Boolean) => (!number.is_zero()).into(),
-            (Some((from, to)), _) if number.bits != 0 => {
-                self.adjusted(number.bits as u64, from, to)?.into()
+            (Some((from, to)), _) => {
+                let address = match self.target_address(&value)? {
+                    0 => 0,
+                    address => self.adjusted(address, from, to)?,
+                };
+                address.wrapping_sub(self.window(ty.address_class())).into()
             }
             (_, Shape::Float(_)) if ty.is_rust() => number.saturated(shape).bits,
             _ => number.convert(shape).bits,
         };
-        Ok(Value::of_bits(if value.ty.is_from_device() { ty.on_device() } else { ty }, bits))
+        let origin = self.origin_of(&value)?.filter(|_| ty.pointee().is_some());
+        Ok(Value { origin, ..Value::of_bits(ty, bits) })
     }
 
     /// A base need not start where its object does.
@@ -72,7 +77,7 @@ impl Scope<'_> {
     fn reinterpret(&self, value: Value, ty: Type) -> Result<Value> {
         if let Some(base) = ty.record().and_then(|_| self.find_base(&value, &ty)) {
             return Ok(base);
-        } else if value.address().is_none() && self.size_of(&value.ty)? != self.size_of(&ty)? {
+        } else if !value.is_in_memory() && self.size_of(&value.ty)? != self.size_of(&ty)? {
             return Err(invalid(format!("a '{}' cannot be cast to '{ty}'", value.ty)));
         }
         Ok(value.part(ty, 0, None))

@@ -52,11 +52,13 @@ impl Scope<'_> {
     /// What an integer or a pointer holds, or where an array, a function or a struct is.
     pub fn as_address(&self, value: &Value) -> Result<u64> {
         let value = self.decayed(value.clone())?;
-        value.expect_host_address()?;
+        if value.is_from_device() || value.buffer().is_some() && value.ty.shape().is_none() {
+            return Err(crate::device::not_in_process());
+        }
         match (value.ty.shape(), value.address()) {
             (None, Some(address)) => Ok(address),
             (Some(Shape::Float(_)), _) => Err(invalid("a floating-point number is no address")),
-            _ => Ok(self.number(&value)?.bits as u64),
+            _ => self.target_address(&value),
         }
     }
 

@@ -20,6 +20,9 @@ impl Evaluator<'_> {
             Node::Dollar(name) => {
                 scope.named_register(name).map_or_else(|| self.history.get(name), Ok)
             }
+            Node::InSpace(space, address) => {
+                scope.in_space(space, scope.integer(self.value(address)?)? as u64)
+            }
             Node::Type(_) => Err(invalid("that is a type; 'ptype' describes it")),
             Node::Unary(operator, operand) => {
                 self.value(operand).and_then(|operand| scope.unary(*operator, operand))

@@ -11,8 +11,7 @@ impl Printer<'_> {
             && !array.ty.is_vector()
             && !is_rust
             && self.format.letter.is_none();
-        let Some(length) =
-            length.filter(|length| *length > 0 || is_rust || array.address().is_none())
+        let Some(length) = length.filter(|length| *length > 0 || is_rust || !array.is_in_memory())
         else {
             // A trailing array, whose length only the program knows.
             return self.scalar(&self.scope.decayed(array.clone())?);

@@ -115,7 +115,7 @@ impl Printer<'_> {
                 return self.implied_pointer(value);
             }
             // Its first elements may be readable where the whole is not.
-            Kind::Array { .. } if value.address().is_some() => {}
+            Kind::Array { .. } if value.is_in_memory() => {}
             _ if bits?.is_some_and(|bits| bits.is_all_missing()) && !has_implied(value) => {
                 return Err(ValueError::OptimisedOut);
             }

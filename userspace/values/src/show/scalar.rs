@@ -29,8 +29,10 @@ impl Printer<'_> {
         match (ty.kind(), number.shape) {
             (_, Shape::Float(format)) => self.put(format.text(number.bits)),
             _ if ty.is_untyped() => self.formatted(number, 'z', ty),
-            _ if ty.is_from_device() => self.put(format!("{:#x}", number.bits)),
-            (Kind::Pointer { target, .. }, _) => self.pointer(number.bits as u64, target),
+            _ if value.is_from_device() => self.put(format!("{:#x}", number.bits)),
+            (Kind::Pointer { target, .. }, _) => {
+                self.pointer(self.scope.target_address(value)?, target)
+            }
             (Kind::MemberPointer { class, .. }, _) => self.member_pointer(class, number),
             (Kind::Enum { .. }, _) => self.put(enumeration(ty, number)),
             (Kind::Base { class: Class::Boolean, .. }, _) if number.bits <= 1 => {

@@ -39,6 +39,8 @@ pub(crate) enum Node {
     Name(String),
     /// What follows a `$`.
     Dollar(String),
+    /// `SPACE#ADDRESS`.
+    InSpace(String, Box<Node>),
     Type(TypeName),
     Unary(Unary, Box<Node>),
     Binary(Binary, Box<Node>, Box<Node>),

@@ -18,6 +18,10 @@ impl Parser<'_> {
         if let Some(value) = self.literal()? {
             return Ok(Node::Literal(value));
         }
+        if let Some(space) = self.attempt(|parser| parser.word().filter(|_| parser.eat("#"))) {
+            let address = self.nested(Self::primary)?;
+            return Ok(Node::InSpace(space.into(), self.operand(address)?));
+        }
         if let Some(word) = self.eat_word(&["true", "false", "nullptr"]) {
             return Ok(Node::Literal(match word {
                 "nullptr" => Value::pointer(0, None),

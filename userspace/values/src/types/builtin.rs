@@ -1,5 +1,7 @@
 //! The types that need no debug information.
 
+use acctrace_model::parameter::Element;
+
 use super::{Class, Kind, Type};
 use crate::{
     dwarf::Language,
@@ -14,7 +16,7 @@ const CHARACTER: Class = Class::Character { is_signed: true };
 const BYTE: Class = Class::Character { is_signed: false };
 
 /// The first of a class and size is what a result of arithmetic is called.
-const IN_C: [(&str, Class, u64); 41] = [
+const IN_C: [(&str, Class, u64); 45] = [
     ("char", CHARACTER, 1),
     ("signed char", CHARACTER, 1),
     ("unsigned char", BYTE, 1),
@@ -40,6 +42,10 @@ const IN_C: [(&str, Class, u64); 41] = [
     ("_Float128", Class::Float(Float::Quad), 16),
     ("half", Class::Float(Float::Half), 2),
     ("bfloat16", Class::Float(Float::Brain), 2),
+    ("e4m3", Class::Float(Float::Eight(Element::E4M3)), 1),
+    ("e5m2", Class::Float(Float::Eight(Element::E5M2)), 1),
+    ("e4m3fnuz", Class::Float(Float::Eight(Element::E4M3Fnuz)), 1),
+    ("e5m2fnuz", Class::Float(Float::Eight(Element::E5M2Fnuz)), 1),
     ("wchar_t", CHARACTER, 4),
     ("char16_t", BYTE, 2),
     ("char32_t", BYTE, 4),
@@ -153,9 +159,7 @@ impl Type {
             Derived::Pointer => target.pointer_to(),
             Derived::Array(length) => target.array_of(Some(length)),
             Derived::Qualified(word) => Self::new(Kind::Qualified { word, target }, Language::C),
-            Derived::Reference => {
-                Self::new(Kind::Pointer { target, sigil: "&", name: None }, Language::Cpp)
-            }
+            Derived::Reference => Self::new(Kind::pointer(target, "&", None), Language::Cpp),
         };
         Ok(name.derived.iter().fold(builtin.map_or_else(|| named(&name.base), Ok)?, derive))
     }

@@ -1,6 +1,7 @@
 //! Types. All but the members of a record are read at once, so a type has no cycles.
 
 mod builtin;
+mod called;
 mod describe;
 mod name;
 mod read;
@@ -34,6 +35,9 @@ pub(crate) enum Kind {
         target: Type,
         sigil: &'static str,
         name: Option<String>,
+        /// The `DW_AT_address_class` of what it points to.
+        class: Option<u64>,
+        size: u64,
     },
     MemberPointer {
         class: Type,
@@ -65,6 +69,12 @@ pub(crate) enum Kind {
     },
     /// What it is called. Nothing more is known.
     Unknown(String),
+}
+
+impl Kind {
+    fn pointer(target: Type, sigil: &'static str, name: Option<String>) -> Self {
+        Self::Pointer { target, sigil, name, class: None, size: 8 }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -104,9 +114,14 @@ impl Type {
 
     pub(crate) fn size(&self) -> Option<u64> {
         match self.plain().kind() {
-            Kind::Base { size, .. } | Kind::Enum { size, .. } => Some(*size),
+            Kind::Base { size, .. } | Kind::Enum { size, .. } | Kind::Pointer { size, .. } => {
+                Some(*size)
+            }
             Kind::MemberPointer { target, .. } if target.is_function() => Some(16),
-            Kind::Pointer { .. } | Kind::MemberPointer { .. } => Some(8),
+            Kind::MemberPointer { .. } => Some(8),
+            Kind::Array { element, length: Some(3), is_vector: true } => {
+                element.size()?.checked_mul(4)
+            }
             Kind::Array { element, length, .. } => element.size()?.checked_mul((*length)?),
             Kind::Record(record) => record.size(),
             _ => None,
@@ -131,7 +146,7 @@ impl Type {
                 ..
             }
             | Kind::Enum { size, is_signed, .. } => (size, is_signed),
-            Kind::Pointer { .. } => (8, false),
+            Kind::Pointer { size, .. } => (size, false),
             Kind::MemberPointer { ref target, .. } if !target.is_function() => (8, true),
             _ => return None,
         };
@@ -177,7 +192,19 @@ impl Type {
     }
 
     pub(crate) fn pointer_to(&self) -> Self {
-        Self::new(Kind::Pointer { target: self.clone(), sigil: "*", name: None }, self.0.1)
+        Self::new(Kind::pointer(self.clone(), "*", None), self.0.1)
+    }
+
+    pub(crate) fn address_class(&self) -> Option<u64> {
+        match self.plain().kind() {
+            Kind::Pointer { class, .. } => *class,
+            _ => None,
+        }
+    }
+
+    pub(crate) fn vector_of(&self, length: u64) -> Self {
+        let kind = Kind::Array { element: self.clone(), length: Some(length), is_vector: true };
+        Self::new(kind, self.0.1)
     }
 
     pub(crate) fn array_of(&self, length: Option<u64>) -> Self {

@@ -66,8 +66,13 @@ impl Reader<'_> {
             return self.read(&die.resolve(signature)?, depth + 1);
         }
         let (target, language) = (|| self.target(die, depth), die.language());
-        let pointer =
-            |sigil| target().map(|target| Kind::Pointer { target, sigil, name: die.name() });
+        let pointer = |sigil| {
+            // Only an address space of a device may have short pointers.
+            let class = crate::lanes::address_class(die);
+            let size =
+                class.and(die.number(DW_AT_byte_size)).filter(|size| *size == 4).unwrap_or(8);
+            target().map(|target| Kind::Pointer { target, sigil, name: die.name(), class, size })
+        };
         let qualified = |word| target().map(|target| Kind::Qualified { word, target });
         let kind = match die.tag() {
             DW_TAG_base_type => base(die),
@@ -88,7 +93,7 @@ impl Reader<'_> {
                 Kind::MemberPointer { class, target: target()? }
             }
             DW_TAG_unspecified_type if die.name().is_some_and(|name| name.contains("nullptr")) => {
-                Kind::Pointer { target: Type::void(), sigil: "*", name: die.name() }
+                Kind::pointer(Type::void(), "*", die.name())
             }
             tag if is_record(tag) => Kind::Record(Record::of(die).into()),
             _ => Kind::Unknown(die.name().unwrap_or_else(|| "<unknown type>".into())),

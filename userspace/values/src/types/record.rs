@@ -47,6 +47,12 @@ pub(crate) enum Position {
     Static(Die),
 }
 
+impl From<Record> for Type {
+    fn from(record: Record) -> Self {
+        Self::new(Kind::Record(record.into()), Language::Unstated)
+    }
+}
+
 impl Record {
     pub(super) fn of(die: &Die) -> Self {
         let keywords = [(DW_TAG_class_type, "class"), (DW_TAG_union_type, "union")];
@@ -64,24 +70,48 @@ impl Record {
 
     /// A union of `members`. Without a size it is only a name, which a definition may be found for.
     pub(crate) fn made_up(name: &str, size: Option<u64>, members: Vec<(String, Type)>) -> Type {
-        let member = |(name, ty)| Member {
+        let members = members.into_iter().map(|(name, ty)| (name, ty, 0)).collect();
+        Self::laid_out(if size.is_some() { "union" } else { "struct" }, name, size, members).into()
+    }
+
+    /// A struct of `x`, `y` and `z`.
+    pub(crate) fn triple(name: &str, each: &Type) -> Type {
+        let size = each.size().unwrap_or(0);
+        let members = ["x", "y", "z"].into_iter().zip(0..);
+        let members = members.map(|(name, index)| (name.into(), each.clone(), index * size * 8));
+        Self::laid_out("struct", name, Some(3 * size), members.collect()).into()
+    }
+
+    /// Another name for `target`.
+    pub(crate) fn standing_for(name: &str, target: Type) -> Type {
+        let definition = Some(target).into();
+        Self { definition, ..Self::laid_out("struct", name, None, Vec::new()) }.into()
+    }
+
+    /// Each member has its first bit.
+    fn laid_out(
+        keyword: &'static str,
+        name: &str,
+        size: Option<u64>,
+        members: Vec<(String, Type, u64)>,
+    ) -> Self {
+        let member = |(name, ty, bit)| Member {
             name: Some(name),
             ty,
-            position: Position::At { bit: 0, width: None },
+            position: Position::At { bit, width: None },
             is_base: false,
             access: None,
         };
         let layout =
             Layout { members: members.into_iter().map(member).collect(), ..Layout::default() };
-        let record = Self {
-            keyword: if size.is_some() { "union" } else { "struct" },
+        Self {
+            keyword,
             die: None,
             name: Some(name.to_owned()).into(),
             size,
             layout: Ok(layout).into(),
             definition: OnceLock::new(),
-        };
-        Type::new(Kind::Record(record.into()), Language::Unstated)
+        }
     }
 
     pub(crate) fn name(&self) -> Option<&str> {

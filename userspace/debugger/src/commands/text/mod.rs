@@ -86,6 +86,7 @@ impl fmt::Display for Output {
                 writeln!(f, "${history} = {value}")?;
                 write_note(f, note)
             }
+            Self::Noted { output, note } => writeln!(f, "{output}({})", Safe(note)),
             Self::Type { type_name } => writeln!(f, "type = {type_name}"),
             Self::Source { lines, .. } => lines.iter().try_for_each(|each| {
                 let mark = if each.current { "=>" } else { "" };
