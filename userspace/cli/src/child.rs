@@ -1,7 +1,6 @@
 //! The command after `--`: held before its exec until the probes are ready.
 
 use std::{
-    env,
     ffi::{CString, OsString},
     io::{self, PipeReader, PipeWriter, Read as _, Write as _},
     os::unix::process::CommandExt as _,
@@ -11,7 +10,7 @@ use std::{
 use acctrace_model::text::Safe;
 use nix::{
     sys::signal::Signal,
-    unistd::{self, Gid, Pid, Uid, User},
+    unistd::{self, Pid, User},
 };
 
 use crate::sys;
@@ -99,13 +98,7 @@ impl Child {
 
 /// Undoes sudo, as far as its variables allow.
 fn become_invoking_user(command: &mut Command) -> io::Result<()> {
-    let id = |name| env::var(name).ok()?.parse().ok();
-    let (Some(uid @ 1..), Some(gid), true) =
-        (id("SUDO_UID"), id("SUDO_GID"), Uid::effective().is_root())
-    else {
-        return Ok(());
-    };
-    let (uid, gid) = (Uid::from_raw(uid), Gid::from_raw(gid));
+    let Some((uid, gid)) = acctrace_saved::invoking_user() else { return Ok(()) };
     match User::from_uid(uid)? {
         Some(user) => {
             // The groups are what opens /dev/kfd and /dev/dri to the user.

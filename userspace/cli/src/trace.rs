@@ -31,6 +31,11 @@ pub(crate) fn run(arguments: Trace) -> anyhow::Result<u8> {
     let mut selection = Selection::default();
     (selection.patterns, selection.condition) = (patterns, condition);
     (selection.arguments, selection.stacks) = (args, stacks);
+    if selection.condition.as_ref().is_some_and(|condition| condition.reads_memory()) {
+        let message = "has_nan and has_inf read device memory, which takes a stop, and a trace makes \
+                       none; use 'acctrace --break-on-launch PATTERN --if CONDITION'";
+        return Err(UsageError(message.into()).into());
+    }
     if no_stop && selection.needs_arguments() {
         let message = "a kernel's parameters are looked up while its first launch waits; leave out \
                        --no-stop, or the condition on arguments";

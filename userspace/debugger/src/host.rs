@@ -16,7 +16,7 @@ use acctrace_symbols::{
     AddressSpace, Change, FrameRegisters, Machine, ModuleCache, Process, Stack,
 };
 
-use crate::memory::Memory;
+use crate::{control::Candidate, memory::Memory};
 
 type ThreadState = (u32, Result<Registers, Unstopped>);
 
@@ -28,11 +28,20 @@ pub struct StoppedProcess {
     threads: Mutex<Vec<ThreadState>>,
     resumed: AtomicBool,
     warden: Warden,
+    /// At a launch, the breakpoints that may have been hit, in their order.
+    pub(crate) candidates: Vec<Candidate>,
 }
 
 impl StoppedProcess {
     pub(crate) fn new(pid: u32, tid: u32, warden: Warden) -> Self {
-        Self { pid, tid, threads: Mutex::default(), resumed: false.into(), warden }
+        Self {
+            pid,
+            tid,
+            threads: Mutex::default(),
+            resumed: false.into(),
+            warden,
+            candidates: Vec::new(),
+        }
     }
 
     pub(crate) fn pid(&self) -> u32 {

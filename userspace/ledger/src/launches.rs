@@ -163,10 +163,11 @@ impl Ledger {
 }
 
 impl Common {
-    fn meets_condition(&mut self, launch: &Launch, count_hit: impl FnOnce() -> u64) -> bool {
+    fn meets_condition(&mut self, launch: &mut Launch, count_hit: impl FnOnce() -> u64) -> bool {
         let Some(condition) = &self.selection.condition else { return true };
-        if meets_condition(condition, launch, count_hit(), |kernel| self.selection.matches(kernel))
-        {
+        let hit = count_hit();
+        launch.hit = condition.reads_memory().then_some(hit);
+        if meets_condition(condition, launch, hit, |kernel| self.selection.matches(kernel)) {
             return true;
         }
         let find = |name: &&str| {

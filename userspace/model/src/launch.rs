@@ -35,6 +35,8 @@ pub struct Launch {
     pub arguments: Option<Arc<Arguments>>,
     pub stack: Option<Arc<Stack>>,
     pub origin: Option<Arc<Origin>>,
+    /// Its number among the matching launches, where a stop has yet to decide the gate's condition.
+    pub hit: Option<u64>,
 }
 
 impl Launch {
@@ -58,6 +60,7 @@ impl Launch {
             arguments: None,
             stack: None,
             origin: None,
+            hit: None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! A private file that gets its name only once it is complete.
 
 use std::{
+    env,
     fs::{self, File, Permissions},
     io::{self, ErrorKind},
     os::unix::fs::{FileExt as _, OpenOptionsExt as _, PermissionsExt as _},
@@ -15,7 +16,7 @@ use nix::{
         resource::{Resource, getrlimit},
         statvfs::fstatvfs,
     },
-    unistd::linkat,
+    unistd::{Gid, Uid, fchown, linkat},
 };
 use tempfile::{Builder, NamedTempFile, TempPath};
 
@@ -24,7 +25,7 @@ use crate::{SavedError, search::path_to};
 const MODE: u32 = 0o600;
 const TEMPORARY_PREFIX: &str = ".acctrace-";
 
-/// Where a snapshot or a core is to go. Dropping it leaves no trace.
+/// Where a snapshot, a core or an array is to go. Dropping it leaves no trace.
 #[derive(Debug)]
 pub struct Destination {
     path: PathBuf,
@@ -82,8 +83,13 @@ impl Destination {
         &self.path
     }
 
+    /// Under sudo, lets the user read it. Some file systems have no owners to set.
+    pub fn give_to_invoking_user(&self) {
+        let _ = invoking_user().map(|(uid, gid)| fchown(&self.file, Some(uid), Some(gid)));
+    }
+
     /// The process may need this disk too, so it is not filled in vain.
-    pub(crate) fn check_room(&self, bytes: u64) -> Result<(), SavedError> {
+    pub fn check_room(&self, bytes: u64) -> Result<(), SavedError> {
         let Some(disk) = fstatvfs(&self.file).ok().filter(|disk| disk.blocks() > 0) else {
             return Ok(());
         };
@@ -95,12 +101,12 @@ impl Destination {
         Err(SavedError::write(&self.path, io::Error::new(ErrorKind::StorageFull, reason)))
     }
 
-    pub(crate) fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), SavedError> {
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), SavedError> {
         self.check_length(offset + bytes.len() as u64)?;
         self.file.write_all_at(bytes, offset).map_err(|cause| SavedError::write(&self.path, cause))
     }
 
-    pub(crate) fn finish(self, bytes: u64, threads: usize) -> Result<Pending, SavedError> {
+    pub fn finish(self, bytes: u64, threads: usize) -> Result<Pending, SavedError> {
         self.check_length(bytes)?;
         self.file.set_len(bytes).map_err(|cause| SavedError::write(&self.path, cause))?;
         let written = Written { path: self.path.clone(), bytes, threads };
@@ -141,6 +147,13 @@ impl Pending {
         self.destination.name().map_err(|cause| SavedError::write(&self.written.path, cause))?;
         Ok(self.written)
     }
+}
+
+/// Whoever has run this through sudo.
+pub fn invoking_user() -> Option<(Uid, Gid)> {
+    let id = |name| env::var(name).ok()?.parse().ok();
+    let uid = id("SUDO_UID").filter(|uid| *uid != 0 && Uid::effective().is_root())?;
+    Some((Uid::from_raw(uid), Gid::from_raw(id("SUDO_GID")?)))
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -20,7 +20,7 @@ mod thread;
 pub use about::{About, FatalSignal};
 pub use capture::Capture;
 pub use core_file::Core;
-pub use destination::{Destination, Pending, Written};
+pub use destination::{Destination, Pending, Written, invoking_user};
 pub use dump::write_core;
 pub use error::SavedError;
 pub use open::{Opened, open};

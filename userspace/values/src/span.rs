@@ -40,11 +40,6 @@ impl Start {
     pub fn address(&self) -> u64 {
         self.0.buffer().map(|place| place.address()).or(self.0.address()).unwrap_or(0)
     }
-
-    /// The value of the argument in whose buffer it is.
-    pub fn buffer(&self) -> Option<u64> {
-        self.0.buffer().map(|place| place.origin)
-    }
 }
 
 impl Scope<'_> {
@@ -90,10 +85,12 @@ impl Scope<'_> {
             Some(View::Array(inner) | View::Pointer { pointer: inner, .. }) => value = inner,
             _ => {}
         }
-        let (start, bytes, mut ty) = match (value.ty.elements(), value.ty.pointee()) {
+        let declared = value.ty.clone();
+        let (start, bytes, mut ty) = match (declared.elements(), declared.pointee()) {
             (Some((element, Some(_))), _) => {
-                if !value.is_in_memory() {
-                    self.bytes_of(&value)?;
+                // What has been read is not read again, and the history keeps its past.
+                if !value.is_in_memory() || value.contents().is_some() {
+                    value = Value::of_bytes(value.ty.clone(), self.bytes_of(&value)?);
                 }
                 (Start(value.clone()), Some(self.size_of(&value.ty)?), element.clone())
             }

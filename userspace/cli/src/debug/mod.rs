@@ -156,7 +156,9 @@ impl Debugger {
                 },
                 recv(watch.events) -> event => watch.on_event(event?),
                 recv(watch.notices) -> notice => match notice? {
-                    Notice::Stopped(stop) => return Ok(Some(Stop::Launch(stop))),
+                    Notice::Stopped(mut stop) => if session.screen_launch(&mut stop) {
+                        return Ok(Some(Stop::Launch(stop)));
+                    },
                     Notice::Halted(process) => return Ok(Some(Stop::Halt(process))),
                     Notice::Host(event) => session.on_event(event),
                     // The thread went before its stop was in place.

@@ -2,7 +2,8 @@
 
 use acctrace_listing::{DisassemblyError, SourceError};
 use acctrace_model::{
-    condition::ConditionError, pattern::PatternError, target::TargetError, text::Safe,
+    condition::ConditionError, parameter::ElementError, pattern::PatternError, target::TargetError,
+    text::Safe,
 };
 use acctrace_saved::SavedError;
 use acctrace_values::ValueError;
@@ -102,6 +103,14 @@ pub enum CommandError {
         "that value is not in memory, so it cannot be watched; name a variable or write *(int *)ADDRESS"
     )]
     NotInMemory,
+    #[error(
+        "a '{0}' is not made of one kind of number; name the type, as in 'stats/f32' or 'dump/bf16'"
+    )]
+    NoElement(String),
+    #[error("the length of what that points to is not known; write POINTER[0]@COUNT")]
+    NoLength,
+    #[error("that takes {wanted} numbers, but there are {count}")]
+    OtherCount { wanted: u64, count: u64 },
     #[error("the four debug registers cannot cover these {0} bytes; watch a member or an element")]
     TooLarge(u64),
     #[error("this frame's caller is not known; use 'stepi', or a breakpoint")]
@@ -116,6 +125,8 @@ pub enum CommandError {
     Device(#[from] DeviceError),
     #[error(transparent)]
     Trap(#[from] TrapError),
+    #[error(transparent)]
+    Element(#[from] ElementError),
     #[error(transparent)]
     Pattern(#[from] PatternError),
     #[error(transparent)]

@@ -39,7 +39,10 @@ impl Session {
         let (rows, note) = self.evaluate_noting(&examine.address, |scope, value| {
             examine.read(scope, &scope.start(&value)?)
         })?;
-        Output::Memory { rows }.noting(note).into()
+        match note {
+            Some(note) => Output::DoubtedMemory { rows, note }.into(),
+            None => Output::Memory { rows }.into(),
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! A session that goes from stop to stop of live processes.
 
-use std::{sync::Arc, time::Duration};
+use std::{rc::Rc, sync::Arc, time::Duration};
 
-use acctrace_model::{api::Api, condition::Condition, pattern::Pattern};
+use acctrace_model::{api::Api, condition::Condition, launch::Launch, pattern::Pattern};
 use acctrace_saved::{About, Capture};
 use acctrace_symbols::ModuleCache;
 
@@ -60,11 +60,15 @@ impl Session {
     pub fn enter_launch(&mut self, LaunchStop { launch, matched, process }: LaunchStop) -> bool {
         let entered = self.with_runner(|runner| runner.enter(process, Some((&launch, &matched))));
         let mut about = About::of_process(launch.pid, launch.tid);
-        let api = self.apis.iter().find(|api| api.backend.name == launch.backend);
-        let link = api.and_then(|api| self.runner.as_mut()?.links.to(api.backend).ok());
-        let buffers = link.map(|link| Buffers::new(link, (&launch).into()).into());
+        let buffers = self.buffers_of(&launch);
         about.launch = Some((launch, matched));
         self.show(entered.map(|(target, _)| View { buffers, ..View::new(Box::new(target), about) }))
+    }
+
+    pub(super) fn buffers_of(&mut self, launch: &Launch) -> Option<Rc<Buffers>> {
+        let api = self.apis.iter().find(|api| api.backend.name == launch.backend)?;
+        let link = self.runner.as_mut()?.links.to(api.backend).ok()?;
+        Some(Buffers::new(link, launch.into()).into())
     }
 
     /// Without this there is no device target.

@@ -10,11 +10,13 @@ use serde::Serialize;
 
 use super::{
     code::{InstructionRow, ModuleRow},
+    dump::Dumped,
     examine::Row,
     facts::Facts,
     registers::OtherRegister,
     saving::SavedFile,
     source::SourceLine,
+    stats::Stats,
 };
 use crate::run::BreakpointRow;
 
@@ -56,6 +58,12 @@ pub enum Output {
     Memory {
         rows: Vec<Row>,
     },
+    DoubtedMemory {
+        rows: Vec<Row>,
+        note: String,
+    },
+    Stats(Box<Stats>),
+    Dumped(Dumped),
     Held {
         max_stop_ms: Option<u64>,
     },
@@ -89,12 +97,6 @@ pub enum Output {
         #[serde(skip_serializing_if = "Option::is_none")]
         note: Option<String>,
     },
-    /// An answer that has no note of its own.
-    Noted {
-        #[serde(flatten)]
-        output: Box<Self>,
-        note: String,
-    },
     Type {
         #[serde(rename = "type")]
         type_name: String,
@@ -122,15 +124,6 @@ pub enum Output {
         core: Option<SavedFile>,
         threads: usize,
     },
-}
-
-impl Output {
-    pub(super) fn noting(self, note: Option<String>) -> Self {
-        match note {
-            Some(note) => Self::Noted { output: self.into(), note },
-            None => self,
-        }
-    }
 }
 
 #[derive(Debug, Serialize)]

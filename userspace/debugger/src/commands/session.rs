@@ -51,6 +51,8 @@ pub struct Session {
     pub(super) history: History,
     pub(super) max_stop: Option<Duration>,
     pub(super) is_saved: bool,
+    /// The user has heard that `has_nan` may have looked too early.
+    pub(super) has_doubted_screening: bool,
     pub(super) syntax: Syntax,
     pub(super) listed: Option<Listed>,
     /// The breakpoint of an `advance`, which is not to outlast the next stop.

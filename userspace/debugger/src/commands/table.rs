@@ -89,6 +89,10 @@ commands! {
         "the frame's general registers, or any by name" Session::info_registers,
     ["x"] "x[/COUNT FORMAT SIZE] ADDRESS" Process
         "memory, as in x/4xg $rsp; formats x d u o t c f a s i, sizes b h w g" Session::examine,
+    ["stats"] "stats[/TYPE] EXPRESSION" Process
+        "an array's range, mean, NaNs and histogram; types such as f32, bf16, e4m3, i8" Session::stats,
+    ["dump"] "dump[/TYPE] EXPRESSION FILE.npy [SHAPE]" Process
+        "save an array for numpy, as in dump a a.npy 64x64" Session::dump,
     ;
     "Code":
     ["list", "l"] "list [LOCATION or FIRST,LAST]" Stack "source lines; again for more, - for earlier" Session::list,

@@ -2,12 +2,12 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use acctrace_model::{kernel::Kernel, launch::Launch, pattern::Match, record::Record};
+use acctrace_model::{kernel::Kernel, launch::Launch, record::Record};
 use acctrace_ptrace::{CallError, Event};
 use crossbeam_channel::Sender;
 
 use super::{
-    Extent, Focus, LaunchBreakpoint, LaunchStop, Notice, Purpose, Steer,
+    Candidate, Extent, Focus, LaunchBreakpoint, LaunchStop, Notice, Purpose, Steer,
     holdings::{Holdings, Pending},
 };
 use crate::{StoppedProcess, naming::Namer};
@@ -149,11 +149,21 @@ impl Engine {
         )
     }
 
-    pub(super) fn begin_stop(&mut self, pid: u32, tid: u32, launch: Option<(Launch, Match)>) {
+    pub(super) fn begin_stop(
+        &mut self,
+        pid: u32,
+        tid: u32,
+        launch: Option<(Launch, Vec<Candidate>)>,
+    ) {
         self.stops_made += 1;
         let (serial, warden) = (self.stops_made, &self.holdings.warden);
         warden.stop(serial, pid, tid, self.extent == Extent::Process);
-        let process = Arc::new(StoppedProcess::new(pid, tid, warden.clone()));
+        let mut process = StoppedProcess::new(pid, tid, warden.clone());
+        let launch = launch.and_then(|(launch, candidates)| {
+            process.candidates = candidates;
+            Some((launch, process.candidates.first()?.matched.clone()))
+        });
+        let process = Arc::new(process);
         let notice = Some(match (launch, process.clone()) {
             (Some((launch, matched)), process) => {
                 Notice::Stopped(Box::new(LaunchStop { launch, matched, process }))

@@ -54,6 +54,15 @@ pub(crate) struct LaunchBreakpoint {
     pub(crate) condition: Option<Condition>,
 }
 
+/// A breakpoint whose condition a launch meets, as far as is known without its memory.
+#[derive(Debug, Clone)]
+pub(crate) struct Candidate {
+    pub(crate) number: u32,
+    pub(crate) matched: Match,
+    /// The launch's number among those that match the pattern.
+    pub(crate) hit: u64,
+}
+
 /// While a session follows a process or steps a thread, launches elsewhere pass.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Focus {

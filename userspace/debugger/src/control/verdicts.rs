@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use acctrace_model::{
+    condition::Condition,
     gate::{HeldLaunch, Verdict},
     kernel::Kernel,
     launch::Launch,
@@ -13,7 +14,7 @@ use acctrace_model::{
 };
 use acctrace_ptrace::{AttachError, CallError};
 
-use super::{LaunchBreakpoint, Notice, Purpose, engine::Engine, holdings::Pending};
+use super::{Candidate, LaunchBreakpoint, Notice, Purpose, engine::Engine, holdings::Pending};
 use crate::naming::RETRY_AFTER;
 
 const MAX_REMEMBERED: usize = 4096;
@@ -64,14 +65,15 @@ impl Engine {
             self.note_unmatched(launch.kernel);
             return None;
         }
-        let matched = is_wanted.then(|| self.first_hit(&launch))??;
+        let candidates =
+            is_wanted.then(|| self.candidates(&launch)).filter(|all| !all.is_empty())?;
         let is_elsewhere = self
             .focus
             .is_some_and(|focus| focus.pid != pid || focus.tid.is_some_and(|only| only != tid));
         if self.stop.is_some() || is_elsewhere {
             (self.report)(Record::Lost { time_ns, cause: LossCause::PassedDuringStop, count: 1 });
         } else if is_caught {
-            self.begin_stop(pid, tid, Some((launch, matched)));
+            self.begin_stop(pid, tid, Some((launch, candidates)));
         } else {
             // Holding each of its launches in vain would only slow the process down.
             let ignore =
@@ -81,14 +83,23 @@ impl Engine {
         None
     }
 
-    fn first_hit(&mut self, launch: &Launch) -> Option<Match> {
-        self.breakpoints.iter_mut().find_map(|(breakpoint, hits)| {
-            let matched = breakpoint.matches(launch)?;
+    /// Up to the first whose condition is sure to hold.
+    fn candidates(&mut self, launch: &Launch) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for (breakpoint, hits) in &mut self.breakpoints {
+            let Some(matched) = breakpoint.matches(launch) else { continue };
             *hits += 1;
             let is_chosen = |kernel: &Kernel| breakpoint.pattern.matches(kernel).is_some();
             let holds = |condition| meets_condition(condition, launch, *hits, is_chosen);
-            breakpoint.condition.as_ref().is_none_or(holds).then_some(matched)
-        })
+            if breakpoint.condition.as_ref().is_none_or(holds) {
+                let hit = launch.hit.unwrap_or(*hits);
+                candidates.push(Candidate { number: breakpoint.number, matched, hit });
+                if !breakpoint.condition.as_ref().is_some_and(Condition::reads_memory) {
+                    break;
+                }
+            }
+        }
+        candidates
     }
 
     fn note_unmatched(&mut self, kernel: Arc<Kernel>) {

@@ -4,6 +4,7 @@
 //! so a false condition or a step in progress costs the other threads nothing.
 
 mod breakpoints;
+mod glance;
 mod halt;
 mod hits;
 mod hooks;
@@ -43,6 +44,8 @@ pub(crate) struct Runner {
     pub(crate) links: Links,
     /// For the user, about what has happened meanwhile.
     pub(crate) notes: Vec<String>,
+    /// The breakpoint that a glance has found the next launch stop to be for.
+    pub(crate) chosen: Option<u32>,
     /// Of the latest stop. The breakpoints are in this process.
     pid: u32,
     /// It is followed even with no trap, so that its crash is a stop and its exit is seen.
@@ -122,6 +125,7 @@ impl Runner {
             modules,
             breakpoints,
             notes,
+            chosen: None,
             pid,
             is_attached,
             has_exited,

@@ -57,7 +57,11 @@ impl Runner {
 
     fn count_launch(&mut self, launch: &Launch, matched: &Match) {
         self.launch_return = None;
+        let chosen = self.chosen.take();
         let Some(breakpoint) = self.breakpoints.all.iter_mut().find(|each| {
+            if let Some(number) = chosen {
+                return each.number == number;
+            }
             let Kind::Launch(pattern, _) = &each.kind else { return false };
             each.is_enabled
                 && launch_match(std::slice::from_ref(pattern), launch).as_ref() == Some(matched)

@@ -1,10 +1,14 @@
 //! Conditions on launches, as `--if` takes them.
 
 mod parse;
+mod search;
 
 use std::{cmp::Ordering, fmt};
 
-pub use self::parse::ConditionError;
+pub use self::{
+    parse::ConditionError,
+    search::{Count, Search, Sought},
+};
 use crate::{launch::Launch, parameter::Number, text::Safe};
 
 /// The most comparisons in one condition.
@@ -50,6 +54,8 @@ pub enum Subject {
     Hits,
     Captured,
     Argument(String),
+    /// 1 if it finds something, and else 0.
+    Search(Box<Search>),
 }
 
 impl Condition {
@@ -57,8 +63,9 @@ impl Condition {
         &self.root
     }
 
+    /// A search of memory counts as met, be it negated or not.
     pub fn holds(&self, launch: &Launch, hit: u64) -> bool {
-        self.root.holds(launch, hit)
+        self.root.holds(launch, hit, true)
     }
 
     pub fn subjects(&self) -> Vec<&Subject> {
@@ -69,6 +76,7 @@ impl Condition {
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
         self.subjects().into_iter().filter_map(|subject| match subject {
             Subject::Argument(name) => Some(name.as_str()),
+            Subject::Search(search) => Some(&search.argument),
             _ => None,
         })
     }
@@ -91,10 +99,11 @@ impl Expression {
         }
     }
 
-    fn holds(&self, launch: &Launch, hit: u64) -> bool {
+    fn holds(&self, launch: &Launch, hit: u64, if_searched: bool) -> bool {
         match self {
-            Self::All(parts) => parts.iter().all(|part| part.holds(launch, hit)),
-            Self::Any(parts) => parts.iter().any(|part| part.holds(launch, hit)),
+            Self::All(parts) => parts.iter().all(|part| part.holds(launch, hit, if_searched)),
+            Self::Any(parts) => parts.iter().any(|part| part.holds(launch, hit, if_searched)),
+            Self::Compare(Comparison { subject: Subject::Search(_), .. }) => if_searched,
             Self::Compare(comparison) => comparison.holds(launch, hit).unwrap_or(false),
         }
     }
@@ -149,6 +158,7 @@ impl Subject {
             Self::Process => launch.pid.into(),
             Self::Hits => hit,
             Self::Captured => launch.captured.into(),
+            Self::Search(_) => return None,
             Self::Argument(name) => {
                 return launch.arguments.as_ref()?.find(name)?.value.as_ref()?.as_number();
             }
@@ -202,6 +212,12 @@ mod tests {
             ("(hits > 1", "expected ')'"),
             ("hits > 1 hits", "expected && or ||"),
             ("hits % 0 == 1", "above 0"),
+            ("has_nan()", "the name of a parameter"),
+            ("has_nan(a, f33)", "f32 f16 bf16"),
+            ("has_inf(a, i32)", "only floating-point"),
+            ("has_nan(a@-1)", "a count"),
+            ("has_nan(a", "expected ')'"),
+            ("has_nan(a) == 1", "expected && or ||"),
             (&deep, "nested"),
             (&long, "32 comparisons"),
         ] {

@@ -2,8 +2,11 @@
 
 use std::str::FromStr;
 
-use super::{Comparison, Condition, Expression, MAX_COMPARISONS, Subject};
-use crate::{parameter::Number, text::Safe};
+use super::{Comparison, Condition, Count, Expression, MAX_COMPARISONS, Search, Sought, Subject};
+use crate::{
+    parameter::{Element, Number},
+    text::Safe,
+};
 
 const MAX_DEPTH: usize = 32;
 const EQUAL: [bool; 3] = [false, true, false];
@@ -67,11 +70,47 @@ impl<'a> Parser<'a> {
         if self.take("!") || self.take_word("not") {
             return Ok(self.one(depth + 1)?.negated());
         }
+        let is_call = self.rest[self.word().len()..].trim_start().starts_with('(');
+        let mut searches = [Sought::Nan, Sought::Infinity].into_iter();
+        if let Some(sought) = searches.find(|each| is_call && self.take_word(each.function())) {
+            return self.search(sought);
+        }
         if !self.take("(") {
             return self.comparison();
         }
         let inner = self.any(depth + 1)?;
         if self.take(")") { Ok(inner) } else { Err(self.expected("')'")) }
+    }
+
+    /// `(NAME[@COUNT][, TYPE])`.
+    fn search(&mut self, sought: Sought) -> Result<Expression, ConditionError> {
+        let name = |word: &str| {
+            let word = word.strip_prefix("args.").unwrap_or(word);
+            is_identifier(word).then(|| word.to_owned())
+        };
+        let count =
+            |word: &str| word.parse().ok().map(Count::Fixed).or(name(word).map(Count::Argument));
+        self.take("(");
+        let argument = self.parsed("the name of a parameter", name)?;
+        let count =
+            self.take("@").then(|| self.parsed("a count, or a parameter,", count)).transpose()?;
+        let element = self.take(",").then(|| self.floating_type()).transpose()?;
+        if !self.take(")") {
+            return Err(self.expected("')'"));
+        }
+        let subject = Subject::Search(Search { sought, argument, count, element }.into());
+        let value = Number::Integer(0);
+        Ok(Expression::Compare(Comparison { subject, modulus: None, holds_when: UNEQUAL, value }))
+    }
+
+    fn floating_type(&mut self) -> Result<Element, ConditionError> {
+        let name = self.rest.split(')').next().unwrap_or_default().trim_end();
+        self.take(name);
+        match name.parse::<Element>() {
+            Ok(element) if element.is_float() => Ok(element),
+            Ok(_) => Err(ConditionError("only floating-point types have NaN and Inf".into())),
+            Err(error) => Err(ConditionError(error.to_string())),
+        }
     }
 
     fn comparison(&mut self) -> Result<Expression, ConditionError> {
@@ -105,10 +144,6 @@ impl<'a> Parser<'a> {
 
     fn subject(&mut self) -> Result<Subject, ConditionError> {
         let axis = |name: &str| ["x", "y", "z"].iter().position(|axis| *axis == name);
-        let is_identifier = |word: &str| {
-            word.starts_with(|first: char| !first.is_ascii_digit())
-                && !word.contains(['.', '-', '+'])
-        };
         self.parsed("a name, such as grid.x, block, shared, stream, thread or hits,", |word| {
             Some(match word.split_once('.').unwrap_or((word, "")) {
                 ("grid", "") => Subject::Grid(None),
@@ -158,6 +193,10 @@ impl<'a> Parser<'a> {
             rest => format!("expected {what} at '{}'", Safe(rest)),
         })
     }
+}
+
+fn is_identifier(word: &str) -> bool {
+    word.starts_with(|first: char| !first.is_ascii_digit()) && !word.contains(['.', '-', '+'])
 }
 
 fn number(word: &str) -> Option<Number> {

@@ -15,7 +15,7 @@ use self::{
     breakpoints::{write_breakpoint, write_new_breakpoint},
     launch::write_launch,
 };
-use super::{Output, code::InstructionRow, output::ThreadRow, table::COMMANDS};
+use super::{Output, code::InstructionRow, examine::Row, output::ThreadRow, table::COMMANDS};
 
 /// Whole lines, each with its newline.
 impl fmt::Display for Output {
@@ -46,9 +46,13 @@ impl fmt::Display for Output {
                 write_registers(f, registers)?;
                 others.iter().try_for_each(|each| writeln!(f, "{:<8} {}", each.name, each.text))
             }
-            Self::Memory { rows } => rows
-                .iter()
-                .try_for_each(|row| writeln!(f, "{:#x}:  {}", row.address, row.values.join("  "))),
+            Self::Memory { rows } => write_memory(f, rows),
+            Self::DoubtedMemory { rows, note } => {
+                write_memory(f, rows)?;
+                write_note(f, &Some(note.clone()))
+            }
+            Self::Stats(stats) => stats.fmt(f).and_then(|()| write_note(f, &stats.note)),
+            Self::Dumped(dumped) => dumped.fmt(f).and_then(|()| write_note(f, &dumped.note)),
             Self::Held { max_stop_ms: None } => writeln!(f, "This stop has no time limit."),
             Self::Held { max_stop_ms: Some(limit) } => {
                 let limit = humantime::format_duration(Duration::from_millis(*limit));
@@ -86,7 +90,6 @@ impl fmt::Display for Output {
                 writeln!(f, "${history} = {value}")?;
                 write_note(f, note)
             }
-            Self::Noted { output, note } => writeln!(f, "{output}({})", Safe(note)),
             Self::Type { type_name } => writeln!(f, "type = {type_name}"),
             Self::Source { lines, .. } => lines.iter().try_for_each(|each| {
                 let mark = if each.current { "=>" } else { "" };
@@ -122,6 +125,10 @@ impl fmt::Display for Output {
 
 fn write_note(f: &mut fmt::Formatter<'_>, note: &Option<String>) -> fmt::Result {
     note.iter().try_for_each(|note| writeln!(f, "({})", Safe(note)))
+}
+
+fn write_memory(f: &mut fmt::Formatter<'_>, rows: &[Row]) -> fmt::Result {
+    rows.iter().try_for_each(|row| writeln!(f, "{:#x}:  {}", row.address, row.values.join("  ")))
 }
 
 fn write_backtrace(f: &mut fmt::Formatter<'_>, first: usize, stack: &Backtrace) -> fmt::Result {
