@@ -35,7 +35,7 @@ fn unnamed_parameters_are_bits_and_no_global_is_taken_for_one() {
     let mut prompt = at_launch(&workshop, "debugger/unnamed");
     assert_eq!(prompt.text("print arg1"), "$1 = 0x40400000\n");
     assert_eq!(prompt.print("/f arg1"), "3");
-    assert_contains(&prompt.error("print arg0[3]"), "((float *)arg0)[3]");
+    assert_contains(&prompt.error("print arg0[3]"), "cast it to a typed pointer");
     let doubt = "is not the kernel's parameter, since their names are unknown; write arg0 or arg1)";
     assert_eq!(prompt.text("print factor"), format!("$3 = 3\n('factor' {doubt}\n"));
     assert_contains(&prompt.error("print no_such_name"), doubt);
