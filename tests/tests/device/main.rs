@@ -1,1 +1,3 @@
 //! The device target, its back ends and their helpers.
+
+mod plugins;

@@ -1,13 +1,31 @@
-//! The one list of back ends.
+//! The one list of back ends: those that are built in, and then the plugins.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use acctrace_helper::{Helper, Host, Process};
 use acctrace_model::{api::Api, backend::Backend, demo::Demo};
+use acctrace_plugin::{Plugin, Plugins, Trust};
+use nix::unistd::Uid;
 
-pub(crate) static BACKENDS: [&Backend; 3] =
-    [&acctrace_cuda::BACKEND, &acctrace_hip::BACKEND, &acctrace_opencl::BACKEND];
+use crate::{printer::status, sys};
 
-pub(crate) static APIS: [&Api; 3] =
-    [&acctrace_cuda::API, &acctrace_hip::API, &acctrace_opencl::API];
+const PLUGIN_FOLDER: &str = "/etc/acctrace/plugins";
+
+static BUILT_IN: [&Api; 3] = [&acctrace_cuda::API, &acctrace_hip::API, &acctrace_opencl::API];
+
+pub(crate) static PLUGINS: LazyLock<Plugins> =
+    LazyLock::new(|| Plugins::load(&plugin_folders(), trust(), &BUILT_IN));
+
+pub(crate) static APIS: LazyLock<Vec<&Api>> = LazyLock::new(|| {
+    BUILT_IN.into_iter().chain(PLUGINS.loaded.iter().map(|plugin| plugin.api)).collect()
+});
+
+pub(crate) static BACKENDS: LazyLock<Vec<&Backend>> =
+    LazyLock::new(|| APIS.iter().map(|api| api.backend).collect());
 
 /// `acctrace demo` takes the first that has a device.
 pub(crate) static DEMOS: [(&Backend, &Demo); 2] = [
@@ -19,3 +37,25 @@ type Start = fn(Host, Option<Process>) -> Box<dyn Helper>;
 
 pub(crate) static HELPERS: [(&Backend, Start); 1] =
     [(&acctrace_opencl::BACKEND, acctrace_opencl::helper::start)];
+
+pub(crate) fn plugin(name: &str) -> Option<&'static Plugin> {
+    PLUGINS.loaded.iter().find(|plugin| plugin.api.backend.name == name)
+}
+
+pub(crate) fn warn_of_skipped_plugins() {
+    PLUGINS.refused.iter().for_each(|refusal| status!("warning: plugin skipped: {refusal}"));
+}
+
+/// A plugin acts with acctrace's rights, so a user who lacks some of them is not trusted with one:
+/// neither the user behind sudo, nor the one who runs an acctrace with file capabilities.
+pub(crate) fn trust() -> Trust {
+    Trust::in_user(if sys::has_gained_privileges() { 0 } else { Uid::effective().as_raw() })
+}
+
+fn plugin_folders() -> Vec<PathBuf> {
+    match env::var_os("ACCTRACE_PLUGINS") {
+        Some(list) => env::split_paths(&list).filter(|each| each != Path::new("")).collect(),
+        None if fs::exists(PLUGIN_FOLDER).is_ok_and(|exists| !exists) => Vec::new(),
+        None => vec![PLUGIN_FOLDER.into()],
+    }
+}

@@ -54,7 +54,7 @@ fn main() -> ExitCode {
         Some(Subcommand::Demo(script)) => demo::run(script),
         Some(Subcommand::KeepProbes { pids }) => keeper::run(&pids),
         Some(Subcommand::PtraceWarden) => warden::run(),
-        Some(Subcommand::DeviceHelper { backend }) => helpers::run(&backend),
+        Some(Subcommand::DeviceHelper(start)) => helpers::run(&start),
         Some(Subcommand::DemoWorkload { backend, name_device }) => {
             demo::workload(&backend, name_device)
         }

@@ -11,7 +11,7 @@ use acctrace_tracer::{
 use crossbeam_channel::Receiver;
 
 use crate::{
-    backends::{APIS, BACKENDS},
+    backends::{self, APIS, BACKENDS},
     fallback::Reason,
     printer::status,
     scope::explain_refusal,
@@ -34,6 +34,7 @@ pub(crate) fn start(
     purpose: Purpose,
     extent: Extent,
 ) -> anyhow::Result<(Controller, Receiver<Notice>, Option<Placed>)> {
+    backends::warn_of_skipped_plugins();
     let control = |warden| Controller::with_warden(warden, purpose, extent, raise_thread_priority);
     let mut reason = None;
     // A trace with BPF leaves nothing to undo, and so needs no warden that outlives it.

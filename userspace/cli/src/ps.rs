@@ -14,7 +14,11 @@ use anyhow::anyhow;
 use nix::unistd::{Uid, User};
 use serde::Serialize;
 
-use crate::{backends::BACKENDS, printer::status, scope::check_proc};
+use crate::{
+    backends::{self, BACKENDS},
+    printer::status,
+    scope::check_proc,
+};
 
 const HEADINGS: [&str; 9] =
     ["PID", "USER", "NAME", "BACKEND", "CONTAINER", "POD", "RANK", "LIBRARY", "COMMAND"];
@@ -40,6 +44,7 @@ struct Row<'a> {
 
 pub(crate) fn run(json: bool) -> anyhow::Result<u8> {
     check_proc()?;
+    backends::warn_of_skipped_plugins();
     let Survey { users, unseen, .. } = survey(&BACKENDS)?;
     let rows = rows(&users);
     let text = if json { json_lines(&rows, unseen)? } else { table(&rows) };

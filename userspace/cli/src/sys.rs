@@ -54,6 +54,12 @@ pub(crate) fn ignore_signal(which: Signal) {
     let _ = unsafe { signal(which, SigHandler::SigIgn) };
 }
 
+/// Whether this program is set-uid, or has file capabilities.
+pub(crate) fn has_gained_privileges() -> bool {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
 /// Makes an open descriptor refer to /dev/null.
 pub(crate) fn point_at_null(descriptor: i32) {
     if let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") {

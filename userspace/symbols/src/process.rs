@@ -37,6 +37,12 @@ impl FileId {
 pub struct Status(String);
 
 impl Status {
+    pub fn read(mut file: File) -> io::Result<Self> {
+        let mut bytes = Vec::with_capacity(4096);
+        file.read_to_end(&mut bytes)?;
+        Ok(Self(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
     pub fn field(&self, name: &str) -> Option<&str> {
         self.0.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
     }
@@ -107,7 +113,7 @@ impl Process {
     }
 
     pub fn status(self) -> io::Result<Status> {
-        Ok(Status(String::from_utf8_lossy(&fs::read(self.entry("status"))?).into_owned()))
+        Status::read(File::open(self.entry("status"))?)
     }
 
     /// In order of address.

@@ -106,7 +106,7 @@ pub(crate) enum Subcommand {
     PtraceWarden,
     /// The debugger half of a back end, for the acctrace that is its standard input.
     #[command(hide = true)]
-    DeviceHelper { backend: String },
+    DeviceHelper(crate::helpers::Start),
     /// The program that `demo` stops. It is apart because it loads a vendor's library.
     #[command(hide = true)]
     DemoWorkload {

@@ -1,5 +1,6 @@
 //! `acctrace doctor`: tries each thing that acctrace needs.
 
+mod abilities;
 mod fallback;
 mod host;
 mod runtimes;
@@ -59,6 +60,7 @@ pub(crate) fn run(json: bool) -> anyhow::Result<u8> {
             printer.text(format_args!("{:<24} fix: {fix}\n", ""));
         }
     }
+    abilities::print(&mut printer, json);
     if !json {
         printer.text(match healthy {
             true => "\nThis host can trace launches and stop at them.\n",

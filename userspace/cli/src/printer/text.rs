@@ -47,7 +47,10 @@ pub(super) fn status_of(record: &Record, origin: &Origin, ready_ns: u64) -> Opti
             let pod = origin.pod.as_ref().map(|pod| format!(", pod {}", Safe(pod)));
             let rank = origin.rank.map(|rank| format!(", rank {rank}"));
             let origin: String = [container, pod, rank].into_iter().flatten().collect();
-            format!("process {pid} ({}{origin}) uses {backend}: {}{gap}", Safe(process), Safe(path))
+            let is_mock = crate::backends::plugin(backend).is_some_and(|plugin| plugin.is_mock);
+            let (process, path) = (Safe(process), Safe(path));
+            let label = if is_mock { " (a mock)" } else { "" };
+            format!("process {pid} ({process}{origin}) uses {backend}{label}: {path}{gap}")
         }
         Record::ContainerExit { container, .. } => {
             format!("container {container:.12} has no process left")

@@ -1,0 +1,88 @@
+//! Starts the helpers of back ends.
+//!
+//! acctrace runs itself as `device-helper`. That process has one thread and all its libraries, so it
+//! can move into the target's namespaces, give up its rights, and then become the helper.
+
+mod identity;
+mod program;
+mod supervisor;
+mod sys;
+mod whereabouts;
+
+use std::{path::PathBuf, process::Command};
+
+use anyhow::Context as _;
+
+use self::{identity::Identity, program::Program, whereabouts::Whereabouts};
+use crate::backends::{self, HELPERS};
+
+const SUBCOMMAND: &str = "device-helper";
+const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+#[derive(clap::Args)]
+pub(crate) struct Start {
+    backend: String,
+    /// The process to stand beside, which the parent's warden holds.
+    #[arg(long)]
+    pid: Option<u32>,
+    /// A plugin's helper.
+    #[arg(long)]
+    program: Option<PathBuf>,
+}
+
+pub(crate) fn exists(backend: &str) -> bool {
+    HELPERS.iter().any(|(each, _)| each.name == backend) || program_of(backend).is_some()
+}
+
+fn program_of(backend: &str) -> Option<&'static PathBuf> {
+    backends::plugin(backend)?.helper.as_ref()
+}
+
+pub(crate) fn command(backend: &str, pid: u32) -> Result<Command, String> {
+    let mut command = command_without_process(backend)?;
+    command.arg(format!("--pid={pid}"));
+    Ok(command)
+}
+
+pub(crate) fn command_without_process(backend: &str) -> Result<Command, String> {
+    if !exists(backend) {
+        return Err("that back end has none".into());
+    }
+    let mut command = Command::new("/proc/self/exe");
+    command.args([SUBCOMMAND, backend]).env_clear().env("PATH", PATH).current_dir("/");
+    if let Some(path) = program_of(backend) {
+        // Only for the message: the check that counts is made on the descriptor that is run.
+        backends::trust().program(path).map_err(|error| error.to_string())?;
+        command.arg("--program").arg(path);
+    }
+    Ok(command)
+}
+
+pub(crate) fn run(Start { backend, pid, program }: &Start) -> anyhow::Result<u8> {
+    sys::leave_parent_behind().context("cannot start a session")?;
+    let thread = pid.map(whereabouts::held_thread).transpose()?;
+    let whereabouts = thread.as_ref().map(Whereabouts::of).transpose()?;
+    if whereabouts.as_ref().is_some_and(Whereabouts::has_other_files) {
+        program::continue_in_a_copy()?;
+    }
+    // `pkill acctrace` must leave it the time to detach.
+    nix::sys::prctl::set_name(c"device-helper")?;
+    let program = program.as_deref().map(|path| Program::open(path, whereabouts.as_ref()));
+    let program = program.transpose()?;
+    if let Some((thread, whereabouts)) = thread.zip(whereabouts) {
+        let identity = Identity::of(thread)?;
+        let needs_fork = whereabouts.has_other_pids();
+        whereabouts.enter(|| identity.take_ids())?;
+        identity.take_capabilities()?;
+        if needs_fork {
+            supervisor::fork().context("cannot start a process beside the target")?;
+        }
+    }
+    nix::sys::prctl::set_no_new_privs()?;
+    if let Some(program) = program {
+        return Err(program.execute());
+    }
+    let built_in = HELPERS.iter().find(|(each, _)| each.name == backend);
+    acctrace_helper::serve(built_in.context("no such back end")?.1)?;
+    Ok(0)
+}
