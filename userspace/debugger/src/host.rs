@@ -44,6 +44,18 @@ impl StoppedProcess {
         }
     }
 
+    /// One thread that waits at a trap, while the others run.
+    pub(crate) fn of_thread(
+        pid: u32,
+        tid: u32,
+        registers: Registers,
+        warden: &Warden,
+    ) -> Arc<Self> {
+        let thread = Self::new(pid, tid, warden.clone());
+        thread.update(vec![(tid, Ok(registers))]);
+        thread.into()
+    }
+
     pub(crate) fn pid(&self) -> u32 {
         self.pid
     }

@@ -106,6 +106,25 @@ pub struct LaneGroup {
     pub pc: Option<u64>,
 }
 
+impl Warp {
+    /// The one that says most about the warp: faulted, or else active, and so on.
+    pub fn leading_group(&self) -> Option<&LaneGroup> {
+        use LaneState::*;
+        let order = [Faulted, Active, AtBarrier, Diverged, NotStarted, Exited];
+        let groups = self.groups.iter().filter(|group| group.lanes.count() > 0);
+        groups.min_by_key(|group| order.iter().position(|state| *state == group.state))
+    }
+}
+
+impl LaneGroup {
+    /// From its first lane to its last.
+    pub fn extent(&self) -> Option<std::ops::Range<u32>> {
+        let last = self.lanes.0.iter().rposition(|word| *word != 0)?;
+        let end = (last as u32 + 1) * 64 - self.lanes.0[last].leading_zeros();
+        Some(self.lanes.lanes().next()?..end)
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LaneState {

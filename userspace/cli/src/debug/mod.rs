@@ -8,7 +8,7 @@ use acctrace_debugger::{LaunchStop, Notice, Purpose, StoppedProcess, commands::S
 use acctrace_model::{record::Record, selection::Selection};
 use acctrace_symbols::{AddressSpace, ModuleCache, Process};
 use acctrace_tracer::{Mode, Settings, monotonic_ns};
-use crossbeam_channel::{select_biased, tick};
+use crossbeam_channel::{never, select_biased, tick};
 
 use self::stop::AfterStop;
 use crate::{
@@ -145,6 +145,8 @@ impl Debugger {
     fn wait_for_stop(&mut self) -> anyhow::Result<Option<Stop>> {
         let (watch, session, progress) =
             (&mut self.watch, &mut self.session, tick(PROGRESS_PERIOD));
+        let (wakes, ticks) =
+            (session.device_wakes(), session.tick_period().map_or_else(never, tick));
         signals::let_ctrl_c_halt(self.is_interactive && session.is_following());
         while !watch.must_end() && !watch.target_exited {
             session.take_notes().iter().for_each(|note| status!("{note}"));
@@ -153,6 +155,10 @@ impl Debugger {
                     Some(interruption) if interruption.only_halts && self.is_own => {}
                     Some(interruption) if interruption.only_halts => session.interrupt(),
                     interruption => watch.interrupted = interruption,
+                },
+                recv(ticks) -> _ => if session.on_tick() {
+                    watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason: stop::TIME_LIMIT });
+                    break;
                 },
                 recv(watch.events) -> event => watch.on_event(event?),
                 recv(watch.notices) -> notice => match notice? {
@@ -170,6 +176,7 @@ impl Debugger {
                     }
                     other => watch.on_notice(other),
                 },
+                recv(wakes) -> _ => session.on_device_woken(),
                 recv(progress) -> _ => if let Some(no_match) = &mut self.no_match {
                     no_match.report_progress(watch);
                 },

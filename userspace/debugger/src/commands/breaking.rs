@@ -8,7 +8,7 @@ use super::{
     stacks::DEFAULT_FRAMES,
     values::expression,
 };
-use crate::run::{Kind, Watchpoint};
+use crate::run::{Kind, LaneFilter, Watchpoint};
 
 /// What comes before `thread N`, and that number.
 fn for_thread(text: &str) -> (&str, Option<&str>) {
@@ -30,7 +30,10 @@ impl Session {
         }
         self.live_parts()?;
         let condition = condition.map(expression).transpose()?;
-        let (text, thread) = for_thread(text);
+        let (text, thread, lanes) = match self.is_on_device() {
+            true => self.for_lanes(text).map(|(text, lanes)| (text, None, Some(lanes)))?,
+            false => (for_thread(text).0, for_thread(text).1, None),
+        };
         let places = self.places(text)?;
         let view = self.view()?;
         let tid = thread.map(|thread| view.find_thread(thread)).transpose()?.map(|each| each.1.tid);
@@ -38,7 +41,7 @@ impl Session {
         if let Some(condition) = &condition {
             // Only the innermost function's names can be checked beforehand.
             let check = |address| match places.location.hidden_at(machine.space(), address) {
-                0 => check_names_at(machine.space(), address, condition),
+                0 if lanes.is_none() => check_names_at(machine.space(), address, condition),
                 _ => Ok(()),
             };
             let mut checks = places.addresses().map(check).peekable();
@@ -47,7 +50,7 @@ impl Session {
         }
         let breakpoints = &mut self.live_parts()?.0.breakpoints;
         let number = breakpoints.add(Kind::Code(places), condition, is_temporary);
-        breakpoints.get(number).into_iter().for_each(|each| each.tid = tid);
+        breakpoints.get(number).into_iter().for_each(|each| (each.tid, each.lanes) = (tid, lanes));
         self.confirm(number)
     }
 
@@ -78,6 +81,11 @@ impl Session {
         let condition = condition.map(expression).transpose()?;
         let value = self.evaluate(text, |scope, value| Ok(scope.reread(&value)))?;
         let place = value.place().ok_or(CommandError::NotInMemory)?;
+        let lanes =
+            self.own_lane().map(|own| LaneFilter { owner: own.owner, ..LaneFilter::default() });
+        if self.is_on_device() && lanes.is_none() {
+            return Err(CommandError::NoLane);
+        }
         let (runner, view) = self.live_parts()?;
         let (stack, bytes) = (
             view.machine.stack(view.tid, DEFAULT_FRAMES).unwrap_or_default(),
@@ -87,19 +95,21 @@ impl Session {
             Watchpoint::new(expression(text)?, (value, place), reads, (view.tid, &stack));
         let kind = Kind::Watch(watchpoint.ok_or(CommandError::TooLarge(bytes))?.into());
         let number = runner.breakpoints.add(kind, condition, false);
+        runner.breakpoints.get(number).into_iter().for_each(|each| each.lanes = lanes);
         self.confirm(number)
     }
 
     /// Keeps a new breakpoint only if its traps can be had.
     pub(super) fn confirm(&mut self, number: u32) -> Answer {
-        let (runner, view) = self.live_parts()?;
+        let (runner, _) = self.live_parts()?;
         if let Err(error) = runner.plant() {
             runner.breakpoints.remove(number);
             let _ = runner.plant();
             return Err(error.into());
         }
-        let breakpoint =
-            runner.breakpoints.get(number).ok_or(CommandError::NoBreakpoint(number))?;
-        Output::Breakpoint { breakpoint: breakpoint.row(view.machine.space()).into() }.into()
+        let added = runner.breakpoints.all.iter().find(|each| each.number == number);
+        let row = added.and_then(|each| runner.row_of(each));
+        Output::Breakpoint { breakpoint: row.ok_or(CommandError::NoBreakpoint(number))?.into() }
+            .into()
     }
 }

@@ -9,9 +9,9 @@ use crate::run::{Kind, Location, Places, Runner};
 
 impl Session {
     pub(super) fn info_breakpoints(&mut self, rest: &str) -> Answer {
-        let (runner, view) = nothing(rest).and(self.live_parts())?;
+        let (runner, _) = nothing(rest).and(self.live_parts())?;
         let breakpoints =
-            runner.breakpoints.all.iter().map(|each| each.row(view.machine.space())).collect();
+            runner.breakpoints.all.iter().filter_map(|each| runner.row_of(each)).collect();
         Output::Breakpoints { breakpoints }.into()
     }
 
@@ -80,7 +80,8 @@ impl Session {
         let wanted = Places::new(location, view.machine.space());
         let is_wanted = |address| wanted.addresses().chain(here).any(|each| each == address);
         let found = runner.breakpoints.all.iter().filter(|each| {
-            matches!(&each.kind, Kind::Code(places)
+            each.lanes.is_some() == view.device.is_some()
+                && matches!(&each.kind, Kind::Code(places)
                 if places.location == wanted.location || places.addresses().any(is_wanted))
         });
         let numbers = found.map(|each| each.number.to_string()).collect::<Vec<_>>().join(" ");

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::{
     Answer, CommandError, Output, Session,
     parse::{MISUSED, nothing, options},
+    view::View,
 };
 
 /// What is shown of code that belongs to no known function.
@@ -83,20 +84,8 @@ impl Session {
     pub(super) fn instructions(&self, extent: Extent, with_bytes: bool) -> Answer {
         let view = self.view()?;
         let here = view.entry().ok().map(|entry| entry.frame.address);
-        let row = |each: acctrace_listing::Instruction| {
-            let bytes: Vec<_> = each.bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-            let (function, offset) = each.symbol.unzip();
-            InstructionRow {
-                address: each.address,
-                function,
-                offset,
-                bytes: bytes.join(" "),
-                text: each.text,
-                current: here == Some(each.address),
-            }
-        };
-        let instructions =
-            disassemble(&*view.machine, extent, self.syntax)?.into_iter().map(row).collect();
+        let mut instructions = view.instructions(extent, self.syntax)?;
+        instructions.iter_mut().for_each(|each| each.current = here == Some(each.address));
         Output::Instructions { instructions, with_bytes }.into()
     }
 
@@ -119,6 +108,36 @@ impl Session {
             debug_info: module.debug_info().is_some(),
         };
         Output::Modules { modules: space.modules().into_iter().map(row).collect() }.into()
+    }
+}
+
+impl View {
+    pub(super) fn instructions(
+        &self,
+        extent: Extent,
+        syntax: Syntax,
+    ) -> Result<Vec<InstructionRow>, CommandError> {
+        let row = |address, symbol: Option<(String, u64)>, bytes: &[u8], text| {
+            let bytes: Vec<_> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+            let (function, offset) = symbol.unzip();
+            InstructionRow {
+                address,
+                function,
+                offset,
+                bytes: bytes.join(" "),
+                text,
+                current: false,
+            }
+        };
+        let space = self.machine.space();
+        Ok(match self.device.as_ref().and_then(|device| device.instructions(&extent)) {
+            Some(listed) => (listed?.into_iter())
+                .map(|it| row(it.address, space.symbol_at(it.address), &it.bytes.0, it.text))
+                .collect(),
+            None => (disassemble(&*self.machine, extent, syntax)?.into_iter())
+                .map(|it| row(it.address, it.symbol, &it.bytes, it.text))
+                .collect(),
+        })
     }
 }
 

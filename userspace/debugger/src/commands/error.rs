@@ -115,6 +115,32 @@ pub enum CommandError {
     TooLarge(u64),
     #[error("this frame's caller is not known; use 'stepi', or a breakpoint")]
     NoCaller,
+    #[error("no kernel is on the device; at a launch, 'enter' leads into it")]
+    NoLane,
+    #[error("this lane has exited; choose another with 'focus', or 'continue'")]
+    LaneExited,
+    #[error("there is no kernel {0} on the device; 'info kernels' lists them")]
+    NoKernel(u64),
+    #[error("this launch has no {what} {index}; its last is {last}")]
+    Outside { what: &'static str, index: String, last: String },
+    #[error(
+        "a block has no lane {lane} in warp {warp}; 'info warps' and 'info devices' give their numbers"
+    )]
+    NoSuchLane { warp: u64, lane: u64 },
+    #[error(
+        "block {0} is not on the device now: it has finished, or is yet to start; 'break LOCATION block {0}' waits for it"
+    )]
+    NotResident(String),
+    #[error("this is the kernel's own frame, so there is none to return to; use 'continue'")]
+    KernelFrame,
+    #[error("this code has no source lines; use 'stepi', or start the program with --device-debug")]
+    NoLaneLine,
+    #[error(
+        "this launch only goes into a graph, and does not run now; 'continue' to the graph's launch"
+    )]
+    Captured,
+    #[error("this thread is running a kernel; step it after 'target device'")]
+    DeviceThread,
     #[error("the snapshot is in {}, but there is no core: {}", Safe(.0), .1)]
     CoreOnly(String, Box<Self>),
     #[error(transparent)]

@@ -2,13 +2,19 @@
 
 use std::{rc::Rc, sync::Arc, time::Duration};
 
-use acctrace_model::{api::Api, condition::Condition, launch::Launch, pattern::Pattern};
+use acctrace_model::{
+    api::Api,
+    condition::Condition,
+    launch::Launch,
+    pattern::{Match, Pattern},
+};
 use acctrace_saved::{About, Capture};
 use acctrace_symbols::ModuleCache;
+use crossbeam_channel::Receiver;
 
 use super::{Session, parse::parse, table::Needs, view::View};
 use crate::{
-    HostEvent, LaunchStop, Remote, StartHelper, StoppedProcess,
+    HostEvent, HostTarget, LaunchStop, Remote, StartHelper, StoppedProcess,
     device::Buffers,
     run::{Halt, HaltCause, Kind, Reason, Runner},
 };
@@ -21,7 +27,12 @@ impl Session {
         apis: &'static [&'static Api],
         max_stop: Option<Duration>,
     ) -> Self {
-        Self { runner: Some(Runner::new(remote, modules)), apis, max_stop, ..Self::default() }
+        Self {
+            runner: Some(Runner::new(remote, modules, max_stop)),
+            apis,
+            max_stop,
+            ..Self::default()
+        }
     }
 
     /// Lists the patterns and the condition that the gate came with as the first breakpoints.
@@ -58,11 +69,24 @@ impl Session {
 
     /// False when the process has died meanwhile. The stop must be resumed all the same.
     pub fn enter_launch(&mut self, LaunchStop { launch, matched, process }: LaunchStop) -> bool {
-        let entered = self.with_runner(|runner| runner.enter(process, Some((&launch, &matched))));
-        let mut about = About::of_process(launch.pid, launch.tid);
-        let buffers = self.buffers_of(&launch);
-        about.launch = Some((launch, matched));
-        self.show(entered.map(|(target, _)| View { buffers, ..View::new(Box::new(target), about) }))
+        self.kept_launch = None;
+        let entered =
+            self.with_runner(|runner| runner.enter(process, Some((&launch, &matched)), false));
+        let about = About::of_process(launch.pid, launch.tid);
+        let view =
+            entered.map(|(target, _)| self.host_view_of(target, about, Some((launch, matched))));
+        self.show(view)
+    }
+
+    fn host_view_of(
+        &mut self,
+        target: HostTarget,
+        mut about: About,
+        launch: Option<(Launch, Match)>,
+    ) -> View {
+        let buffers = launch.as_ref().and_then(|(launch, _)| self.buffers_of(launch));
+        about.launch = launch;
+        View { buffers, ..View::new(Box::new(target), about) }
     }
 
     pub(super) fn buffers_of(&mut self, launch: &Launch) -> Option<Rc<Buffers>> {
@@ -79,7 +103,7 @@ impl Session {
     /// Comes before a detach: has the helpers give back what they have borrowed, and ends them.
     pub fn close_helpers(&mut self) {
         self.with_runner(|runner| {
-            runner.links.on_resume();
+            runner.links.release_buffers();
             runner.links.clear();
         });
     }
@@ -87,14 +111,22 @@ impl Session {
     /// `None` when the process has died meanwhile.
     pub fn enter_halt(&mut self, process: Arc<StoppedProcess>) -> Option<HaltCause> {
         let about = About::of_process(process.pid(), process.tid());
-        let (target, reason) = self.with_runner(|runner| runner.enter(process, None))?;
-        let Reason { cause, hidden } = reason?;
-        self.show(Some(View { frame: hidden, hidden, ..View::new(Box::new(target), about) }));
+        let launch = self.kept_launch.take().filter(|(launch, _)| launch.tid == process.tid());
+        let (target, reason) =
+            self.with_runner(|runner| runner.enter(process, None, launch.is_some()))?;
+        let Reason { cause, hidden, lane } = reason?;
+        let view = self.host_view_of(target, about, launch);
+        self.show(Some(view));
+        if let Some(Err(error)) = lane.map(|lane| self.show_device(Some(lane))) {
+            let error = format!("the device has stopped, but cannot be shown: {error}");
+            return Some(HaltCause::Error { error });
+        }
+        self.view.iter_mut().for_each(|view| (view.frame, view.hidden) = (hidden, hidden));
         Some(cause)
     }
 
     fn show(&mut self, view: Option<View>) -> bool {
-        (self.view, self.listed) = (view, None);
+        (self.view, self.other_view, self.listed) = (view, None, None);
         self.savings.clear();
         self.view.is_some()
     }
@@ -109,10 +141,16 @@ impl Session {
                 .line_at(address)
                 .is_some_and(|span| span.addresses.start == address)
         };
-        let is_at_breakpoint = matches!(cause, HaltCause::Breakpoint { .. });
+        let is_at_breakpoint = matches!(cause, HaltCause::Breakpoint { .. } | HaltCause::Entered);
+        let device = view.device.as_ref();
+        let has_no_line = frame.as_ref().is_some_and(|frame| frame.line.is_none());
+        let hint = device.filter(|_| has_no_line && !matches!(cause, HaltCause::Step));
         Some(Halt {
             pid: view.about.pid,
-            tid: view.tid,
+            tid: self.host_view().ok()?.tid,
+            target: if device.is_some() { "device" } else { "host" },
+            focus: device.and_then(|device| device.focus(view.tid)),
+            note: hint.and_then(|device| device.hardware.debug_hint.clone()),
             process: view.about.name.clone(),
             cause,
             source_line: frame.as_ref().and_then(|frame| view.machine.source_line(frame)),
@@ -124,6 +162,27 @@ impl Session {
 
     pub fn on_event(&mut self, HostEvent(event): HostEvent) {
         self.runner.iter_mut().for_each(|runner| runner.on_event(event.clone(), &mut self.history));
+    }
+
+    /// Has a message when `on_device_woken` is due.
+    pub fn device_wakes(&self) -> Receiver<()> {
+        self.runner
+            .as_ref()
+            .map_or_else(crossbeam_channel::never, |runner| runner.links.woken.clone())
+    }
+
+    pub fn on_device_woken(&mut self) {
+        self.runner.iter_mut().for_each(|runner| runner.on_device_woken(&mut self.history));
+    }
+
+    /// How often `on_tick` is due while the process runs, if at all.
+    pub fn tick_period(&self) -> Option<Duration> {
+        self.runner.as_ref()?.tick_period()
+    }
+
+    /// Returns whether the host or the device has been left stopped for longer than a stop may last.
+    pub fn on_tick(&mut self) -> bool {
+        self.with_runner(Runner::on_tick)
     }
 
     /// Plants the breakpoints and lets the process run. Also for a stop that has vanished.
@@ -186,11 +245,13 @@ impl Session {
             }
             count += 1;
         }
-        let (view, modules) =
-            (self.view.as_ref().filter(|_| is_ended)?, &self.runner.as_ref()?.modules);
+        let (view, modules) = (
+            self.view.as_ref().filter(|view| is_ended && view.device.is_none())?,
+            &self.runner.as_ref()?.modules,
+        );
         let copy = Capture::take(&*view.machine, &view.threads_to_copy(needs_all), modules).ok()?;
         self.savings = saves.into_iter().map(|arguments| self.take_snapshot(arguments)).collect();
-        self.view.as_mut()?.machine = Box::new(copy);
+        self.view.as_mut()?.machine = std::rc::Rc::new(copy);
         Some(count)
     }
 }

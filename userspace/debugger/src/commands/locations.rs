@@ -1,9 +1,9 @@
 //! From what the user calls a place in the code to that place.
 
-use acctrace_listing::{SourceFile, Syntax, disassemble};
-use acctrace_symbols::{AddressSpace, Machine};
+use acctrace_listing::{SourceFile, Syntax};
+use acctrace_symbols::AddressSpace;
 
-use super::{CommandError, Session, code::function_code};
+use super::{CommandError, Session, code::function_code, view::View};
 use crate::run::{Location, Places};
 
 impl Session {
@@ -45,11 +45,12 @@ impl Session {
             ),
             _ => self.location(text)?,
         };
-        let machine = &*self.view()?.machine;
-        let (space, places) = (machine.space(), Places::new(location.clone(), machine.space()));
+        let view = self.view()?;
+        let space = view.machine.space();
+        let places = Places::new(location.clone(), space);
         let is_missing = places.addresses().next().is_none();
         match location {
-            Location::Address(address) if is_missing || !starts_instruction(machine, address) => {
+            Location::Address(address) if is_missing || !starts_instruction(view, address) => {
                 Err(CommandError::NoInstruction(address))
             }
             Location::Line { file, .. } | Location::FunctionIn { file, .. }
@@ -114,7 +115,8 @@ fn compiled_path(space: &AddressSpace, file: &str) -> Option<String> {
 }
 
 /// A trap within an instruction would change what the program does.
-fn starts_instruction(machine: &dyn Machine, address: u64) -> bool {
+fn starts_instruction(view: &View, address: u64) -> bool {
+    let machine = &view.machine;
     let by_unwind_table = || {
         let module = machine.space().module_at(address)?;
         Some(
@@ -126,7 +128,8 @@ fn starts_instruction(machine: &dyn Machine, address: u64) -> bool {
     };
     let start =
         function_code(machine.space(), address).map(|code| code.start).or_else(by_unwind_table);
-    let listed = start.and_then(|start| disassemble(machine, start..address + 1, Syntax::Att).ok());
+    let listed =
+        start.and_then(|start| view.instructions((start..address + 1).into(), Syntax::Att).ok());
     listed
         .is_some_and(|instructions| instructions.last().is_some_and(|last| last.address == address))
 }

@@ -4,6 +4,7 @@ mod breaking;
 mod changing;
 mod code;
 mod dump;
+mod device;
 mod error;
 mod examine;
 mod facts;

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::{
     code::{InstructionRow, ModuleRow},
     dump::Dumped,
+    device::{DeviceRow, KernelRow, LaneRow, SpaceRow, TargetRow, WarpRow},
     examine::Row,
     facts::Facts,
     registers::OtherRegister,
@@ -18,7 +19,7 @@ use super::{
     source::SourceLine,
     stats::Stats,
 };
-use crate::run::BreakpointRow;
+use crate::{LaneFocus, run::BreakpointRow};
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
@@ -123,6 +124,39 @@ pub enum Output {
         snapshot: SavedFile,
         core: Option<SavedFile>,
         threads: usize,
+    },
+    Targets {
+        targets: Vec<TargetRow>,
+    },
+    /// Where the current target stands.
+    Place {
+        target: &'static str,
+        tid: u32,
+        focus: Option<LaneFocus>,
+        frame: Option<Frame>,
+        source_line: Option<String>,
+        note: Option<String>,
+    },
+    Devices {
+        devices: Vec<DeviceRow>,
+    },
+    Spaces {
+        spaces: Vec<SpaceRow>,
+    },
+    Kernels {
+        kernels: Vec<KernelRow>,
+    },
+    Warps {
+        warps: Vec<WarpRow>,
+        truncated: bool,
+    },
+    Lanes {
+        lanes: Vec<LaneRow>,
+        truncated: bool,
+    },
+    LaneRegisters {
+        registers: Vec<Register>,
+        warp_registers: Vec<Register>,
     },
 }
 

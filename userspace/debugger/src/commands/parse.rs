@@ -66,7 +66,9 @@ fn unknown(line: &str) -> CommandError {
 /// Whether `thread apply` can run it.
 pub(super) fn is_about_one_thread(line: &str) -> Result<bool, CommandError> {
     let usage = parse(line)?.0.usage;
-    let others = COMMANDS.iter().filter(|(topic, _)| matches!(*topic, "Running" | "The session"));
+    let others = COMMANDS
+        .iter()
+        .filter(|(topic, _)| matches!(*topic, "The device" | "Running" | "The session"));
     let is_other = others.flat_map(|(_, commands)| *commands).any(|each| each.usage == usage);
     Ok(!is_other && !usage.starts_with("thread apply"))
 }

@@ -1,10 +1,12 @@
 //! The registers of a frame.
 
+use acctrace_model::target::Register;
 use acctrace_symbols::FrameRegisters;
 use acctrace_values::{Format, History};
 use serde::Serialize;
 
-use super::{Answer, CommandError, Output, Session, values::expression};
+use super::{Answer, CommandError, Output, Session, values::expression, view::View};
+use crate::device::{DeviceTarget, register_name};
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
@@ -16,6 +18,9 @@ pub struct OtherRegister {
 impl Session {
     pub(super) fn info_registers(&mut self, names: &str) -> Answer {
         let view = self.view()?;
+        if let Some(device) = &view.device {
+            return lane_registers(view, device, names);
+        }
         let mut registers = view.machine.registers(view.tid)?;
         if view.frame > 0 {
             let frame = view.entry()?.activation.ok_or(CommandError::NoRegisters)?;
@@ -67,4 +72,33 @@ impl Session {
             Ok(OtherRegister { name: name.into(), text: scope.show(&value, Format::default()) })
         })
     }
+}
+
+/// In a caller's frame, only those that the back end has recovered.
+fn lane_registers(view: &View, device: &DeviceTarget, names: &str) -> Answer {
+    let mut all = device.all_registers(view.tid)?;
+    if let Some(frame) = view.entry().ok().and_then(|it| it.activation).filter(|it| it.level > 0) {
+        let recovered = &device.frames(view.tid)?[frame.level].registers;
+        all.retain(|each| recovered.iter().any(|it| it.name.as_ref() == Some(&each.name)));
+        let (name, value) = ("pc".into(), frame.at.address);
+        all.insert(0, acctrace_helper::Register { name, value, per_warp: false });
+    }
+    let find = |written: &str| {
+        let name = written.trim_start_matches('$');
+        let pc = || {
+            let value = view.entry().ok().filter(|_| name == "pc")?.frame.address;
+            Some(acctrace_helper::Register { name: name.into(), value, per_warp: false })
+        };
+        let found = all.iter().find(|each| each.name.eq_ignore_ascii_case(name)).cloned();
+        found.or_else(pc).ok_or_else(|| CommandError::Register(name.into()))
+    };
+    let chosen: Vec<_> = names.split_whitespace().map(find).collect::<Result<_, _>>()?;
+    let [registers, warp_registers] = [false, true].map(|per_warp| {
+        let listed = if chosen.is_empty() { &all } else { &chosen };
+        let named = |each: &acctrace_helper::Register| {
+            Some(Register { name: register_name(&each.name)?, value: each.value })
+        };
+        listed.iter().filter(|each| each.per_warp == per_warp).filter_map(named).collect()
+    });
+    Output::LaneRegisters { registers, warp_registers }.into()
 }

@@ -85,7 +85,8 @@ impl Session {
         to: Destinations,
         progress: &dyn Fn(u64, u64),
     ) -> Result<Saving, CommandError> {
-        let (runner, view) = self.live_parts()?;
+        let (runner, view) =
+            (self.runner.as_ref().ok_or(CommandError::NotLive)?, self.host_view()?);
         let capture = Capture::take(&*view.machine, &view.threads_to_copy(true), &runner.modules)?;
         let keep_going = |done, total| {
             progress(done, total);
@@ -111,6 +112,9 @@ impl Session {
             return Err(MISUSED);
         }
         let path = (!path.is_empty()).then(|| Path::new(path));
+        if self.is_on_device() {
+            self.live_parts()?.0.notes.push("a snapshot has the host, and not the device".into());
+        }
         self.save(Destinations::prepare(path, with_core.is_some(), pid)?, &|_, _| {})
     }
 

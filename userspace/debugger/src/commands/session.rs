@@ -45,6 +45,10 @@ pub struct Caller {
 pub struct Session {
     /// `None` before the first stop.
     pub(super) view: Option<View>,
+    /// That of the target which is not the current one.
+    pub(super) other_view: Option<View>,
+    /// The launch that stays held while the device runs alone.
+    pub(super) kept_launch: Option<(Launch, Match)>,
     /// `None` unless the session is live.
     pub(super) runner: Option<Runner>,
     pub(super) apis: &'static [&'static Api],
@@ -100,11 +104,11 @@ impl Session {
 
     /// The process and the launch, as of the current stop.
     pub fn about(&self) -> Option<&About> {
-        self.view.as_ref().map(|view| &view.about)
+        self.host_view().ok().map(|view| &view.about)
     }
 
     pub fn space(&self) -> Option<&AddressSpace> {
-        self.view.as_ref().map(|view| view.machine.space())
+        self.host_view().ok().map(|view| view.machine.space())
     }
 
     pub(super) fn view(&self) -> Result<&View, TargetError> {
@@ -126,7 +130,9 @@ impl Session {
         if self.is_saved {
             Err(CommandError::NotLive)
         } else {
-            Ok(Outcome::Hold(limit.unwrap_or(self.max_stop)))
+            let limit = limit.unwrap_or(self.max_stop);
+            self.runner.iter_mut().for_each(|runner| runner.limit_stop(limit));
+            Ok(Outcome::Hold(limit))
         }
     }
 }

@@ -65,7 +65,9 @@ impl Session {
 
     pub(super) fn info_launch(&mut self, rest: &str) -> Answer {
         nothing(rest)?;
-        let (launch, matched) = self.view()?.about.launch.clone().ok_or(CommandError::NoLaunch)?;
+        let views = [&self.view, &self.other_view].into_iter().flatten();
+        let launch = views.into_iter().find_map(|view| view.about.launch.clone());
+        let (launch, matched) = self.view().map(|_| launch)?.ok_or(CommandError::NoLaunch)?;
         Output::Launch { launch: launch.into(), matched }.into()
     }
 

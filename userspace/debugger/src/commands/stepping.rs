@@ -21,6 +21,7 @@ impl Session {
         let is_here = |address| frames.first().is_some_and(|frame| frame.address == address);
         let met = runner.breakpoints.all.iter_mut().filter(|each| {
             each.is_enabled
+                && each.lanes.is_some() == view.device.is_some()
                 && matches!(&each.kind, Kind::Code(places) if places.addresses().any(is_here))
         });
         match met.map(|each| each.ignored = passed).count() {
@@ -30,14 +31,18 @@ impl Session {
     }
 
     pub(super) fn advance(&mut self, location: &str) -> Answer {
-        let tid = self.live_parts()?.1.tid;
+        let (tid, lanes) = (self.live_parts()?.1.tid, self.own_lane());
+        if self.is_on_device() && lanes.is_none() {
+            return Err(CommandError::NoLane);
+        }
+        let tid = lanes.is_none().then_some(tid);
         let places = self.places(Some(location).filter(|text| !text.is_empty()).ok_or(MISUSED)?)?;
         if places.addresses().next().is_none() {
             return Err(CommandError::NotFound(location.into()));
         }
         let breakpoints = &mut self.live_parts()?.0.breakpoints;
         let number = breakpoints.add(Kind::Code(places), None, true);
-        breakpoints.get(number).into_iter().for_each(|each| each.tid = Some(tid));
+        breakpoints.get(number).into_iter().for_each(|each| (each.tid, each.lanes) = (tid, lanes));
         self.confirm(number)?;
         self.destination = Some(number);
         Ok(Outcome::Continue)
@@ -68,6 +73,9 @@ impl Session {
     }
 
     fn make_for(&mut self, goal: Goal, times: u32) -> Answer {
+        if self.is_on_device() {
+            return self.step_lane(goal, times);
+        }
         let apis = self.apis;
         let (runner, view) = self.live_parts()?;
         view.machine.registers(view.tid)?;

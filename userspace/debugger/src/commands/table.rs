@@ -1,7 +1,7 @@
 //! The commands: how each is spelled, what it needs of the process, and who carries it out.
 
 use super::{Answer, Outcome, Session, stacks::DEFAULT_FRAMES};
-use crate::run::Goal;
+use crate::run::{Goal, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Needs {
@@ -73,6 +73,18 @@ commands! {
     ["up"] "up [COUNT]" Stack "go to the caller's frame" |s, count| s.move_frame(count, 1),
     ["down"] "down [COUNT]" Stack "go to the callee's frame" |s, count| s.move_frame(count, -1),
     ;
+    "The device":
+    ["info targets", "i targets", "info target"] "info targets" Process "the host and the device, and the state of each" Session::info_targets,
+    ["target"] "target [host|device]" Process "show or choose the one that commands are about" Session::choose_target,
+    ["enter"] "enter" Process "let the held launch go on, and stop at its first instruction" Session::enter,
+    ["focus"] "focus [block X,Y,Z] [thread X,Y,Z]" Process
+        "show or choose the lane; also 'kernel ID', 'warp N', 'lane N'" Session::focus,
+    ["info devices", "i devices", "info device"] "info devices" Process "the devices of the process" Session::info_devices,
+    ["info kernels", "i kernels", "info kernel"] "info kernels" Process "the kernels in flight" Session::info_kernels,
+    ["info warps", "i warps"] "info warps [kernel ID] [block X,Y,Z]" Process "their warps, as ranges" Session::info_warps,
+    ["info lanes", "i lanes"] "info lanes [kernel ID] [block X,Y,Z]" Process "their lanes, as ranges" Session::info_lanes,
+    ["info spaces", "i spaces"] "info spaces" Process "the address spaces, as in x/4f shared#0x10" Session::info_spaces,
+    ;
     "Values":
     ["info args", "i args"] "info args" Process "the frame's arguments" |s, rest| s.variables(rest, true),
     ["info locals", "i locals", "i lo"] "info locals" Process
@@ -107,7 +119,7 @@ commands! {
     ;
     "Breakpoints":
     ["break", "b", "br"] "break [LOCATION] [if CONDITION]" Process
-        "stop at [FILE:]FUNCTION, [FILE:]LINE, +LINES or *ADDRESS; add 'thread N' for one thread" |s, rest| s.add_breakpoint(rest, false),
+        "stop at [FILE:]FUNCTION, [FILE:]LINE, +LINES or *ADDRESS; add 'thread N' for one thread, or on the device 'block X,Y,Z thread X,Y,Z'" |s, rest| s.add_breakpoint(rest, false),
     ["tbreak", "tb"] "tbreak [LOCATION] [if CONDITION]" Process "the same, once" |s, rest| s.add_breakpoint(rest, true),
     ["break-on-launch", "catch launch"] "break-on-launch PATTERN [if CONDITION]" Process
         "stop at launches that match; also 'break launch PATTERN'" |s, rest| s.add_launch_breakpoint(rest, false),
@@ -127,6 +139,10 @@ commands! {
     "Running":
     ["continue", "c", "cont"] "continue" Ending "run to the next stop" Session::go_on,
     ["continue", "c", "cont"] "continue COUNT" Process "run to this breakpoint's COUNTth next hit" Session::go_past,
+    ["continue host", "c host", "cont host"] "continue host [TIME]" Process
+        "run the host, and leave the device stopped" |s, time| s.go_alone(time, Side::Host),
+    ["continue device", "c device", "cont device"] "continue device [TIME]" Process
+        "run the device, and leave the host stopped" |s, time| s.go_alone(time, Side::Device),
     ["advance", "until", "adv", "u"] "advance LOCATION" Process
         "run until this thread is there, or to an earlier stop" Session::advance,
     ["next", "n"] "next [COUNT]" Process

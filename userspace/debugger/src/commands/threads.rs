@@ -36,11 +36,17 @@ impl Session {
 
     pub(super) fn info_threads(&mut self, rest: &str) -> Answer {
         let view = nothing(rest).and(Ok(self.view()?))?;
+        if view.device.is_some() {
+            return self.info_lanes("block");
+        }
         Output::Threads { threads: view.numbered_threads().map(|each| view.row(each)).collect() }
             .into()
     }
 
     pub(super) fn thread(&mut self, wanted: &str) -> Answer {
+        if self.is_on_device() && wanted.contains(',') {
+            return self.focus(&format!("thread {wanted}"));
+        }
         let view = self.view_mut()?;
         let chosen = match wanted {
             "" => view.thread_with(view.tid)?,
@@ -48,6 +54,9 @@ impl Session {
         };
         if std::mem::replace(&mut view.tid, chosen.1.tid) != chosen.1.tid {
             (view.frame, view.hidden) = (0, 0);
+        }
+        if view.device.is_some() {
+            return self.current_place(None);
         }
         Output::Thread { thread: view.row(chosen).into() }.into()
     }

@@ -8,7 +8,7 @@ use acctrace_symbols::{AddressSpace, Machine, ModuleCache, Process, Stack, Stack
 use acctrace_values::Scope;
 
 use super::{CommandError, launch_memory::LaunchMemory, parameters::Parameters};
-use crate::device::Buffers;
+use crate::device::{Buffers, DeviceTarget};
 
 /// A value may depend on what the frame's callers passed.
 const CALLERS: usize = 8;
@@ -16,7 +16,9 @@ const CALLERS: usize = 8;
 pub(super) const NEARBY_FRAMES: usize = 24;
 
 pub(super) struct View {
-    pub(super) machine: Box<dyn Machine>,
+    pub(super) machine: Rc<dyn Machine>,
+    /// The same, if it is the device.
+    pub(super) device: Option<Rc<DeviceTarget>>,
     pub(super) about: About,
     pub(super) tid: u32,
     pub(super) frame: usize,
@@ -28,7 +30,11 @@ pub(super) struct View {
 
 impl View {
     pub(super) fn new(machine: Box<dyn Machine>, about: About) -> Self {
-        Self { machine, tid: about.tid, about, frame: 0, hidden: 0, buffers: None }
+        Self::sharing(machine.into(), about)
+    }
+
+    pub(super) fn sharing(machine: Rc<dyn Machine>, about: About) -> Self {
+        Self { machine, device: None, tid: about.tid, about, frame: 0, hidden: 0, buffers: None }
     }
 
     /// Reaches to the current frame at least, unless the stack has changed.
@@ -62,7 +68,11 @@ impl View {
         parameters: &Parameters<'_>,
         work: impl FnOnce(&Scope<'_>) -> Result<T, CommandError>,
     ) -> Result<T, CommandError> {
-        let parameter = |name: &str| parameters.find(name);
+        let block = self.device.as_ref().and_then(|device| device.block.as_ref());
+        let parameter = |name: &str| match block {
+            Some(block) => block.builtin(self.tid, name),
+            None => parameters.find(name),
+        };
         let stack = self.stack().or_else(|error| match error {
             TargetError::ThreadRunning(_) => Ok(Stack::default()),
             error => Err(error),

@@ -7,7 +7,7 @@ use acctrace_helper::{Buffer, Bytes, Contents, Launch, MAX_READ_BYTES, Request};
 use super::{DeviceError, Link};
 
 pub(crate) struct Buffers {
-    link: Rc<Link>,
+    pub(crate) link: Rc<Link>,
     launch: Launch,
     known: RefCell<HashMap<u64, Buffer>>,
 }

@@ -14,6 +14,10 @@ pub enum DeviceError {
     Unable { backend: &'static str, what: &'static str },
     #[error("the process has loaded no accelerator runtime that acctrace knows")]
     NoRuntime,
+    #[error("this device runs on the process's own threads, so leave out '--stop thread'")]
+    NeedsAllThreads,
+    #[error("the device breakpoints are in the {0} back end; delete them first")]
+    OtherBackend(&'static str),
 }
 
 impl From<DeviceError> for TargetError {

@@ -66,6 +66,14 @@ impl Link {
         })
     }
 
+    pub(crate) fn is_mock(&self) -> bool {
+        matches!(&*self.connection.borrow(), Some(Ok(connection)) if connection.greeting.mock)
+    }
+
+    pub(crate) fn note(&self, text: String) {
+        self.services.borrow_mut().notes.push(text);
+    }
+
     pub(crate) fn failure(&self) -> Option<DeviceError> {
         let cause = self.connection.borrow().as_ref()?.as_ref().err()?.clone();
         Some(DeviceError::Lost { backend: self.backend, cause })

@@ -52,12 +52,28 @@ impl Links {
         self.stop = Some(stop);
     }
 
+    pub(crate) fn release_buffers(&self) {
+        self.all.iter().for_each(|link| link.release_buffers());
+    }
+
     pub(crate) fn on_resume(&mut self) {
         self.stop = None;
-        for link in &self.all {
-            link.release_buffers();
-            link.services.borrow_mut().on_resume();
-        }
+        self.all.iter().for_each(|link| link.services.borrow_mut().on_resume());
+    }
+
+    /// Has the session poll, once it has seen to what else is waiting.
+    pub(crate) fn wake(&self) {
+        let _ = self.wake.try_send(());
+    }
+
+    pub(crate) fn stopped_process(&self) -> Option<Arc<StoppedProcess>> {
+        self.stop.as_ref().map(|stop| stop.process.clone())
+    }
+
+    /// Ends its helper. The next to ask gets a new one.
+    pub(crate) fn close(&mut self, link: &Rc<Link>) {
+        self.all.retain(|each| !Rc::ptr_eq(each, link));
+        link.close();
     }
 
     /// Ends the helpers.

@@ -5,7 +5,7 @@ use acctrace_symbols::{AddressSpace, StackFrame};
 use acctrace_values::Expression;
 use serde::Serialize;
 
-use super::{Places, Watchpoint};
+use super::{LaneFilter, Places, Watchpoint};
 use crate::control::LaunchBreakpoint;
 
 pub(crate) enum Kind {
@@ -20,6 +20,8 @@ pub(crate) struct Breakpoint {
     pub(crate) condition: Option<Expression>,
     /// The only thread that it stops.
     pub(crate) tid: Option<u32>,
+    /// Set when it is on the device.
+    pub(crate) lanes: Option<LaneFilter>,
     pub(crate) is_enabled: bool,
     pub(crate) is_temporary: bool,
     pub(crate) hits: u64,
@@ -47,6 +49,7 @@ impl Breakpoints {
             kind,
             condition,
             tid: None,
+            lanes: None,
             is_enabled: true,
             is_temporary,
             hits: 0,
@@ -92,6 +95,11 @@ pub struct BreakpointRow {
     pub condition: Option<String>,
     /// The only thread that it stops.
     pub tid: Option<u32>,
+    /// `host` or `device`.
+    pub target: &'static str,
+    /// The only block, and the only thread of a block, that it stops.
+    pub block: Option<[u64; 3]>,
+    pub thread: Option<[u64; 3]>,
     pub enabled: bool,
     pub temporary: bool,
     /// No loaded code has the location yet.
@@ -128,6 +136,9 @@ impl Breakpoint {
             what,
             condition,
             tid: self.tid,
+            target: if self.lanes.is_some() { "device" } else { "host" },
+            block: self.lanes.and_then(|lanes| lanes.block),
+            thread: self.lanes.and_then(|lanes| lanes.thread),
             enabled: self.is_enabled,
             temporary: self.is_temporary,
             pending: matches!(self.kind, Kind::Code(_)) && addresses.is_empty(),

@@ -5,6 +5,8 @@ use std::fmt;
 use acctrace_model::{target::Frame, text::Safe};
 use serde::Serialize;
 
+use crate::LaneFocus;
+
 /// Its values are as `print` shows them, and so safe for a terminal.
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "cause", rename_all = "snake_case")]
@@ -35,6 +37,17 @@ pub enum HaltCause {
         signal: String,
         address: Option<String>,
     },
+    /// The launch of an `enter` is at its first instruction.
+    Entered,
+    /// Of a lane, with the address that it touched.
+    Fault {
+        description: String,
+        address: Option<String>,
+    },
+    /// The lane that was stepping has left its kernel.
+    LaneExited,
+    /// The device ran alone, and has no work left.
+    DeviceIdle,
     /// A condition or a step could not be carried out.
     Error {
         error: String,
@@ -51,6 +64,12 @@ pub struct Halt {
     pub cause: HaltCause,
     pub frame: Option<Frame>,
     pub source_line: Option<String>,
+    /// `host` or `device`: the one that `frame` is in.
+    pub target: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub focus: Option<LaneFocus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// The thread stands within a line, so its address is shown.
     #[serde(skip)]
     pub(crate) is_within_line: bool,
@@ -61,10 +80,21 @@ impl fmt::Display for Halt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { pid, tid, process, cause, .. } = self;
         let is_expected = matches!(cause, HaltCause::Step | HaltCause::Finish { .. });
-        if !is_expected {
-            write!(f, "Process {pid} ({}), thread {tid}, stopped", Safe(process))?;
+        match &self.focus {
+            _ if is_expected => {}
+            Some(focus) => write!(f, "{focus}, stopped")?,
+            None => write!(f, "Process {pid} ({}), thread {tid}, stopped", Safe(process))?,
         }
+        let about = |address: &Option<String>| {
+            address.as_ref().map(|address| format!(" for address {address}")).unwrap_or_default()
+        };
         match cause {
+            HaltCause::Entered => writeln!(f, " at its entry")?,
+            HaltCause::Fault { description, address } => {
+                writeln!(f, " at a fault: {}{}", Safe(description), about(address))?
+            }
+            HaltCause::LaneExited => writeln!(f, ": it has left the kernel")?,
+            HaltCause::DeviceIdle => writeln!(f, ": the device has finished its work")?,
             HaltCause::Attach | HaltCause::Interrupt => writeln!(f)?,
             HaltCause::Breakpoint { breakpoint } => writeln!(f, " at breakpoint {breakpoint}")?,
             HaltCause::Watchpoint { breakpoint, expression, old_value, new_value } => {
@@ -78,8 +108,7 @@ impl fmt::Display for Halt {
                 writeln!(f, ": watchpoint {breakpoint} is deleted, since its frame has returned")?
             }
             HaltCause::Signal { signal, address } => {
-                let about = address.as_ref().map(|address| format!(" for address {address}"));
-                writeln!(f, " at {signal}{}, which will end it", about.unwrap_or_default())?
+                writeln!(f, " at {signal}{}, which will end it", about(address))?
             }
             HaltCause::Error { error } => writeln!(f, ": {error}")?,
             HaltCause::Step | HaltCause::Finish { .. } => {}
@@ -94,6 +123,7 @@ impl fmt::Display for Halt {
                 writeln!(f, "  {number:>5}  {}", Safe(line))?;
             }
         }
+        self.note.iter().try_for_each(|note| writeln!(f, "  ({})", Safe(note)))?;
         match cause {
             HaltCause::Finish { returned: Some(value) } => writeln!(f, "Value returned is {value}"),
             _ => Ok(()),

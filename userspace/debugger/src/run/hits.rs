@@ -3,16 +3,16 @@
 use acctrace_model::text::Safe;
 use acctrace_ptrace::{Cause, Motion, Registers};
 use acctrace_symbols::{Machine, native_stack};
-use acctrace_values::{Expression, Format, History, Scope, Value, ValueError};
+use acctrace_values::{Expression, Format, History, Scope, Type, Value, ValueError};
 use nix::sys::signal::Signal;
 
 use super::{
-    Breakpoint, Goal, HaltCause, Kind, Reason, Runner,
+    Breakpoint, Breakpoints, Goal, HaltCause, Kind, Reason, Runner,
     plan::{Plan, Progress, Then},
 };
 
 /// Enough for a condition, whose values may depend on what the callers passed.
-const FRAMES: usize = 4;
+pub(super) const FRAMES: usize = 4;
 
 pub(super) enum Verdict {
     Go(Motion),
@@ -32,22 +32,14 @@ impl Runner {
             return Verdict::Halt(HaltCause::Interrupt.into());
         }
         if let Cause::Signal { number, address } = *cause {
-            let signal = Signal::try_from(number).map_or("a signal", Signal::as_str).into();
+            let signal = signal_name(number);
             return Verdict::Halt(
                 HaltCause::Signal { signal, address: address.map(|at| format!("{at:#x}")) }.into(),
             );
         }
-        let (mut found, mut spent) = (None, Vec::new());
-        for breakpoint in self.breakpoints.all.iter_mut() {
-            let Some(hit) = breakpoint.on_trap(machine, tid, cause, registers, history) else {
-                continue;
-            };
-            if breakpoint.is_temporary || matches!(hit.cause, HaltCause::OutOfScope { .. }) {
-                spent.push(breakpoint.number);
-            }
-            found.get_or_insert(hit);
-        }
-        spent.into_iter().for_each(|number| self.breakpoints.remove(number));
+        let mut found = self
+            .breakpoints
+            .first_hit(|each| each.on_trap(machine, tid, cause, registers, history));
         // A breakpoint where a `finish` ends must not cost it its result.
         let has_finished = |plan: &Plan| {
             plan.goal == Goal::Finish
@@ -110,22 +102,46 @@ impl Runner {
         if by_name.is_some() {
             history.record(Value::integer(registers.rax, 4, true));
         }
-        let by_type = || {
-            let scope = Scope::new(machine, tid, &stack, 0);
-            Some(match scope.returned(&return_type?) {
-                Ok(value) => {
-                    let text = scope.show(&value, Format::default());
-                    format!("${} = {text}", history.record(value))
-                }
-                Err(error) => format!("not known: {error}"),
-            })
-        };
+        let by_type =
+            || Some(returned(&Scope::new(machine, tid, &stack, 0), &return_type?, history));
         let cause = match goal {
             Goal::Finish if has_escaped => HaltCause::Finish { returned: None },
             Goal::Finish => HaltCause::Finish { returned: by_name.or_else(by_type) },
             _ => HaltCause::Step,
         };
-        Verdict::Halt(Reason { cause, hidden })
+        Verdict::Halt(Reason { hidden, ..cause.into() })
+    }
+}
+
+pub(super) fn signal_name(number: i32) -> String {
+    Signal::try_from(number).map_or("a signal", Signal::as_str).into()
+}
+
+/// What a function has just returned, which goes into the history.
+pub(super) fn returned(scope: &Scope<'_>, ty: &Type, history: &mut History) -> String {
+    match scope.returned(ty) {
+        Ok(value) => {
+            let text = scope.show(&value, Format::default());
+            format!("${} = {text}", history.record(value))
+        }
+        Err(error) => format!("not known: {error}"),
+    }
+}
+
+impl Breakpoints {
+    /// Lets each count its hit, and removes those that are spent with it.
+    pub(super) fn first_hit(
+        &mut self,
+        mut judge: impl FnMut(&mut Breakpoint) -> Option<Reason>,
+    ) -> Option<Reason> {
+        let mut found = None;
+        self.all.retain_mut(|breakpoint| {
+            let Some(hit) = judge(breakpoint) else { return true };
+            let is_gone = matches!(hit.cause, HaltCause::OutOfScope { .. });
+            found.get_or_insert(hit);
+            !breakpoint.is_temporary && !is_gone
+        });
+        found
     }
 }
 
@@ -140,6 +156,7 @@ impl Breakpoint {
     ) -> Option<Reason> {
         let breakpoint = self.number;
         let is_met = match (&self.kind, cause) {
+            _ if self.lanes.is_some() => false,
             (Kind::Watch(each), _)
                 if each.scope.is_some_and(|end| end.is_reached(tid, registers)) =>
             {
@@ -153,15 +170,28 @@ impl Breakpoint {
             }
             _ => false,
         };
-        (is_met && self.is_enabled && self.tid.is_none_or(|only| only == tid)).then_some(())?;
+        (is_met && self.tid.is_none_or(|only| only == tid)).then_some(())?;
+        self.on_hit((machine, tid, registers.rip), &|_| None, history)
+    }
+
+    /// The thread has met it at that address. `names` are for the condition.
+    pub(super) fn on_hit(
+        &mut self,
+        (machine, tid, address): (&dyn Machine, u32, u64),
+        names: &dyn Fn(&str) -> Option<Value>,
+        history: &mut History,
+    ) -> Option<Reason> {
+        let breakpoint = self.is_enabled.then_some(self.number)?;
         let hidden = match &self.kind {
-            Kind::Code(places) => places.location.hidden_at(machine.space(), registers.rip),
+            Kind::Code(places) => places.location.hidden_at(machine.space(), address),
             _ => 0,
         };
-        let stack =
-            self.condition.as_ref().and_then(|_| native_stack(machine, tid, hidden + FRAMES).ok());
+        let stack = self.condition.as_ref().and_then(|_| match machine.lanes() {
+            Some(_) => machine.stack(tid, hidden + FRAMES).ok(),
+            None => native_stack(machine, tid, hidden + FRAMES).ok(),
+        });
         let stack = stack.unwrap_or_default();
-        let scope = Scope::new(machine, tid, &stack, hidden);
+        let scope = Scope::new(machine, tid, &stack, hidden).with_names(names);
         let mut hit = HaltCause::Breakpoint { breakpoint };
         if let Kind::Watch(watchpoint) = &mut self.kind {
             let new = scope.reread(&watchpoint.value);
@@ -194,6 +224,6 @@ impl Breakpoint {
         self.hits += 1;
         let is_ignored = self.ignored > 0;
         self.ignored -= u64::from(is_ignored);
-        (!is_ignored).then_some(Reason { cause: hit, hidden })
+        (!is_ignored).then_some(Reason { hidden, ..hit.into() })
     }
 }

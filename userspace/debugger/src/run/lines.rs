@@ -6,7 +6,7 @@ use acctrace_symbols::{Activation, AddressSpace, Machine, StackFrame, activation
 use super::{
     Goal, Return,
     plan::{Plan, Progress, Then},
-    position::{Position, same_line},
+    position::Position,
 };
 
 /// How far up the frame that is being stepped in is looked for. Only recursion within one line
@@ -40,12 +40,13 @@ impl Plan {
             if self.goal == Goal::Finish {
                 return Some(Progress::Done { hidden: 0 });
             }
-            let call = StackFrame { address, lookup_address: address.wrapping_sub(1) };
-            self.origin = Position::at(space, call, cfa);
-            self.origin.forget_line();
+            self.origin = Position::after_return(space, address, cfa);
         }
         self.in_stub = false;
-        Some(self.in_frame(space, address, now))
+        Some(match self.origin.progress(self.goal, space, address, now) {
+            Ok(hidden) => Progress::Done { hidden },
+            Err(range) => Progress::Go(self.step(range)),
+        })
     }
 
     fn in_callee(&mut self, machine: &dyn Machine, address: u64, origin: u64) -> Option<Progress> {
@@ -77,29 +78,6 @@ impl Plan {
             caller
         };
         Some(Progress::Go(self.wait(Return::to(self.tid, back)?, Then::Look)))
-    }
-
-    fn in_frame(&mut self, space: &AddressSpace, address: u64, now: Position) -> Progress {
-        let Some(span) = space.line_at(address) else { return Progress::Done { hidden: 0 } };
-        let shared = now.shared_with(&self.origin);
-        let (inlined, is_within) = (now.chain.len() - shared, shared == self.origin.chain.len());
-        let is_same_line =
-            is_within && same_line(&now.chain[shared - 1], &self.origin.chain[shared - 1]);
-        let (has_line, is_at_start) = (span.line != 0, address == span.addresses.start);
-        let is_stop = has_line && is_at_start && span.is_statement;
-        match self.goal {
-            Goal::Finish if !is_within => return Progress::Done { hidden: inlined },
-            Goal::Finish => {}
-            Goal::Line { into: true } if is_same_line && inlined > 0 && has_line => {
-                return Progress::Done { hidden: inlined - 1 };
-            }
-            _ if is_same_line => {}
-            _ if is_stop => return Progress::Done { hidden: inlined },
-            // In the middle of a line, that line is the one to finish.
-            _ if has_line && !is_at_start && inlined == 0 => self.origin = now,
-            _ => {}
-        }
-        Progress::Go(self.step(span.addresses))
     }
 }
 

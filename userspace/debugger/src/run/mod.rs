@@ -5,6 +5,7 @@
 
 mod breakpoints;
 mod glance;
+mod device;
 mod halt;
 mod hits;
 mod hooks;
@@ -16,10 +17,10 @@ mod position;
 mod stops;
 mod watchpoint;
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use acctrace_model::api::Api;
-use acctrace_ptrace::{Event, Motion, Owner, PlantError, Registers, Traps};
+use acctrace_ptrace::{Cause, Event, Motion, Owner, PlantError, Registers, Traps};
 use acctrace_symbols::{Activation, AddressSpace, Machine, ModuleCache};
 use acctrace_values::History;
 
@@ -30,11 +31,12 @@ pub use self::{
 };
 pub(crate) use self::{
     breakpoints::{Breakpoint, Breakpoints, Kind},
+    device::{DeviceRun, LaneFilter, Side},
     location::{Location, Places},
     plan::Goal,
     watchpoint::Watchpoint,
 };
-use self::{hits::Verdict, hooks::Hooks, plan::Plan};
+use self::{device::Alone, hits::Verdict, hooks::Hooks, plan::Plan};
 use crate::{Extent, HostTarget, Remote, StoppedProcess, control::Focus, device::Links};
 
 pub(crate) struct Runner {
@@ -42,6 +44,12 @@ pub(crate) struct Runner {
     pub(crate) modules: ModuleCache,
     pub(crate) breakpoints: Breakpoints,
     pub(crate) links: Links,
+    /// `None` until a command needs it.
+    pub(crate) device: Option<DeviceRun>,
+    alone: Option<Alone>,
+    max_stop: Option<Duration>,
+    /// Of the current stop.
+    stop_limit: Option<Duration>,
     /// For the user, about what has happened meanwhile.
     pub(crate) notes: Vec<String>,
     /// The breakpoint that a glance has found the next launch stop to be for.
@@ -78,11 +86,13 @@ pub(crate) struct Reason {
     pub(crate) cause: HaltCause,
     /// How many inlined functions begin here, and count as not yet entered.
     pub(crate) hidden: usize,
+    /// Set when the stop is about a lane of the device.
+    pub(crate) lane: Option<acctrace_helper::Thread>,
 }
 
 impl From<HaltCause> for Reason {
     fn from(cause: HaltCause) -> Self {
-        Self { cause, hidden: 0 }
+        Self { cause, hidden: 0, lane: None }
     }
 }
 
@@ -115,12 +125,16 @@ fn word(machine: &dyn Machine, address: u64) -> Option<u64> {
 }
 
 impl Runner {
-    pub(crate) fn new(remote: Remote, modules: ModuleCache) -> Self {
+    pub(crate) fn new(remote: Remote, modules: ModuleCache, max_stop: Option<Duration>) -> Self {
         let (breakpoints, notes, pid, is_attached, has_exited, space, hooks) = Default::default();
         let (plan, launch_return, planted, focus, deferred, overtaken) = Default::default();
         let state = State::Running;
         Self {
             links: Links::new(remote.warden.clone(), modules.clone()),
+            device: None,
+            alone: None,
+            max_stop,
+            stop_limit: max_stop,
             remote,
             modules,
             breakpoints,
@@ -154,23 +168,14 @@ impl Runner {
                     _ => self.deferred.push_back(event),
                 }
             }
+            Event::Trapped { tid, ref cause, ref registers, .. }
+                if self.is_alone(Side::Host) && self.is_device_trap(tid, cause, registers.rip)
+                    && self.is_device_thread(tid) =>
+            {
+                self.deferred.push_back(event)
+            }
             Event::Trapped { pid, tid, cause, registers } if pid == self.pid => {
-                let is_known = |space: &&Arc<AddressSpace>| {
-                    space.mapping_at(registers.rip).is_some_and(|each| each.executable)
-                };
-                let has_loaded =
-                    self.hooks.iter().any(|hooks| hooks.loader.contains(&registers.rip));
-                let known = self.space.as_ref().filter(is_known).filter(|_| !has_loaded).cloned();
-                let Some(space) = known.or_else(|| self.read_space(tid)) else {
-                    return self.go(tid, Motion::Free);
-                };
-                let thread = StoppedProcess::new(pid, tid, self.remote.warden.clone());
-                thread.update(vec![(tid, Ok(*registers))]);
-                let machine = HostTarget::in_space(thread.into(), space);
-                match self.judge(&machine, tid, &cause, &registers, history) {
-                    Verdict::Halt(reason) => self.halt(tid, reason),
-                    Verdict::Go(motion) => self.plant_and_go(tid, motion),
-                }
+                self.on_trap((tid, &cause, &registers), history)
             }
             Event::Executed { pid } if pid == self.pid => {
                 self.forget_program();
@@ -199,6 +204,32 @@ impl Runner {
         }
     }
 
+    fn on_trap(&mut self, trap: (u32, &Cause, &Registers), history: &mut History) {
+        let (tid, cause, registers) = trap;
+        let mut is_for_device = self.is_device_trap(tid, cause, registers.rip);
+        // A fault in a kernel is the device's. All else is the host's first.
+        if is_for_device && matches!(cause, Cause::Signal { .. }) {
+            if self.offer_to_device(trap, history) {
+                return;
+            }
+            is_for_device = false;
+        }
+        let is_known = |space: &&Arc<AddressSpace>| {
+            space.mapping_at(registers.rip).is_some_and(|each| each.executable)
+        };
+        let has_loaded = self.hooks.iter().any(|hooks| hooks.loader.contains(&registers.rip));
+        let known = self.space.as_ref().filter(is_known).filter(|_| !has_loaded).cloned();
+        let Some(space) = known.or_else(|| self.read_space(tid)) else {
+            return self.go(tid, Motion::Free);
+        };
+        let thread = StoppedProcess::of_thread(self.pid, tid, *registers, &self.remote.warden);
+        match self.judge(&HostTarget::in_space(thread, space), tid, cause, registers, history) {
+            Verdict::Halt(reason) => self.halt(tid, reason),
+            Verdict::Go(_) if is_for_device && self.offer_to_device(trap, history) => {}
+            Verdict::Go(motion) => self.plant_and_go(tid, motion),
+        }
+    }
+
     fn on_exit(&mut self) {
         self.forget_program();
         (self.has_exited, self.is_attached) = (true, false);
@@ -211,7 +242,7 @@ impl Runner {
     }
 
     fn plant_and_go(&mut self, tid: u32, motion: Motion) {
-        match self.plant() {
+        match self.plant_host() {
             Err(error @ TrapError::Plant(..)) => {
                 self.halt(tid, HaltCause::Error { error: error.to_string() }.into())
             }

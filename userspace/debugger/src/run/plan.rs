@@ -97,6 +97,15 @@ impl Plan {
         Motion::Step(range)
     }
 
+    /// The one that it last asked for.
+    pub(super) fn motion(&self) -> Motion {
+        match (&self.jumping, self.awaited) {
+            (Some((_, library)), _) => Motion::Step(library.clone()),
+            (None, Some(_)) => Motion::Free,
+            (None, None) => Motion::Step(self.range.clone()),
+        }
+    }
+
     pub(super) fn wait(&mut self, at: Return, then: Then) -> Motion {
         self.awaited = Some((at, then));
         Motion::Free

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use acctrace_ptrace::{AttachError, Owner, PlantError, Traps};
 use acctrace_symbols::{AddressSpace, Process};
 
-use super::{Kind, Runner, State, hooks::Hooks};
-use crate::{Extent, control::Focus};
+use super::{Breakpoint, BreakpointRow, Kind, Runner, State, hooks::Hooks};
+use crate::{DeviceError, Extent, control::Focus};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -15,6 +15,8 @@ pub enum TrapError {
     Attach(#[from] AttachError),
     #[error("cannot stop at {0:#x}: {1}")]
     Plant(u64, PlantError),
+    #[error(transparent)]
+    Device(#[from] DeviceError),
 }
 
 impl Runner {
@@ -28,8 +30,14 @@ impl Runner {
             return Some(space);
         }
         self.hooks = None;
+        self.search_for_breakpoints(&space, false);
+        Some(space)
+    }
+
+    pub(super) fn search_for_breakpoints(&mut self, space: &AddressSpace, on_device: bool) {
         let mut modules = None;
-        for breakpoint in &mut self.breakpoints.all {
+        let all = self.breakpoints.all.iter_mut();
+        for breakpoint in all.filter(|each| each.lanes.is_some() == on_device) {
             let Kind::Code(places) = &mut breakpoint.kind else { continue };
             let was_pending = places.addresses().next().is_none();
             places.search(modules.get_or_insert_with(|| space.modules()), false);
@@ -40,13 +48,22 @@ impl Runner {
                 ));
             }
         }
-        Some(space)
+    }
+
+    /// With its places in the code of its own target.
+    pub(crate) fn row_of(&self, breakpoint: &Breakpoint) -> Option<BreakpointRow> {
+        Some(breakpoint.row(match breakpoint.lanes {
+            Some(_) => &self.device.as_ref()?.device.code.space,
+            None => self.space.as_ref()?,
+        }))
     }
 
     /// The process has exited or executed.
     pub(super) fn forget_program(&mut self) {
         (self.space, self.hooks, self.plan, self.launch_return) = (None, None, None, None);
         self.deferred.clear();
+        self.end_alone();
+        self.close_device();
         self.links.clear();
         self.breakpoints.all.retain_mut(|breakpoint| {
             match &mut breakpoint.kind {
@@ -67,7 +84,10 @@ impl Runner {
     /// `None` when there is no reason to follow the process.
     fn wanted_traps(&mut self) -> Option<Traps> {
         let (mut traps, mut has_code) = (Traps::default(), false);
-        for breakpoint in &self.breakpoints.all {
+        if let Some(run) = &self.device {
+            traps = run.device.link.services.borrow().traps.clone();
+        }
+        for breakpoint in self.breakpoints.all.iter().filter(|each| each.lanes.is_none()) {
             match &breakpoint.kind {
                 Kind::Code(places) if breakpoint.is_enabled => {
                     traps.code.extend(places.addresses());
@@ -89,19 +109,30 @@ impl Runner {
         }
         traps.code.sort_unstable();
         traps.code.dedup();
-        (self.is_attached || has_code || self.plan.is_some() || traps != Traps::default())
+        let is_kept = self.is_attached || self.device.is_some();
+        (is_kept || has_code || self.plan.is_some() || traps != Traps::default())
             .then_some(Traps { ctrl_c: self.catches_ctrl_c, ..traps })
     }
 
     /// Fails for the first trap that is new and cannot be had. The others are planted all the same.
     pub(crate) fn plant(&mut self) -> Result<(), TrapError> {
+        // A helper that has failed must not keep the host from having breakpoints.
+        if self.device.as_ref().is_some_and(|run| run.device.link.failure().is_none()) {
+            self.set_device_traps()?;
+        }
+        self.plant_host()
+    }
+
+    pub(super) fn plant_host(&mut self) -> Result<(), TrapError> {
         // The threads that run may have loaded and unloaded libraries unseen.
         if self.remote.extent == Extent::Thread && matches!(self.state, State::Stopped(_)) {
             self.read_space(Process(self.pid).live_thread().0);
         }
         let (pid, wanted) = (self.pid, self.wanted_traps());
-        let focus =
-            wanted.as_ref().map(|_| Focus { pid, tid: self.plan.as_ref().map(|plan| plan.tid) });
+        const NO_THREAD: u32 = u32::MAX;
+        let on_device = self.device.as_ref().filter(|run| run.is_busy()).map(|_| NO_THREAD);
+        let tid = self.plan.as_ref().map(|plan| plan.tid).or(on_device);
+        let focus = wanted.as_ref().map(|_| Focus { pid, tid });
         if std::mem::replace(&mut self.focus, focus) != focus {
             self.remote.focus(focus);
         }

@@ -1,7 +1,11 @@
 //! Where in the source a thread is, as far as stepping cares.
 
+use std::ops::Range;
+
 use acctrace_model::target::Frame;
 use acctrace_symbols::{Activation, AddressSpace, StackFrame};
+
+use super::Goal;
 
 #[derive(Clone, Default)]
 pub(super) struct Position {
@@ -30,8 +34,42 @@ impl Position {
         self.chain.last().is_some_and(|frame| frame.file.is_some())
     }
 
-    pub(super) fn forget_line(&mut self) {
-        self.chain.last_mut().into_iter().for_each(|frame| frame.line = None);
+    /// In the caller that a return has come back to. Any line that starts next ends a step.
+    pub(super) fn after_return(space: &AddressSpace, address: u64, cfa: Option<u64>) -> Self {
+        let call = StackFrame { address, lookup_address: address.wrapping_sub(1) };
+        let mut position = Self::at(space, call, cfa);
+        position.chain.last_mut().into_iter().for_each(|frame| frame.line = None);
+        position
+    }
+
+    /// A step that began here has come to `now`, in the same frame. Either it has arrived, and so
+    /// many inlined functions count as not yet entered, or it is to go on through that range.
+    pub(super) fn progress(
+        &mut self,
+        goal: Goal,
+        space: &AddressSpace,
+        address: u64,
+        now: Self,
+    ) -> Result<usize, Range<u64>> {
+        let Some(span) = space.line_at(address) else { return Ok(0) };
+        let shared = now.shared_with(self);
+        let (inlined, is_within) = (now.chain.len() - shared, shared == self.chain.len());
+        let is_same_line = is_within && same_line(&now.chain[shared - 1], &self.chain[shared - 1]);
+        let (has_line, is_at_start) = (span.line != 0, address == span.addresses.start);
+        let is_stop = has_line && is_at_start && span.is_statement;
+        match goal {
+            Goal::Finish if !is_within => return Ok(inlined),
+            Goal::Finish => {}
+            Goal::Line { into: true } if is_same_line && inlined > 0 && has_line => {
+                return Ok(inlined - 1);
+            }
+            _ if is_same_line => {}
+            _ if is_stop => return Ok(inlined),
+            // In the middle of a line, that line is the one to finish.
+            _ if has_line && !is_at_start && inlined == 0 => *self = now,
+            _ => {}
+        }
+        Err(span.addresses)
     }
 
     /// How many of the chain's functions are the same calls in both, the outermost at least.
@@ -43,6 +81,6 @@ impl Position {
     }
 }
 
-pub(super) fn same_line(one: &Frame, other: &Frame) -> bool {
+fn same_line(one: &Frame, other: &Frame) -> bool {
     (one.line, &one.file) == (other.line, &other.file)
 }

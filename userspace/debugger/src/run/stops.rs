@@ -35,6 +35,7 @@ impl Runner {
         &mut self,
         process: Arc<StoppedProcess>,
         launch: Option<(&Launch, &Match)>,
+        is_still_at_launch: bool,
     ) -> Option<(HostTarget, Option<Reason>)> {
         let (pid, tid) = (process.pid(), process.tid());
         if std::mem::replace(&mut self.pid, pid) != pid {
@@ -51,7 +52,8 @@ impl Runner {
         }
         launch.inspect(|(launch, matched)| self.count_launch(launch, matched));
         let space = self.read_space(tid)?;
-        self.links.on_stop(&process, &space, launch.is_some());
+        self.links.on_stop(&process, &space, launch.is_some() || is_still_at_launch);
+        self.on_stop_beside_device(reason.as_ref().and_then(|reason| reason.lane));
         Some((HostTarget::in_space(process, space), reason))
     }
 
@@ -92,6 +94,9 @@ impl Runner {
         return_type: Option<Type>,
     ) -> Result<(), CommandError> {
         machine.registers(tid)?;
+        if self.is_lent_to_device(tid) {
+            return Err(CommandError::DeviceThread);
+        }
         let (mut plan, motion) =
             Plan::begin(machine, tid, frame, goal, times).ok_or(CommandError::NoCaller)?;
         plan.return_type = return_type;
@@ -105,26 +110,34 @@ impl Runner {
 
     /// Also for a stop that has ended by itself.
     pub(crate) fn resume(&mut self, history: &mut History) {
+        self.links.release_buffers();
+        let orders = self.resume_device();
         self.links.on_resume();
-        match self.plant() {
+        match self.plant_host() {
             Err(TrapError::Attach(AttachError::NoProcess(_))) => self.on_exit(),
             Err(error) => self.notes.push(format!("warning: {error}")),
             Ok(()) => {}
         }
-        let shown = match std::mem::replace(&mut self.state, State::Running) {
+        let mut shown = match std::mem::replace(&mut self.state, State::Running) {
             State::Stopped(shown) => shown,
             // Its thread went before the stop was in place, and any other will do.
             State::Halting(
                 _,
-                reason @ Reason { cause: HaltCause::Attach | HaltCause::Interrupt, .. },
+                reason @ (Reason { cause: HaltCause::Attach | HaltCause::Interrupt, .. }
+                | Reason { lane: Some(_), .. }),
             ) if !self.has_exited => {
                 self.overtaken = None;
                 return self.halt(Process(self.pid).live_thread().0, reason);
             }
             _ => Vec::new(),
         };
+        shown.retain(|(tid, _)| !self.is_lent_to_device(*tid));
+        shown.extend(orders);
         let is_stepping = |tid| self.plan.as_ref().is_some_and(|plan| plan.tid == tid);
-        let overtaken = self.overtaken.take().filter(|(tid, _)| !is_stepping(*tid));
+        let overtaken = self
+            .overtaken
+            .take()
+            .filter(|(tid, reason)| reason.lane.is_some() || !is_stepping(*tid));
         // What was shown of these threads is newer than their traps.
         self.deferred.retain(|event| !matches!(event, Event::Trapped { tid, .. } if shown.iter().any(|(each, _)| each == tid)));
         if self.is_following() {
@@ -136,6 +149,7 @@ impl Runner {
                 tid,
                 Reason {
                     cause: HaltCause::Step | HaltCause::Finish { .. } | HaltCause::Interrupt,
+                    lane: None,
                     ..
                 },
             )) => self.go(tid, Motion::Free),

@@ -4,10 +4,11 @@ use std::fmt;
 
 use acctrace_model::text::Safe;
 
-use crate::run::BreakpointRow;
+use crate::{device::point, run::BreakpointRow};
 
 pub(super) fn write_new_breakpoint(f: &mut fmt::Formatter<'_>, row: &BreakpointRow) -> fmt::Result {
     let BreakpointRow { number, what, .. } = row;
+    let number = format!("{number}{}", on_device(row));
     match (row.kind, &row.places[..]) {
         ("watchpoint", _) => writeln!(f, "Watchpoint {number}: {}", Safe(what)),
         ("launch", _) => writeln!(f, "Breakpoint {number} at launches of {what}"),
@@ -28,10 +29,20 @@ pub(super) fn write_breakpoint(f: &mut fmt::Formatter<'_>, row: &BreakpointRow) 
     };
     write!(f, "{number:<4} {kind:<11} {on:<4} {hits:<6} {}", Safe(what))?;
     row.tid.iter().try_for_each(|tid| write!(f, " thread {tid}"))?;
+    write!(f, "{}", on_device(row))?;
     row.condition.iter().try_for_each(|condition| write!(f, " if {}", Safe(condition)))?;
     if row.ignore > 0 {
         write!(f, ", after {} more", row.ignore)?;
     }
     writeln!(f, "{}", if row.pending { " (pending)" } else { "" })?;
     row.places.iter().try_for_each(|place| writeln!(f, "     {:#018x} in {place}", place.address))
+}
+
+fn on_device(row: &BreakpointRow) -> String {
+    let only =
+        |word, at: Option<_>| at.map(|at| format!(", {word} {}", point(at))).unwrap_or_default();
+    match row.target {
+        "device" => format!(" (device{}{})", only("block", row.block), only("thread", row.thread)),
+        _ => String::new(),
+    }
 }

@@ -1,6 +1,7 @@
 //! What commands answer, as people read it.
 
 mod breakpoints;
+mod device;
 mod launch;
 
 use std::{fmt, time::Duration};
@@ -16,6 +17,7 @@ use self::{
     launch::write_launch,
 };
 use super::{Output, code::InstructionRow, examine::Row, output::ThreadRow, table::COMMANDS};
+use crate::device::{point, state_name};
 
 /// Whole lines, each with its newline.
 impl fmt::Display for Output {
@@ -68,11 +70,7 @@ impl fmt::Display for Output {
             Self::Message { message } => writeln!(f, "{message}"),
             Self::Frame { number, frame, source_line, note } => {
                 write_frame(f, *number, frame)?;
-                frame
-                    .line
-                    .iter()
-                    .zip(source_line)
-                    .try_for_each(|(number, line)| writeln!(f, "  {number:>5}  {}", Safe(line)))?;
+                write_source_line(f, frame, source_line)?;
                 write_note(f, note)
             }
             Self::FullBacktrace { first, frames, incomplete } => {
@@ -113,6 +111,39 @@ impl fmt::Display for Output {
                 writeln!(f, "{:<4} {:<11} {:<4} {:<6} What", "Num", "Type", "On", "Hits")?;
                 breakpoints.iter().try_for_each(|row| write_breakpoint(f, row))
             }
+            Self::Targets { targets } => device::write_targets(f, targets),
+            Self::Devices { devices } => device::write_devices(f, devices),
+            Self::Spaces { spaces } => device::write_spaces(f, spaces),
+            Self::Kernels { kernels } => device::write_kernels(f, kernels),
+            Self::Warps { warps, truncated } => {
+                device::write_ranges(f, (warps, *truncated), "warp", |at| {
+                    (at.block, at.warp.to_string())
+                })
+            }
+            Self::Lanes { lanes, truncated } => {
+                device::write_ranges(f, (lanes, *truncated), "thread", |at| {
+                    (at.block, point(at.thread).to_string())
+                })
+            }
+            Self::Place { target, tid, focus, frame, source_line, note } => {
+                match focus {
+                    Some(focus) => writeln!(f, "{focus}, {}", state_name(focus.state))?,
+                    None if *target == "host" => writeln!(f, "The host, thread {tid}")?,
+                    None => writeln!(f, "The device")?,
+                }
+                if let Some(frame) = frame {
+                    writeln!(f, "  in {frame}")?;
+                    write_source_line(f, frame, source_line)?;
+                }
+                write_note(f, note)
+            }
+            Self::LaneRegisters { registers, warp_registers } => {
+                write_registers(f, registers)?;
+                if !warp_registers.is_empty() && !registers.is_empty() {
+                    writeln!(f, "Of the whole warp:")?;
+                }
+                write_registers(f, warp_registers)
+            }
             Self::Saved { snapshot, core, threads } => {
                 let threads = counted(*threads as u64, "thread", "threads");
                 writeln!(f, "Saved {threads} to {}", Safe(&snapshot.path))?;
@@ -121,6 +152,18 @@ impl fmt::Display for Output {
             }
         }
     }
+}
+
+fn write_source_line(
+    f: &mut fmt::Formatter<'_>,
+    frame: &Frame,
+    text: &Option<String>,
+) -> fmt::Result {
+    frame
+        .line
+        .iter()
+        .zip(text)
+        .try_for_each(|(number, line)| writeln!(f, "  {number:>5}  {}", Safe(line)))
 }
 
 fn write_note(f: &mut fmt::Formatter<'_>, note: &Option<String>) -> fmt::Result {

@@ -1,0 +1,122 @@
+//! A device whose helper has attached to it.
+
+use std::{rc::Rc, sync::Arc, time::Duration};
+
+use acctrace_helper::{Hardware, Launch, Request, Residents, Resume, Traps};
+use acctrace_symbols::Files;
+
+use super::{Block, DeviceError, DeviceTarget, Link, code::Code};
+
+/// The helper's own limit is for an acctrace that is suspended, and must not come first otherwise.
+const LIMIT_MARGIN: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+enum State {
+    Running,
+    /// It has reported something, and waits for `resume`.
+    Paused,
+    Suspended(Option<Rc<Residents>>),
+}
+
+pub(crate) struct Device {
+    pub(crate) link: Rc<Link>,
+    pub(crate) hardware: Rc<Hardware>,
+    pub(crate) code: Code,
+    pub(crate) can_run: bool,
+    state: State,
+    traps: Traps,
+}
+
+impl Device {
+    pub(crate) fn attach(
+        link: Rc<Link>,
+        launch: Option<Launch>,
+        files: Arc<dyn Files>,
+    ) -> Result<Self, DeviceError> {
+        link.require("inspect", "look into kernels")?;
+        Ok(Self {
+            hardware: Rc::new(link.request(&Request::Attach { launch })?),
+            can_run: link.greeting()?.can("control"),
+            link,
+            code: Code::none(files),
+            state: State::Paused,
+            traps: Traps::default(),
+        })
+    }
+
+    /// At a later stop, when there may be new devices and threads.
+    pub(crate) fn attach_again(&mut self, launch: Option<Launch>) -> Result<(), DeviceError> {
+        self.hardware = Rc::new(self.link.request(&Request::Attach { launch })?);
+        self.pause();
+        Ok(())
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        matches!(self.state, State::Running)
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        matches!(self.state, State::Suspended(_))
+    }
+
+    pub(crate) fn pause(&mut self) {
+        if self.is_running() {
+            self.state = State::Paused;
+        }
+    }
+
+    pub(crate) fn suspend(&mut self) -> Result<(), DeviceError> {
+        if !self.is_suspended() {
+            self.control(&Request::Suspend)?;
+            self.state = State::Suspended(None);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn resume(&mut self, how: Resume) -> Result<(), DeviceError> {
+        self.control(&Request::Resume(how))?;
+        self.state = State::Running;
+        Ok(())
+    }
+
+    pub(crate) fn set_traps(&mut self, traps: Traps) -> Result<(), DeviceError> {
+        if traps != self.traps {
+            self.link.require("control", "stop kernels")?;
+            self.link.request::<()>(&Request::SetTraps(traps.clone()))?;
+            self.traps = traps;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn limit(&self, limit: Option<Duration>) -> Result<(), DeviceError> {
+        let milliseconds =
+            limit.and_then(|limit| limit.saturating_add(LIMIT_MARGIN).as_millis().try_into().ok());
+        self.link.request(&Request::Limit { milliseconds })
+    }
+
+    fn control(&self, request: &Request) -> Result<(), DeviceError> {
+        if self.can_run { self.link.request(request) } else { Ok(()) }
+    }
+
+    /// In the order of kernels, blocks and threads.
+    pub(crate) fn residents(&mut self) -> Result<Rc<Residents>, DeviceError> {
+        self.suspend()?;
+        if let State::Suspended(Some(residents)) = &self.state {
+            return Ok(residents.clone());
+        }
+        let mut residents: Residents = self.link.request(&Request::Residents)?;
+        residents.kernels.iter().try_for_each(super::check_kernel)?;
+        residents.warps.iter().try_for_each(super::check_warp)?;
+        residents.kernels.sort_by_key(|kernel| kernel.id);
+        residents.warps.sort_by_key(|warp| {
+            (warp.kernel, warp.block[2], warp.block[1], warp.block[0], warp.first_thread)
+        });
+        let residents = Rc::new(residents);
+        self.state = State::Suspended(Some(residents.clone()));
+        Ok(residents)
+    }
+
+    pub(crate) fn target(&self, block: Option<Block>) -> DeviceTarget {
+        DeviceTarget::new(self.link.clone(), self.hardware.clone(), self.code.space.clone(), block)
+    }
+}
