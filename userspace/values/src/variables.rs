@@ -22,6 +22,13 @@ pub struct Variable {
     pub text: String,
 }
 
+impl Variable {
+    pub fn new(name: &str, type_name: &str, text: &str) -> Self {
+        let [name, type_name, text] = [name, type_name, text].map(|each| Safe(each).to_string());
+        Self { name, type_name, text }
+    }
+}
+
 impl Scope<'_> {
     pub fn arguments(&self) -> Result<Vec<Variable>, ValueError> {
         self.list(DW_TAG_formal_parameter)

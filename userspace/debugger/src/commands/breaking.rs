@@ -1,6 +1,6 @@
 //! The commands that make breakpoints.
 
-use acctrace_values::check_names_at;
+use acctrace_values::check_names_with;
 
 use super::{
     Answer, CommandError, Output, Session,
@@ -41,7 +41,11 @@ impl Session {
         if let Some(condition) = &condition {
             // Only the innermost function's names can be checked beforehand.
             let check = |address| match places.location.hidden_at(machine.space(), address) {
-                0 if lanes.is_none() => check_names_at(machine.space(), address, condition),
+                0 if lanes.is_none() || view.tid != 0 => {
+                    check_names_with(machine.space(), address, condition, &|name| {
+                        view.coordinate(name)
+                    })
+                }
                 _ => Ok(()),
             };
             let mut checks = places.addresses().map(check).peekable();

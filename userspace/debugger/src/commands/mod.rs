@@ -3,8 +3,8 @@
 mod breaking;
 mod changing;
 mod code;
-mod dump;
 mod device;
+mod dump;
 mod error;
 mod examine;
 mod facts;

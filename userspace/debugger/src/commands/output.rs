@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::{
     code::{InstructionRow, ModuleRow},
-    dump::Dumped,
     device::{DeviceRow, KernelRow, LaneRow, SpaceRow, TargetRow, WarpRow},
+    dump::Dumped,
     examine::Row,
     facts::Facts,
     registers::OtherRegister,
@@ -132,7 +132,7 @@ pub enum Output {
     Place {
         target: &'static str,
         tid: u32,
-        focus: Option<LaneFocus>,
+        focus: Option<Box<LaneFocus>>,
         frame: Option<Frame>,
         source_line: Option<String>,
         note: Option<String>,

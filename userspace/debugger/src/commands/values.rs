@@ -1,7 +1,7 @@
 //! Variables and expressions.
 
 use acctrace_model::{target::TargetError, text::Safe};
-use acctrace_values::{Expression, Format, Scope, Value};
+use acctrace_values::{Expression, Format, Scope, Value, Variable};
 
 use super::{
     Answer, CommandError, Output, Session,
@@ -100,6 +100,18 @@ impl Session {
 
     pub(super) fn variables(&mut self, rest: &str, arguments: bool) -> Answer {
         let view = nothing(rest).and(Ok(self.view()?))?;
+        // The device has a launch's arguments even where it has no frame, or no debug information.
+        if let Some((launch, _)) = view.about.launch.as_ref().filter(|_| arguments)
+            && let Some(given) = launch.arguments.as_ref().filter(|_| view.device.is_some())
+            && !view.entry().is_ok_and(|entry| entry.frame.line.is_some())
+        {
+            let variable = |(index, each): (usize, &acctrace_model::argument::Argument)| {
+                let name = each.name.clone().unwrap_or_else(|| format!("arg{index}"));
+                Variable::new(&name, each.type_name.as_deref().unwrap_or("?"), &each.to_string())
+            };
+            let variables = given.known.iter().enumerate().map(variable).collect();
+            return Output::Variables { variables, are_arguments: true }.into();
+        }
         let frame = view.entry()?.frame;
         if frame.is_python() {
             return Err(CommandError::NoRegisters);

@@ -5,7 +5,7 @@ use std::{rc::Rc, sync::Arc};
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
 use acctrace_saved::About;
 use acctrace_symbols::{AddressSpace, Machine, ModuleCache, Process, Stack, StackEntry};
-use acctrace_values::Scope;
+use acctrace_values::{Scope, Value};
 
 use super::{CommandError, launch_memory::LaunchMemory, parameters::Parameters};
 use crate::device::{Buffers, DeviceTarget};
@@ -43,7 +43,11 @@ impl View {
     }
 
     pub(super) fn entry(&self) -> Result<StackEntry, CommandError> {
-        self.stack()?.entries.into_iter().nth(self.frame).ok_or(CommandError::NoFrame(self.frame))
+        let Stack { entries, incomplete } = self.stack()?;
+        match incomplete.filter(|_| entries.is_empty() && self.device.is_some()) {
+            Some(reason) => Err(TargetError::Device(reason).into()),
+            None => entries.into_iter().nth(self.frame).ok_or(CommandError::NoFrame(self.frame)),
+        }
     }
 
     /// The current frame if it has a line, or else the nearest caller that has.
@@ -54,6 +58,10 @@ impl View {
             .enumerate()
             .skip(self.frame)
             .find(|(_, frame)| frame.line.is_some() && frame.file.is_some())
+    }
+
+    pub(super) fn coordinate(&self, name: &str) -> Option<Value> {
+        self.device.as_ref()?.block.as_ref()?.builtin(self.tid, name)
     }
 
     pub(super) fn with_scope<T>(
@@ -68,11 +76,7 @@ impl View {
         parameters: &Parameters<'_>,
         work: impl FnOnce(&Scope<'_>) -> Result<T, CommandError>,
     ) -> Result<T, CommandError> {
-        let block = self.device.as_ref().and_then(|device| device.block.as_ref());
-        let parameter = |name: &str| match block {
-            Some(block) => block.builtin(self.tid, name),
-            None => parameters.find(name),
-        };
+        let parameter = |name: &str| self.coordinate(name).or_else(|| parameters.find(name));
         let stack = self.stack().or_else(|error| match error {
             TargetError::ThreadRunning(_) => Ok(Stack::default()),
             error => Err(error),

@@ -18,6 +18,7 @@ impl Runner {
 
     /// Ends a stop that has only been glanced at.
     pub(crate) fn pass(&mut self) {
+        self.links.release_buffers();
         self.links.on_resume();
         self.remote.resume();
         // A halt that was asked for during the stop has been dropped.

@@ -4,8 +4,8 @@
 //! so a false condition or a step in progress costs the other threads nothing.
 
 mod breakpoints;
-mod glance;
 mod device;
+mod glance;
 mod halt;
 mod hits;
 mod hooks;

@@ -47,8 +47,8 @@ pub struct WarpAt {
     pub warp: u64,
 }
 
-pub type LaneRow = RangeRow<LaneAt>;
-pub type WarpRow = RangeRow<WarpAt>;
+pub(in crate::commands) type LaneRow = RangeRow<LaneAt>;
+pub(in crate::commands) type WarpRow = RangeRow<WarpAt>;
 
 /// With the number of lanes, for a warp.
 type Key = (LaneState, Option<u64>, Option<u64>);

@@ -149,7 +149,7 @@ impl Session {
         Output::Place {
             target: if view.device.is_some() { "device" } else { "host" },
             tid: view.tid,
-            focus: view.device.as_ref().and_then(|device| device.focus(view.tid)),
+            focus: view.device.as_ref().and_then(|device| device.focus(view.tid)).map(Box::new),
             source_line: frame.as_ref().and_then(|frame| view.machine.source_line(frame)),
             note: note.or(stack.incomplete.filter(|_| frame.is_none())),
             frame,
