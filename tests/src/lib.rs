@@ -3,6 +3,7 @@
 mod build;
 mod container;
 pub mod device_code;
+mod mock;
 mod prompt;
 pub mod pythons;
 mod random;
@@ -23,6 +24,7 @@ pub use build::{
     NVIDIA_DRIVERS, Runtime, Workshop, dependencies_folder, frameworks_folder, nvidia_folder,
 };
 pub use container::Container;
+pub use mock::Mock;
 pub use prompt::Prompt;
 pub use random::Random;
 pub use records::{of_type, summary};

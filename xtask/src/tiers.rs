@@ -59,7 +59,10 @@ const TIERS: &[Tier] = &[
             let tools = ["mount", "python3-numpy", "python3-pyopencl", "tmux", "util-linux"];
             prepare_end_to_end(shell, &[install::POCL, &tools].concat())
         },
-        run: end_to_end,
+        run: |shell, tier| {
+            cmd!(shell, "cargo build --locked --package acctrace-mock").run()?;
+            end_to_end(shell, tier)
+        },
     },
     Tier {
         name: "opencl",
