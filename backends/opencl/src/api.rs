@@ -1,7 +1,7 @@
 //! Kernel handles, arguments, buffers and waits.
 
 use acctrace_model::api::{
-    Api, Effect, ExtentQuery, Function, Input, ParameterQuery, Passing,
+    Api, Effect, ExtentQuery, Function, Input, ParameterQuery, Passing, Setting,
     Value::{self, Argument},
     Way,
 };
@@ -74,6 +74,16 @@ const SYNCS: &[Function] = &[
     Function::new(Effect::Sync, &["clWaitForEvents"]),
 ];
 
+const DEBUG_SETTINGS: &[Setting] = &[
+    Setting::appended("POCL_EXTRA_BUILD_FLAGS", "-g -cl-opt-disable"),
+    // Otherwise the smallest blocks get a copy of the code for each work-item.
+    Setting::unless_set("POCL_WORK_GROUP_METHOD", "loops"),
+    // The debug information names PoCL's copy of the source.
+    Setting::unless_set("POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES", "1"),
+    // That cache knows nothing of the flags above. It would give optimised code, or keep this.
+    Setting::unless_set("PYOPENCL_NO_CACHE", "1"),
+];
+
 pub static API: Api = {
     let mut api = Api::new(&BACKEND);
     api.functions = &[KERNELS, ALLOCATIONS, COPIES, SYNCS];
@@ -87,5 +97,6 @@ pub static API: Api = {
     api.extent = Some(ExtentQuery::ByHandle { function: "clGetMemObjectInfo", query: CL_MEM_SIZE });
     api.errors = ERRORS;
     api.success = Some("CL_SUCCESS");
+    api.debug_settings = DEBUG_SETTINGS;
     api
 };

@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use acctrace_model::text::Safe;
+use acctrace_model::{api::Setting, text::Safe};
 use nix::{
     sys::signal::Signal,
     unistd::{self, Pid, User},
@@ -39,7 +39,11 @@ pub(crate) struct Child {
 
 impl Child {
     /// If acctrace ends before `start`, the command is never run.
-    pub(crate) fn prepare(program: &OsString, arguments: &[OsString]) -> io::Result<Self> {
+    pub(crate) fn prepare(
+        program: &OsString,
+        arguments: &[OsString],
+        settings: &[Setting],
+    ) -> io::Result<Self> {
         let ((mut wait, go), (failure, mut report)) = (io::pipe()?, io::pipe()?);
         let (mut until_prepared, prepared) = io::pipe()?;
         let (mut go, mut prepared) = (Some(go), Some(prepared));
@@ -55,6 +59,12 @@ impl Child {
             drop(prepared.take());
             if wait.read_exact(&mut [0]).is_ok() {
                 let mut command = Command::new(program);
+                for setting in settings {
+                    command.env(
+                        setting.variable,
+                        setting.applied_to(std::env::var_os(setting.variable)),
+                    );
+                }
                 sys::pass_on_pipe_disposition(&mut command);
                 let error = become_invoking_user(&mut command)
                     .err()

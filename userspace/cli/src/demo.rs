@@ -50,6 +50,7 @@ pub(crate) fn run(mut script: Script) -> anyhow::Result<u8> {
     let command = vec![env::current_exe()?.into(), WORKLOAD.into(), backend.name.into()];
     let target = Target { command, ..Target::default() };
     debug::break_on_launch(Break {
+        device_debug: false,
         patterns: vec!["matmul".parse()?],
         condition: None,
         holding: Default::default(),

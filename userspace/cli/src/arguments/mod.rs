@@ -162,6 +162,9 @@ pub(crate) struct Target {
     /// Start this command, watch it and its children, and exit with its status
     #[arg(last = true)]
     pub(crate) command: Vec<OsString>,
+    /// For the environment of that command.
+    #[arg(skip)]
+    pub(crate) settings: Vec<acctrace_model::api::Setting>,
 }
 
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ mod stop;
 use std::{rc::Rc, sync::Arc, time::Duration};
 
 use acctrace_debugger::{LaunchStop, Notice, Purpose, StoppedProcess, commands::Session};
-use acctrace_model::{record::Record, selection::Selection};
+use acctrace_model::{api::Setting, record::Record, selection::Selection};
 use acctrace_symbols::{AddressSpace, ModuleCache, Process};
 use acctrace_tracer::{Mode, Settings, monotonic_ns};
 use crossbeam_channel::{never, select_biased, tick};
@@ -48,7 +48,11 @@ enum Stop {
 }
 
 pub(crate) fn break_on_launch(arguments: Break) -> anyhow::Result<u8> {
-    let Break { patterns, condition, holding, groups, script, target } = arguments;
+    let Break { patterns, condition, device_debug, holding, groups, script, mut target } =
+        arguments;
+    if device_debug {
+        target.settings = debug_settings(&target)?;
+    }
     let mut selection = Selection::default();
     (selection.patterns, selection.condition, selection.arguments) = (patterns, condition, true);
     let no_match = NoMatch::new(&selection);
@@ -58,6 +62,17 @@ pub(crate) fn break_on_launch(arguments: Break) -> anyhow::Result<u8> {
     debugger.session.adopt_patterns(&selection.patterns, selection.condition.as_ref());
     debugger.no_match = Some(no_match);
     debugger.run()
+}
+
+fn debug_settings(target: &Target) -> anyhow::Result<Vec<Setting>> {
+    let settings = Vec::from_iter(APIS.iter().flat_map(|api| api.debug_settings).copied());
+    anyhow::ensure!(
+        !target.command.is_empty(),
+        "--device-debug works through the environment, so it needs '-- COMMAND'; to use -p or \
+         --container, leave it out and start the process with {}",
+        Vec::from_iter(settings.iter().map(Setting::to_string)).join(" ")
+    );
+    Ok(settings)
 }
 
 pub(crate) fn attach(Attach { process, holding, script }: Attach) -> anyhow::Result<u8> {

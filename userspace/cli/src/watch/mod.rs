@@ -80,7 +80,7 @@ impl Watch {
             (monotonic_ns(), settings.as_ref().map_or(Mode::Break, |each| each.mode));
         scope::check_proc()?;
         let mut child = (target.command.split_first())
-            .map(|(program, arguments)| Child::prepare(program, arguments))
+            .map(|(program, arguments)| Child::prepare(program, arguments, &target.settings))
             .transpose()
             .map_err(|error| anyhow!("cannot start a process: {error}"))?;
         let scope = scope::choose(target, mode, child.as_ref().map(Child::pid))?;

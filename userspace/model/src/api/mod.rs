@@ -3,8 +3,9 @@
 mod function;
 mod graph;
 mod group;
+mod setting;
 
-pub use self::{function::*, graph::*, group::*};
+pub use self::{function::*, graph::*, group::*, setting::Setting};
 use crate::{
     backend::{Backend, Field, HandleType},
     parameter::ImageFormat,
@@ -26,6 +27,8 @@ pub struct Api {
     pub errors: &'static [(i32, &'static str)],
     /// The name of result 0.
     pub success: Option<&'static str>,
+    /// What `--device-debug` puts into a command's environment.
+    pub debug_settings: &'static [Setting],
 }
 
 impl Api {
@@ -42,6 +45,7 @@ impl Api {
             graphs: None,
             errors: &[],
             success: None,
+            debug_settings: &[],
         }
     }
 
