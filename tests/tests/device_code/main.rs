@@ -6,3 +6,4 @@ mod hostile;
 mod images;
 mod nvidia;
 mod oracles;
+mod recorder;
