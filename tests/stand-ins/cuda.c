@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "device.h"
+#include "streams.h"
 
 enum { FUNCTION = 0xf00d, KERNEL = 0xbeef };
 #define ALIAS(name, of) extern __typeof__(of) name __attribute__((alias(#of)))
@@ -208,8 +209,27 @@ __attribute__((naked)) CUresult cuLaunch(CUfunction f)
 /* What the demo needs besides. */
 SUCCEEDS(cuInit, unsigned flags)
 SUCCEEDS(cuDeviceGet, int *device, int ordinal)
-SUCCEEDS(cuDevicePrimaryCtxRetain, void **context, int device)
-SUCCEEDS(cuCtxSetCurrent, void *context)
+
+EXPORT CUresult cuDevicePrimaryCtxRetain(void **context, int device)
+{
+    *context = allocations;
+    return 0;
+}
+
+/* Each thread starts with one. */
+static __thread int lacks_context;
+
+EXPORT CUresult cuCtxSetCurrent(void *context)
+{
+    lacks_context = !context;
+    return 0;
+}
+
+EXPORT CUresult cuCtxGetCurrent(void **context)
+{
+    *context = lacks_context ? NULL : allocations;
+    return 0;
+}
 
 CUresult cuDeviceGetName(char *name, int size, int device)
 {
@@ -224,6 +244,12 @@ DEFINE(cuMemGetAddressRange_v2, find_range, (void **base, size_t *bytes, char *a
 DEFINE(cuMemcpyHtoD_v2, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
 DEFINE(cuMemcpyDtoH_v2, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
 DEFINE(cuMemcpyHtoDAsync_v2, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
+DEFINE(cuMemcpyDtoHAsync_v2, copy_to_host, (void *to, void *from, size_t bytes, void *stream), (to, from, bytes, stream))
+DEFINE(cuStreamCreate, create_stream, (void **out, unsigned flags), (out, flags))
+DEFINE(cuStreamDestroy_v2, destroy_stream, (void *stream), (stream))
+DEFINE(cuStreamQuery, query_stream, (void *stream), (stream))
+DEFINE(cuStreamIsCapturing, is_capturing, (void *stream, int *status), (stream, status))
+DEFINE(cuThreadExchangeStreamCaptureMode, exchange_capture_mode, (int *mode), (mode))
 DEFINE(cuStreamSynchronize, synchronise, (void *stream), (stream))
 DEFINE(cuStreamBeginCapture_v2, begin_capture, (void *stream), (stream))
 DEFINE(cuStreamEndCapture, end_capture, (void *stream, void *out), (stream, out))

@@ -1,4 +1,4 @@
-/* What both stand-ins do with memory, waits and graphs. Only one thread may use these. */
+/* What both stand-ins do with memory and graphs. Only one thread at a time may use these. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,21 +51,13 @@ EXPORT static int copy(void *to, const void *from, size_t bytes)
     return 0;
 }
 
-/* A wait runs this, as a real one runs callbacks and signal handlers, and returns its result. */
-int (*stand_in_wait)(void);
-
-EXPORT static int synchronise(void *stream)
-{
-    return stand_in_wait ? stand_in_wait() : 0;
-}
-
 struct node { int kind, type; size_t bytes; char content[72]; };
 struct graph { int kind; size_t count; struct node *nodes[MOST]; };
 struct executable { int kind; long padding[4]; struct graph *graph; };
 
 /* Streams and events that are part of a capture. */
 static struct { void *member; struct graph *graph; } captures[MOST];
-static int capture_count;
+static int capture_count, is_capture_spoilt;
 
 static struct graph *capture_of(void *member)
 {
@@ -119,7 +111,7 @@ EXPORT static int end_capture(void *stream, struct graph **out)
 {
     *out = capture_of(stream);
     capture_count = 0;
-    return *out ? 0 : 401;
+    return is_capture_spoilt ? 901 : *out ? 0 : 401;
 }
 
 EXPORT static int record_event(void *event, void *stream) { return join(event, capture_of(stream)); }

@@ -2,6 +2,7 @@
  * Most launches do nothing, so they need no parameter lists.
  */
 #include "device.h"
+#include "streams.h"
 
 struct function { long lock[7]; char *name; };
 
@@ -49,6 +50,28 @@ EXPORT int hipLaunchKernel(void *stub, struct dim3 grid, struct dim3 block, void
     return 0;
 }
 
+/* A failure stays until it is fetched, as since version 7. */
+static int last_error;
+
+EXPORT static int find_range_noting(void **base, size_t *bytes, char *address)
+{
+    int result = find_range(base, bytes, address);
+    last_error = result ?: last_error;
+    return result;
+}
+
+EXPORT int hipPeekAtLastError(void)
+{
+    return last_error;
+}
+
+EXPORT int hipGetLastError(void)
+{
+    int result = last_error;
+    last_error = 0;
+    return result;
+}
+
 /* As in the real runtime since version 6, each of these leaves by a jump through a table. */
 #define DEFINE(name, body, parameters, arguments) \
     static __typeof__(body) *volatile name##_slot = body; \
@@ -58,10 +81,16 @@ DEFINE(hipModuleLoadData, load_module, (void *out), (out))
 DEFINE(hipModuleLoad, load_module, (void *out), (out))
 DEFINE(hipMalloc, allocate, (void **out, size_t bytes), (out, bytes))
 DEFINE(hipFree, release, (void *address), (address))
-DEFINE(hipMemGetAddressRange, find_range, (void **base, size_t *bytes, char *at), (base, bytes, at))
+DEFINE(hipMemGetAddressRange, find_range_noting, (void **base, size_t *bytes, char *at), (base, bytes, at))
 DEFINE(hipMemcpyHtoD, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
 DEFINE(hipMemcpyDtoH, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
 DEFINE(hipMemcpyHtoDAsync, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
+DEFINE(hipMemcpyDtoHAsync, copy_to_host, (void *to, void *from, size_t bytes, void *stream), (to, from, bytes, stream))
+DEFINE(hipStreamCreateWithFlags, create_stream, (void **out, unsigned flags), (out, flags))
+DEFINE(hipStreamDestroy, destroy_stream, (void *stream), (stream))
+DEFINE(hipStreamQuery, query_stream, (void *stream), (stream))
+DEFINE(hipStreamIsCapturing, is_capturing, (void *stream, int *status), (stream, status))
+DEFINE(hipThreadExchangeStreamCaptureMode, exchange_capture_mode, (int *mode), (mode))
 DEFINE(hipStreamSynchronize, synchronise, (void *stream), (stream))
 DEFINE(hipStreamBeginCapture, begin_capture, (void *stream), (stream))
 DEFINE(hipStreamEndCapture, end_capture, (void *stream, void *out), (stream, out))

@@ -4,6 +4,7 @@ mod api;
 pub mod demo;
 mod errors;
 mod graphs;
+pub mod helper;
 mod image;
 mod memory;
 

@@ -3,6 +3,7 @@
 mod api;
 mod errors;
 mod graphs;
+pub mod helper;
 mod image;
 mod memory;
 

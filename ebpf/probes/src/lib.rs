@@ -45,6 +45,9 @@ use crate::task::{Task, read_words};
 #[uprobe(sleepable)]
 fn runtime_call(context: ProbeContext) -> Option<()> {
     let (task, cookie) = addressed_task(&context)?;
+    if task.config.stopped_pid != 0 && *maps::STOPPED_THREAD.get(0)? == task.tid {
+        return None;
+    }
     if cookie.is_at(Place::Exit) || cookie.is_at(Place::AfterCall) {
         let (stack_pointer, value) = (task.stack_pointer(), task.return_value());
         returns::see_return(task.pid, cookie.0, stack_pointer, task.probe_address(), value);

@@ -15,6 +15,9 @@ use crate::returns::{Frame, Pending};
 
 #[map]
 pub(crate) static CONFIG: Array<Config> = Array::with_max_entries(1, 0);
+/// The thread at which `Config::stopped_pid` is stopped. Its calls are the debugger's.
+#[map]
+pub(crate) static STOPPED_THREAD: Array<u32> = Array::with_max_entries(1, 0);
 #[map]
 pub(crate) static SITES: Array<Site> = Array::with_max_entries(abi::MAX_SITES, 0);
 #[map]

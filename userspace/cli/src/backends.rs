@@ -35,8 +35,11 @@ pub(crate) static DEMOS: [(&Backend, &Demo); 2] = [
 
 type Start = fn(Host, Option<Process>) -> Box<dyn Helper>;
 
-pub(crate) static HELPERS: [(&Backend, Start); 1] =
-    [(&acctrace_opencl::BACKEND, acctrace_opencl::helper::start)];
+pub(crate) static HELPERS: [(&Backend, Start); 3] = [
+    (&acctrace_cuda::BACKEND, acctrace_cuda::helper::start),
+    (&acctrace_hip::BACKEND, acctrace_hip::helper::start),
+    (&acctrace_opencl::BACKEND, acctrace_opencl::helper::start),
+];
 
 pub(crate) fn plugin(name: &str) -> Option<&'static Plugin> {
     PLUGINS.loaded.iter().find(|plugin| plugin.api.backend.name == name)

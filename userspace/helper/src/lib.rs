@@ -11,6 +11,7 @@ mod host;
 mod launch;
 mod messages;
 mod motion;
+pub mod reading;
 mod serve;
 mod wire;
 

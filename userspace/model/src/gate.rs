@@ -40,6 +40,8 @@ pub trait LaunchGate: Send {
     }
     /// While set, matching launches of other processes are counted and not held.
     fn set_stopped_process(&mut self, pid: Option<u32>);
+    /// While set along with a process, this thread's calls are the debugger's own, and go unseen.
+    fn set_stopped_thread(&mut self, _tid: Option<u32>) {}
     /// From now on these patterns alone decide which launches match, and with none, none does.
     fn select(&mut self, _patterns: &[Pattern]) {}
     /// From now on no launch is held.

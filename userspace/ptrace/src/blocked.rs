@@ -56,6 +56,10 @@ impl BlockedCall {
         [libc::SYS_vfork, libc::SYS_clone, libc::SYS_clone3].contains(&self.number)
     }
 
+    pub(crate) fn is_futex(&self) -> bool {
+        self.number == libc::SYS_futex
+    }
+
     /// Whether a stop would make the call return with only a part of its bytes moved.
     pub(crate) fn would_be_cut_short(&self) -> bool {
         let waits_for_all = |flags: usize| self.arguments[flags] & libc::MSG_WAITALL as u64 != 0;

@@ -18,7 +18,9 @@ use acctrace_model::naming::Argument;
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::{
-    AttachError, Event, Listener, Motion, Owner, PlantError, Registers, Traps,
+    AttachError, CallError, Called, Event, Listener, Motion, Owner, PlantError, Registers,
+    ThreadStates, Traps,
+    call::STOP_IS_OVER,
     link::Link,
     protocol::{Message, Reply, Request},
     repair::Repairs,
@@ -172,6 +174,26 @@ impl Warden {
     /// Gives the current stop a new time limit, counted from now.
     pub fn limit_stop(&self, limit: Option<Duration>) {
         self.tell(Request::LimitStop(limit));
+    }
+
+    /// Calls a function in the thread of the current stop, and waits for it. Threads that it starts
+    /// run, and so do all others if it is slow, until `end_loan`.
+    pub fn call_in_stop(&self, tid: u32, function: u64, arguments: &[u64]) -> Called {
+        match self.ask(Request::CallInStop { tid, function, arguments: arguments.into() }) {
+            Some(Reply::Called(called)) => called,
+            _ => Called::failed(CallError::refused(STOP_IS_OVER)),
+        }
+    }
+
+    /// Lets these threads of the stopped process run until `end_loan`, or all but that of the stop.
+    /// One that waits at a launch or a trap goes on waiting. Says whether any was let go.
+    pub fn lend(&self, tids: Option<&[u32]>) -> bool {
+        matches!(self.ask(Request::Lend(tids.map(Into::into))), Some(Reply::Done(true)))
+    }
+
+    /// Returns once the stop is in place again; `None` if it is over.
+    pub fn end_loan(&self) -> Option<ThreadStates> {
+        if let Reply::Threads(threads) = self.ask(Request::EndLoan)? { Some(threads) } else { None }
     }
 
     pub fn resume(&self) {

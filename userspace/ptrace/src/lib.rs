@@ -24,7 +24,8 @@ pub use blocked::BlockedCall;
 pub use call::CallError;
 pub use client::{WARDEN_NAME, Warden};
 pub use protocol::{
-    Cause, Event, Listener, Motion, Owner, PROBE_PATIENCE, PlantError, Traps, Unstopped, Watch,
+    Called, Cause, Event, Listener, Motion, Owner, PROBE_PATIENCE, PlantError, StopCallError,
+    ThreadStates, Traps, Unstopped, Watch,
 };
 pub use registers::Registers;
 pub use server::serve_standard_input;

@@ -9,6 +9,9 @@ use crate::{AttachError, CallError, Registers};
 /// How long a thread waits for the probes' owner: as long as it would in a uprobe.
 pub const PROBE_PATIENCE: Duration = Duration::from_secs(5);
 
+/// How long the client waits for a call in a stop.
+pub(crate) const CALL_PATIENCE: Duration = Duration::from_secs(4);
+
 /// Who wants a trap. A thread at one that both want waits for both.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Owner {
@@ -116,6 +119,36 @@ impl Unstopped {
     }
 }
 
+pub type ThreadStates = Vec<(u32, Result<Registers, Unstopped>)>;
+
+/// How a call in a stop went.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Called {
+    pub result: Result<u64, StopCallError>,
+    /// It was slow, so threads were let run that nobody had lent.
+    pub has_lent_more: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum StopCallError {
+    #[error(transparent)]
+    Failed(#[from] CallError),
+    #[error(
+        "has not returned after {} s. It is left to finish, since it may hold a lock; the launch \
+         follows once it has",
+        CALL_PATIENCE.as_secs()
+    )]
+    Unfinished,
+}
+
+impl Called {
+    pub(crate) fn failed(error: CallError) -> Self {
+        Self { result: Err(error.into()), has_lent_more: false }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Event {
     /// A thread that `catch` holds has stopped. The token is that of the latest `catch`.
@@ -132,7 +165,7 @@ pub enum Event {
     /// The threads of the stop with this serial number: once it is in place, and at each change.
     Threads {
         serial: u64,
-        threads: Vec<(u32, Result<Registers, Unstopped>)>,
+        threads: ThreadStates,
     },
     /// A thread was held for longer than the limit, and the warden has let everything go.
     Expired,
@@ -215,6 +248,14 @@ pub(crate) enum Request {
         all_threads: bool,
     },
     LimitStop(Option<Duration>),
+    /// In the thread of the stop.
+    CallInStop {
+        tid: u32,
+        function: u64,
+        arguments: Vec<u64>,
+    },
+    Lend(Option<Vec<u32>>),
+    EndLoan,
     Resume,
     Plant {
         pid: u32,
@@ -256,6 +297,8 @@ pub(crate) enum Reply {
     Held(Result<(), AttachError>),
     Planted(Result<Planted, AttachError>),
     Vectors(Option<Vec<u8>>),
+    Called(Called),
+    Threads(ThreadStates),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -90,6 +90,10 @@ impl LaunchGate for ProbeGate {
         self.shared.configure(|config| config.stopped_pid = pid.unwrap_or(0));
     }
 
+    fn set_stopped_thread(&mut self, tid: Option<u32>) {
+        self.shared.set_stopped_thread(tid.unwrap_or(0));
+    }
+
     fn select(&mut self, patterns: &[Pattern]) {
         self.shared.configure(|config| config.flags &= !abi::HAS_CONDITION);
         lock(&self.stream).select(patterns);

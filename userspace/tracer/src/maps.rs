@@ -27,6 +27,7 @@ enum Waits {
     InProbes {
         config: Box<Mutex<(Config, ConfigMap)>>,
         tickets: Mutex<HashMap<MapData, Plain<Ticket>, u8>>,
+        stopped_thread: Box<Mutex<Array<MapData, u32>>>,
     },
     AtTraps(Arc<Standing>),
 }
@@ -47,7 +48,8 @@ impl Shared {
     ) -> Result<Self, TracerError> {
         let config = Mutex::new((Config::default(), object.take_map("CONFIG")?)).into();
         let tickets = Mutex::new(object.take_map("TICKETS")?);
-        let shared = Self::new(apis, settings, Waits::InProbes { config, tickets });
+        let stopped_thread = Mutex::new(object.take_map("STOPPED_THREAD")?).into();
+        let shared = Self::new(apis, settings, Waits::InProbes { config, tickets, stopped_thread });
         fill(object, "SITES", &shared.compiled)?;
         if let Some(condition) = &settings.selection.condition {
             fill(object, "TESTS", &compile::tests(condition.expression()))?;
@@ -72,6 +74,13 @@ impl Shared {
                 let _ = map.set(0, Plain(*config), 0);
             }
             Waits::AtTraps(standing) => change(&mut lock(&standing.config)),
+        }
+    }
+
+    /// The warden reports no trap of a thread in a call, so only the probes need to know.
+    pub(crate) fn set_stopped_thread(&self, tid: u32) {
+        if let Waits::InProbes { stopped_thread, .. } = &self.waits {
+            let _ = lock(stopped_thread).set(0, tid, 0);
         }
     }
 

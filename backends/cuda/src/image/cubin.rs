@@ -40,7 +40,8 @@ fn read(mut records: &[u8]) -> Option<(Vec<Parameter>, u32)> {
     let (mut numbered, mut total) = (Vec::new(), 0);
     while !records.is_empty() {
         let head = records.split_off(..4)?;
-        let (format, attribute, value) = (head[0].into(), head[1].into(), number(head, 2, 2)?);
+        let (format, attribute, value) =
+            (u64::from(head[0]), u64::from(head[1]), number(head, 2, 2)?);
         let payload =
             records.split_off(..if FORMAT_SIZED == format { value as usize } else { 0 })?;
         let size = match attribute {

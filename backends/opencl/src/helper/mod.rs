@@ -1,16 +1,22 @@
 //! The debugger half, which runs in a helper process.
 
+mod buffers;
 mod pocl;
 
-use acctrace_helper::{Change, Control, Helper, Host, Inspect, Process};
+use acctrace_helper::{Buffers, Change, Control, Helper, Host, Inspect, Process};
 
 struct OpenCl {
+    buffers: buffers::Reader,
     pocl: pocl::Pocl,
 }
 
 impl Helper for OpenCl {
     fn limits(&self) -> Option<String> {
         Some("inside kernels only on PoCL 3.1's pthread and basic drivers".into())
+    }
+
+    fn buffers(&mut self) -> Option<&mut dyn Buffers> {
+        Some(&mut self.buffers)
     }
 
     fn inspect(&mut self) -> Option<&mut dyn Inspect> {
@@ -26,6 +32,7 @@ impl Helper for OpenCl {
     }
 }
 
-pub fn start(host: Host, _process: Option<Process>) -> Box<dyn Helper> {
-    Box::new(OpenCl { pocl: pocl::Pocl::new(host) })
+pub fn start(host: Host, process: Option<Process>) -> Box<dyn Helper> {
+    let buffers = buffers::Reader::new(host.clone(), process.as_ref());
+    Box::new(OpenCl { buffers, pocl: pocl::Pocl::new(host) })
 }

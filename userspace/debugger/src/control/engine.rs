@@ -177,8 +177,9 @@ impl Engine {
     fn end_stop(&mut self) {
         if let Some(stop) = self.stop.take() {
             stop.process.mark_resumed();
-            self.holdings.warden.resume();
+            // First, or the probes would overlook what the thread does next.
             self.tell_gate();
+            self.holdings.warden.resume();
         }
     }
 
@@ -189,7 +190,10 @@ impl Engine {
             (Some(_), Extent::Thread) => Some(NO_PROCESS),
             (None, _) => self.focus.map(|focus| focus.pid),
         };
-        self.holdings.gate.iter_mut().for_each(|gate| gate.set_stopped_process(only));
+        if let Some(gate) = &mut self.holdings.gate {
+            gate.set_stopped_thread(self.stop.as_ref().map(|stop| stop.process.tid()));
+            gate.set_stopped_process(only);
+        }
     }
 
     fn detach(&mut self) {

@@ -13,7 +13,7 @@ use acctrace_symbols::{
 use serde::Serialize;
 use serde_json::Value;
 
-use super::links::HostStop;
+use super::{calls::Loan, links::HostStop};
 use crate::{HostTarget, StoppedProcess, Warden, memory::Memory};
 
 const MAX_FRAMES: usize = 1024;
@@ -31,6 +31,7 @@ pub(crate) struct Services {
     /// These two are for run control to carry out.
     pub(crate) traps: Traps,
     pub(crate) orders: HashMap<u32, Motion>,
+    pub(super) loan: Loan,
     /// For the user.
     pub(super) notes: Vec<String>,
 }
@@ -42,13 +43,14 @@ fn json<T: Serialize, E: ToString>(result: Result<T, E>) -> Outcome<Value> {
 
 impl Services {
     pub(super) fn new(stop: HostStop, warden: Warden, modules: ModuleCache) -> Self {
-        let (waiting, traps, orders, notes) = Default::default();
+        let (waiting, traps, orders, loan, notes) = Default::default();
         let (pid, space, stop) = (stop.process.pid(), stop.space.clone(), Some(stop));
-        Self { pid, warden, stop, space, modules, waiting, traps, orders, notes }
+        Self { pid, warden, stop, space, modules, waiting, traps, orders, loan, notes }
     }
 
     pub(super) fn on_stop(&mut self, stop: HostStop) {
         (self.space, self.stop) = (stop.space.clone(), Some(stop));
+        self.loan = Loan::default();
     }
 
     pub(super) fn on_resume(&mut self) {

@@ -4,13 +4,16 @@ use std::arch::x86_64::__cpuid_count;
 
 use crate::{Registers, sys};
 
+pub(super) const REGISTER_ARGUMENTS: usize = 6;
+pub(super) const STACK_ARGUMENTS: usize = 10;
 const RED_ZONE: u64 = 128;
 /// `UC_FP_XSTATE | UC_SIGCONTEXT_SS | UC_STRICT_RESTORE_SS`.
 const CONTEXT_FLAGS: u64 = 7;
 /// Not a valid mode, so the kernel leaves the thread's alternate signal stack as it is.
 const KEEP_SIGNAL_STACK: u64 = (libc::SS_ONSTACK | libc::SS_DISABLE) as u64;
-/// The return address, a `ucontext`, and room for the `siginfo` that nobody reads.
-const HEAD_BYTES: u64 = 8 + 448;
+/// The return address, the arguments, a `ucontext`, and room for the `siginfo` that nobody reads.
+const HEAD_BYTES: u64 = 8 + STACK_ARGUMENTS as u64 * 8 + 448;
+const _: () = assert!(HEAD_BYTES % 16 == 8, "a function expects this alignment");
 
 const XSAVE_LEAF: u32 = 0xd;
 const SOFTWARE_BYTES_AT: usize = 464;
@@ -50,15 +53,26 @@ pub(super) struct Frame {
 }
 
 impl Frame {
-    pub(super) fn new(saved: &Saved, return_address: u64, scratch_bytes: u64) -> Self {
+    /// An argument that is `None` is the address of the scratch memory.
+    pub(super) fn new(
+        saved: &Saved,
+        return_address: u64,
+        arguments: &[Option<u64>],
+        scratch_bytes: u64,
+    ) -> Self {
         let r = &saved.registers;
         let xstate = xstate_for_sigreturn(&saved.xstate);
         let scratch = r.rsp.wrapping_sub(RED_ZONE + scratch_bytes) & !63;
         let xstate_at = scratch.wrapping_sub(xstate.len() as u64) & !63;
         let start = xstate_at.wrapping_sub(HEAD_BYTES);
 
+        let on_stack: [u64; STACK_ARGUMENTS] = std::array::from_fn(|index| {
+            arguments.get(REGISTER_ARGUMENTS + index).map_or(0, |each| each.unwrap_or(scratch))
+        });
         let head = [
-            &[return_address, CONTEXT_FLAGS, 0, 0, KEEP_SIGNAL_STACK, 0][..],
+            &[return_address][..],
+            &on_stack,
+            &[CONTEXT_FLAGS, 0, 0, KEEP_SIGNAL_STACK, 0],
             &[r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15],
             &[r.rdi, r.rsi, r.rbp, r.rbx, r.rdx, r.rax, r.rcx, r.rsp, r.rip, r.eflags],
             &[r.cs | r.ss << 48, 0, 0, 0, 0, xstate_at],

@@ -14,7 +14,7 @@ use acctrace_symbols::{AddressSpace, Process};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
-use self::frame::{Frame, Saved};
+use self::frame::{Frame, REGISTER_ARGUMENTS, STACK_ARGUMENTS, Saved};
 pub(crate) use self::trampoline::padding_in;
 use crate::{
     sys,
@@ -23,6 +23,8 @@ use crate::{
 
 /// Long enough to wait out a driver lock. Breaking off a call that waits is the last resort.
 const TIME_LIMIT: Duration = Duration::from_secs(2);
+
+pub(crate) const STOP_IS_OVER: &str = "the stop is over";
 
 /// Signals that code raises against itself. Blocking one would make the kernel reset its handler.
 pub(crate) const FAULTS: [i32; 7] = [
@@ -64,7 +66,7 @@ pub enum CallError {
 }
 
 impl CallError {
-    fn refused(reason: &str) -> Self {
+    pub(crate) fn refused(reason: &str) -> Self {
         Self::Refused(reason.into())
     }
 }
@@ -78,12 +80,22 @@ impl From<nix::Error> for CallError {
 /// The function's result, and the address of the scratch memory.
 pub(crate) type Outcome = Result<(u64, u64), CallError>;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// A small look-up beside running threads, with this much scratch memory. It is broken off
+    /// when its time is up.
+    Query { scratch_bytes: u64 },
+    /// Real work in a stop. It may hold locks while it waits, so it is never broken off.
+    InStop,
+}
+
 /// A call in progress. Its thread is to be run from one system call to the next.
 pub(crate) struct Call {
+    pub(crate) kind: Kind,
+    pub(crate) started: Instant,
     saved: Saved,
     scratch: u64,
     sigreturn_at: u64,
-    deadline: Instant,
     in_system_call: bool,
     result: Option<u64>,
 }
@@ -94,14 +106,25 @@ impl Call {
         space: &AddressSpace,
         function: u64,
         arguments: &[Option<u64>],
-        scratch_bytes: u64,
+        kind: Kind,
     ) -> Result<Self, CallError> {
         let tid = tracee.tid;
         check_thread(tracee)?;
         let saved = Saved::of(tid)?;
+        if arguments.len() > REGISTER_ARGUMENTS + STACK_ARGUMENTS {
+            return Err(CallError::refused("it has more than 16 arguments"));
+        }
+        // The frame cannot make one start again.
+        if kind == Kind::InStop && saved.registers.is_in_system_call() {
+            return Err(CallError::refused("the thread is in a system call"));
+        }
+        let (scratch_bytes, callee_bytes) = match kind {
+            Kind::Query { scratch_bytes } => (scratch_bytes, 4 << 10),
+            Kind::InStop => (0, 64 << 10),
+        };
         let way_back = trampoline::install(tid, space, function)?;
-        let frame = Frame::new(&saved, way_back, scratch_bytes);
-        stack::write(tracee, space, &saved.registers, &frame)?;
+        let frame = Frame::new(&saved, way_back, arguments, scratch_bytes);
+        stack::write(tracee, space, &saved.registers, &frame, callee_bytes)?;
 
         let mut registers = saved.registers;
         (registers.rip, registers.rsp, registers.rax) = (function, frame.start, 0);
@@ -114,10 +137,11 @@ impl Call {
         sys::set_registers(tid, registers)?;
         block_signals(tid)?;
         Ok(Self {
+            kind,
+            started: Instant::now(),
             saved,
             scratch: frame.scratch,
-            sigreturn_at: trampoline::after_system_call(way_back),
-            deadline: Instant::now() + TIME_LIMIT,
+            sigreturn_at: way_back,
             in_system_call: false,
             result: None,
         })
@@ -147,17 +171,21 @@ impl Call {
             return Err(CallError::Fault(signal));
         }
         // Rewinding at a system call's entry would show seccomp a call that it does not know.
-        if Instant::now() >= self.deadline && !self.in_system_call {
+        if self.lateness().is_some() && !self.in_system_call {
             self.saved.restore(tid)?;
             return Err(CallError::TimedOut);
         }
         Ok(None)
     }
 
+    fn lateness(&self) -> Option<Duration> {
+        self.started.elapsed().checked_sub(TIME_LIMIT).filter(|_| self.kind != Kind::InStop)
+    }
+
     /// Forces a stop when the time is up. With an outcome, the thread is stuck in the kernel, and
     /// its frame takes it back whenever the call ends.
     pub(crate) fn while_running(&self, tracee: &mut Tracee) -> Option<Outcome> {
-        let late = Instant::now().checked_duration_since(self.deadline)?;
+        let late = self.lateness()?;
         tracee.interrupt();
         (late >= TIME_LIMIT).then_some(Err(CallError::TimedOut))
     }

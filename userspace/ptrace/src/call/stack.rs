@@ -7,16 +7,16 @@ use acctrace_symbols::{AddressSpace, Mapping, Process};
 use super::{CallError, frame::Frame};
 use crate::{Registers, poke, tracee::Tracee};
 
-/// What must be left for the function itself.
-const CALLEE_BYTES: u64 = 4096;
 /// glibc's malloc arenas start at multiples of this, often just above another's unused part.
 const ARENA_ALIGNMENT: u64 = 64 << 20;
 
+/// `callee_bytes` must be left for the function itself.
 pub(super) fn write(
     tracee: &Tracee,
     space: &AddressSpace,
     registers: &Registers,
     frame: &Frame,
+    callee_bytes: u64,
 ) -> Result<(), CallError> {
     let no_room = || CallError::refused("the thread's stack has no room");
     let mapping = space.mapping_at(registers.rsp).ok_or_else(no_room)?;
@@ -27,7 +27,7 @@ pub(super) fn write(
         if mapping.path == Path::new("[heap]") || !(is_threads_own || has_guard(space, mapping)) {
             return Err(CallError::refused("the thread is on a stack whose end is not known"));
         }
-        if frame.start < mapping.range.start + CALLEE_BYTES {
+        if frame.start < mapping.range.start + callee_bytes {
             return Err(no_room());
         }
     }

@@ -5,16 +5,15 @@ use acctrace_symbols::{AddressSpace, Mapping, Process};
 use super::CallError;
 use crate::sys;
 
-/// `mov rdi, rax; mov eax, SYS_rt_sigreturn; syscall`, then traps. The move saves the result.
-const CODE: [u8; 16] = *b"\x48\x89\xc7\xb8\x0f\x00\x00\x00\x0f\x05\xcc\xcc\xcc\xcc\xcc\xcc";
-const SYSTEM_CALL_ENDS_AT: u64 = 10;
-
-pub(super) fn after_system_call(trampoline: u64) -> u64 {
-    trampoline + SYSTEM_CALL_ENDS_AT
-}
+/// `back: mov rdi, rax; mov eax, SYS_rt_sigreturn; syscall; entry: add rsp, 80; jmp back`.
+/// The addition drops the stack arguments, and the move saves the result.
+const CODE: [u8; 16] = *b"\x48\x89\xc7\xb8\x0f\x00\x00\x00\x0f\x05\x48\x83\xc4\x50\xeb\xf0";
+const ENTRY: u64 = 10;
+const _: () = assert!(CODE[13] as usize == super::frame::STACK_ARGUMENTS * 8);
 
 /// Puts the code in the padding behind a library's last instruction, by choice the library of
 /// `function`. It stays there: nothing else uses that place, and a call may outlive acctrace.
+/// Returns its entry, which is also where its system call ends.
 pub(super) fn install(tid: u32, space: &AddressSpace, function: u64) -> Result<u64, CallError> {
     let address = (space.mapping_at(function).into_iter().chain(space.mappings()))
         .filter(|mapping| mapping.executable && !mapping.writable && mapping.inode != 0)
@@ -26,7 +25,7 @@ pub(super) fn install(tid: u32, space: &AddressSpace, function: u64) -> Result<u
             sys::poke(tid, at, u64::from_le_bytes(*word))?;
         }
     }
-    Ok(address)
+    Ok(address + ENTRY)
 }
 
 /// The start of unused room for the trampoline and, before it, for `more` bytes.

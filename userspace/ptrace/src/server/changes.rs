@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, time::Instant};
 
 use super::{Server, signals::is_trap_due, thread::Thread};
 use crate::{
-    Event, Listener,
     sys::{self, Change, Run},
     tracee::State,
 };
@@ -88,9 +87,9 @@ impl Server {
         let Some(thread) = self.threads.get_mut(&tid) else { return };
         let Some(call) = &mut thread.call else { return };
         if let Some(outcome) = call.on_stop(&mut thread.tracee) {
-            thread.passing = thread.passing_before_call;
-            thread.call = None;
-            self.tell(Listener::Control, Event::Returned(outcome));
+            let kind = call.kind;
+            (thread.passing, thread.call) = (thread.passing_before_call, None);
+            self.on_return(tid, kind, outcome);
         }
     }
 }

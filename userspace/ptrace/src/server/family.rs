@@ -122,8 +122,8 @@ impl Server {
         {
             detour.abandon(process);
         }
-        if thread.call.is_some() {
-            self.tell(Listener::Control, Event::Returned(Err(CallError::Lost)));
+        if let Some(call) = &thread.call {
+            self.on_return(tid, call.kind, Err(CallError::Lost));
         }
         if thread.holds > 0 {
             self.tell(Listener::Control, Event::Slipped { tid });

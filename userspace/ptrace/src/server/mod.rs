@@ -12,6 +12,7 @@ mod family;
 mod followed;
 mod gentle;
 mod limits;
+mod loan;
 mod requests;
 mod signals;
 mod stop;
@@ -39,7 +40,10 @@ pub(crate) use self::{
     code::{Code, Original},
     debug_registers::DebugRegisters,
 };
-use self::{followed::Followed, gentle::Gentle, limits::Deafness, stop::Stop, thread::Thread};
+use self::{
+    followed::Followed, gentle::Gentle, limits::Deafness, loan::AwaitedCall, stop::Stop,
+    thread::Thread,
+};
 use crate::{
     Event, Listener, Owner, WARDEN_NAME,
     link::Link,
@@ -63,6 +67,8 @@ struct Server {
     /// The last process that went, for a child that it forked as it died.
     departed: Option<(u32, Followed)>,
     stop: Option<Stop>,
+    /// The call in a stop for which the client waits.
+    awaited_call: Option<AwaitedCall>,
     limit: Option<Duration>,
     deafness: Deafness,
     gentle: Gentle,
@@ -102,6 +108,7 @@ pub(crate) fn serve(socket: UnixStream, signals: Option<SignalFd>) -> io::Result
         followed,
         departed,
         stop,
+        awaited_call: None,
         limit,
         deafness,
         gentle,
@@ -129,6 +136,7 @@ impl Server {
             self.last_tick = Instant::now();
             self.tick();
         }
+        self.tend_calls_in_stops();
         let is_expecting = self.advance_all();
         self.tend_stop();
         self.answer_detaching(is_expecting);
@@ -158,10 +166,8 @@ impl Server {
                 Ok(Some((number, request))) => {
                     self.last_change = Instant::now();
                     self.on_sign_of_life();
-                    match (number, self.carry_out(request)) {
-                        (Some(number), Some(reply)) => self.send(Message::Reply(number, reply)),
-                        (Some(number), None) => self.detaching.push((number, Instant::now())),
-                        (None, _) => {}
+                    if let (Some(number), Some(reply)) = (number, self.carry_out(number, request)) {
+                        self.send(Message::Reply(number, reply));
                     }
                 }
                 Err(_) => {

@@ -6,8 +6,8 @@ use acctrace_symbols::{AddressSpace, Process};
 
 use super::{Server, after, births, followed::Followed, thread::Thread};
 use crate::{
-    AttachError, CallError, Event, Listener, Motion, Owner, PlantError, Traps,
-    call::Call,
+    AttachError, CallError, Called, Event, Listener, Motion, Owner, PlantError, Traps,
+    call::Kind,
     protocol::{Planted, Reply, Request},
     sys,
     tracee::Tracee,
@@ -15,7 +15,7 @@ use crate::{
 
 impl Server {
     /// `None` when the reply comes later.
-    pub(super) fn carry_out(&mut self, request: Request) -> Option<Reply> {
+    pub(super) fn carry_out(&mut self, number: Option<u64>, request: Request) -> Option<Reply> {
         match request {
             Request::Limit(limit) => self.limit = limit,
             Request::Hold { pid, tid, token } => {
@@ -27,7 +27,7 @@ impl Server {
                     .and_modify(|each| each.holds = each.holds.saturating_sub(1));
             }
             Request::Call { tid, function, arguments, scratch_bytes } => {
-                if let Err(error) = self.begin_call(tid, function, &arguments, scratch_bytes) {
+                if let Err(error) = self.begin_query(tid, function, &arguments, scratch_bytes) {
                     self.tell(Listener::Control, Event::Returned(Err(error)));
                 }
             }
@@ -37,6 +37,16 @@ impl Server {
             }
             Request::LimitStop(limit) => {
                 self.stop.iter_mut().for_each(|stop| stop.deadline = after(limit))
+            }
+            Request::CallInStop { tid, function, arguments } => {
+                let error = self.begin_call_in_stop(number?, tid, function, &arguments).err()?;
+                return Some(Reply::Called(Called::failed(error)));
+            }
+            Request::Lend(tids) => return Some(Reply::Done(self.lend(tids.as_deref()))),
+            Request::EndLoan if self.stop.is_none() => {}
+            Request::EndLoan => {
+                self.end_loan(number?);
+                return None;
             }
             Request::Resume => self.end_stop(),
             Request::Plant { pid, owner, traps } => {
@@ -56,9 +66,11 @@ impl Server {
             Request::SetVectors { tid, state } => {
                 return Some(Reply::Done(sys::set_xstate(tid, &state).is_ok()));
             }
-            Request::Settle => return None,
-            Request::Detach => {
-                self.leave();
+            Request::Settle | Request::Detach => {
+                if matches!(request, Request::Detach) {
+                    self.leave();
+                }
+                self.detaching.push((number?, Instant::now()));
                 return None;
             }
         }
@@ -95,7 +107,7 @@ impl Server {
         Ok(())
     }
 
-    fn begin_call(
+    fn begin_query(
         &mut self,
         tid: u32,
         function: u64,
@@ -105,9 +117,7 @@ impl Server {
         let thread =
             self.threads.get_mut(&tid).filter(|each| each.holds > 0).ok_or(CallError::Lost)?;
         let space = AddressSpace::read(Process(tid), &self.modules).or(Err(CallError::Lost))?;
-        let call = Call::begin(&thread.tracee, &space, function, arguments, scratch_bytes)?;
-        (thread.call, thread.passing_before_call) = (Some(call.into()), thread.passing.take());
-        Ok(())
+        thread.begin_call(&space, function, arguments, Kind::Query { scratch_bytes })
     }
 
     fn go(&mut self, tid: u32, owner: Owner, motion: Motion) {
@@ -193,7 +203,7 @@ impl Server {
 
     /// No trap stays in a process that cannot meet it, so a stop needs no undoing.
     fn active_traps(&self, pid: u32) -> [bool; 2] {
-        let stop = self.stop.as_ref().filter(|stop| stop.pid == pid);
+        let stop = self.stop.as_ref().filter(|stop| stop.pid == pid && !stop.has_lent());
         [stop.is_none(), stop.is_none_or(|stop| !stop.is_complete())]
     }
 

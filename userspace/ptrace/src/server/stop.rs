@@ -5,10 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use acctrace_symbols::Process;
+use acctrace_symbols::{AddressSpace, Process};
 
-use super::{Server, after, gentle::Moment, thread::Thread};
-use crate::{AttachError, Event, Listener, Motion, Unstopped, sys};
+use super::{Server, after, gentle::Moment, loan::Loan, thread::Thread};
+use crate::{
+    AttachError, Event, Listener, Motion, ThreadStates, Unstopped,
+    protocol::{Message, Reply},
+    sys,
+};
 
 /// A thread that takes longer is stuck in the kernel, and is shown as running.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -23,11 +27,22 @@ pub(super) struct Stop {
     started: Instant,
     /// What the client was last told, and when: each thread, with why it runs.
     reported: Option<(Instant, BTreeMap<u32, Option<Unstopped>>)>,
+    pub(super) loan: Option<Loan>,
+    /// The request that waits for the stop to be in place again.
+    awaited_by: Option<u64>,
+    /// Read for the first call.
+    pub(super) space: Option<AddressSpace>,
 }
 
 impl Stop {
     pub(super) fn covers(&self, thread: &Thread) -> bool {
-        thread.tracee.pid == self.pid && (self.all_threads || thread.tracee.tid == self.tid)
+        let tid = thread.tracee.tid;
+        let is_kept = || self.all_threads && self.loan.as_ref().is_none_or(|loan| loan.keeps(tid));
+        thread.tracee.pid == self.pid && (tid == self.tid || is_kept())
+    }
+
+    pub(super) fn has_lent(&self) -> bool {
+        self.loan.as_ref().is_some_and(Loan::has_lent)
     }
 
     pub(super) fn is_in_place(&self) -> bool {
@@ -43,15 +58,40 @@ impl Stop {
 impl Server {
     pub(super) fn begin_stop(&mut self, serial: u64, pid: u32, tid: u32, all_threads: bool) {
         let (deadline, started) = (after(self.limit), Instant::now());
-        self.stop = Some(Stop { serial, pid, tid, all_threads, deadline, started, reported: None });
+        let (reported, loan, awaited_by, space) = Default::default();
+        self.stop = Some(Stop {
+            serial,
+            pid,
+            tid,
+            all_threads,
+            deadline,
+            started,
+            reported,
+            loan,
+            awaited_by,
+            space,
+        });
         for thread in self.threads.values_mut().filter(|thread| thread.tracee.pid == pid) {
             thread.motion = Motion::Free;
         }
         self.apply_traps(pid);
     }
 
+    /// The stop begins anew, and request `number` gets its threads.
+    pub(super) fn end_loan(&mut self, number: u64) {
+        let Some(stop) = &mut self.stop else { return };
+        (stop.started, stop.reported, stop.awaited_by) = (Instant::now(), None, Some(number));
+        let pid = stop.pid;
+        if stop.loan.take().is_some_and(|loan| loan.has_lent()) {
+            self.apply_traps(pid);
+        }
+    }
+
     pub(super) fn end_stop(&mut self) {
         let Some(stop) = self.stop.take() else { return };
+        if let Some(number) = stop.awaited_by {
+            self.send(Message::Reply(number, Reply::Done(false)));
+        }
         self.gentle.forget_all();
         self.threads.values_mut().for_each(|thread| thread.waiting_since = Instant::now());
         self.apply_traps(stop.pid);
@@ -59,7 +99,7 @@ impl Server {
 
     /// Stops the threads that are not stopped yet, and tells the client of the state of each.
     pub(super) fn tend_stop(&mut self) {
-        let Some(stop) = &self.stop else { return };
+        let Some(stop) = self.stop.as_ref().filter(|stop| stop.loan.is_none()) else { return };
         let &Stop { serial, pid, tid, all_threads, started, .. } = stop;
         let is_due = |(at, _): &(Instant, _)| !stop.is_complete() && at.elapsed() >= LOOK_PERIOD;
         let is_patient = started.elapsed() < PATIENCE;
@@ -92,9 +132,13 @@ impl Server {
             let registers = |tid| sys::registers(tid).or(Err(Unstopped::NotYet));
             let with_registers =
                 |(tid, why): (_, Option<_>)| (tid, why.map_or_else(|| registers(tid), Err));
-            let threads = threads.into_iter().map(with_registers).collect();
+            let threads: ThreadStates = threads.into_iter().map(with_registers).collect();
+            let awaited = stop.awaited_by.take().map(|number| (number, threads.clone()));
             self.apply_traps(pid);
             self.tell(Listener::Control, Event::Threads { serial, threads });
+            if let Some((number, threads)) = awaited {
+                self.send(Message::Reply(number, Reply::Threads(threads)));
+            }
         }
     }
 
@@ -108,7 +152,9 @@ impl Server {
     /// Why the thread still runs, if it does. `None` when it is gone.
     fn stop_thread(&mut self, pid: u32, tid: u32) -> Option<Option<Unstopped>> {
         match self.threads.get(&tid) {
-            Some(thread) if thread.tracee.is_stopped() => return Some(None),
+            Some(thread) if thread.tracee.is_stopped() && thread.call.is_none() => {
+                return Some(None);
+            }
             _ if tid == pid && !Process(tid).is_live() => return None,
             Some(thread) if thread.tracee.is_interrupted || thread.call.is_some() => {
                 return Some(Some(Unstopped::NotYet));

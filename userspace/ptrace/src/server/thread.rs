@@ -2,8 +2,14 @@
 
 use std::time::Instant;
 
+use acctrace_symbols::AddressSpace;
+
 use super::{DebugRegisters, detour::Detour};
-use crate::{Motion, Owner, call::Call, tracee::Tracee};
+use crate::{
+    CallError, Motion, Owner,
+    call::{Call, Kind},
+    tracee::Tracee,
+};
 
 pub(super) struct Thread {
     pub(super) tracee: Tracee,
@@ -72,6 +78,18 @@ impl Thread {
             was_suspended: false,
             awaits_trap: false,
         }
+    }
+
+    pub(super) fn begin_call(
+        &mut self,
+        space: &AddressSpace,
+        function: u64,
+        arguments: &[Option<u64>],
+        kind: Kind,
+    ) -> Result<(), CallError> {
+        let call = Call::begin(&self.tracee, space, function, arguments, kind)?;
+        (self.call, self.passing_before_call) = (Some(call.into()), self.passing.take());
+        Ok(())
     }
 
     pub(super) fn is_guest(&self) -> bool {

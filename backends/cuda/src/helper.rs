@@ -1,0 +1,24 @@
+//! The debugger half, which runs in a helper process.
+
+use acctrace_helper::{
+    Helper, Host, Process,
+    reading::{StreamFunctions, StreamReader},
+};
+
+static FUNCTIONS: StreamFunctions = StreamFunctions {
+    address_range: "cuMemGetAddressRange_v2",
+    is_capturing: "cuStreamIsCapturing",
+    exchange_capture_mode: "cuThreadExchangeStreamCaptureMode",
+    query: "cuStreamQuery",
+    create: "cuStreamCreate",
+    destroy: "cuStreamDestroy_v2",
+    copy_to_host: "cuMemcpyDtoHAsync_v2",
+    current_context: Some("cuCtxGetCurrent"),
+    last_error: None,
+    per_thread_suffix: "_ptsz",
+    libraries: &["libcuda"],
+};
+
+pub fn start(host: Host, process: Option<Process>) -> Box<dyn Helper> {
+    Box::new(StreamReader::new(host, process.as_ref(), &crate::API, &FUNCTIONS))
+}
