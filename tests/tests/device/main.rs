@@ -1,4 +1,5 @@
 //! The device target, its back ends and their helpers.
 
+mod buffers;
 mod mock;
 mod plugins;
