@@ -97,6 +97,11 @@ static void prepare(void)
 {
     if (is("pending") || is("endless"))
         stand_in_store_later(stream = created, data + 5, 7, is("pending") ? 3 : -1);
+    if (is("nan")) {
+        for (stream = created, data[0] = 0; data[0] < 20; data[0]++)
+            launch();
+        stand_in_store_later(stream, data + 999, __builtin_nanf(""), 3);
+    }
     if (is("elsewhere"))
         stand_in_store_later(created, data + 5, 7, -1);
     if (is("per_thread")) {

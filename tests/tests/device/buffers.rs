@@ -250,6 +250,17 @@ fn streams_and_captures_are_respected() {
 }
 
 #[test]
+fn a_condition_finds_the_nan_that_earlier_work_is_about_to_store() {
+    for (runtime, probes) in STAND_INS.into_iter().zip(BOTH) {
+        let mut scene = Scene::new(runtime, "nan", debugger(probes, &["--if", "has_nan(arg0)"]));
+        assert_eq!(scene.prompt.print("arg0[0]"), "20");
+        let stats = scene.prompt.ok("stats arg0")["value"].take();
+        assert_eq!((&stats["count"], &stats["nan"]["count"]), (&1000.into(), &1.into()));
+        scene.assert_nothing_is_left();
+    }
+}
+
+#[test]
 fn a_runtime_in_no_state_to_be_read_is_left_as_it_is() {
     for (runtime, case, reason) in [
         (Runtime::CudaStandIn, "sticky", "CUDA_ERROR_ILLEGAL_ADDRESS"),
