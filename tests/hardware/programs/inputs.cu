@@ -1,4 +1,4 @@
-// inputs CASE: each round launches `consume` on a buffer whose element i is i + 16, in the state
+// inputs CASE: its one round launches `consume` on a buffer whose element i is i + 16, in the state
 // that `work` gives it, and checks what the kernel found.
 #include <cmath>
 #include <cstdio>
@@ -39,8 +39,6 @@ static void work(std::string chosen)
     float *a = data + OFFSET, expected = OFFSET + 5, result;
     cudaStream_t stream = chosen == "default" ? nullptr : own;
     cudaGraph_t graph;
-    count_up<<<COUNT / 256, 256>>>(data);
-    CHECK(cudaDeviceSynchronize());
     *flag = 0;
     if (chosen == "pending" || chosen == "default" || chosen == "endless" || chosen == "warm")
         store_later<<<1, 1, 0, stream>>>(a + 5, expected = 7, chosen == "endless" ? 30000 : 500, flag);
@@ -49,8 +47,6 @@ static void work(std::string chosen)
             consume<<<1, 1, 0, stream>>>(a, found);
         store_later<<<1, 1, 0, stream>>>(a + COUNT - OFFSET - 1, NAN, 300, flag);
     }
-    if (chosen == "capture")
-        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
 
     volatile int stage = 0;
     std::thread capturer([&] {
@@ -83,6 +79,10 @@ static void work(std::string chosen)
     CHECK(cudaDeviceSynchronize());
     CHECK(cudaMemcpy(&result, found, sizeof result, cudaMemcpyDeviceToHost));
     CHECK(result == expected ? cudaGetLastError() : cudaErrorUnknown);
+}
+
+static void answer()
+{
     printf("{\"pid\": %d}\n", getpid());
     fflush(stdout);
 }
@@ -95,7 +95,17 @@ int main(int, char **argv)
     CHECK(cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking));
     CHECK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
     // The first launch of a kernel waits for the device.
+    count_up<<<COUNT / 256, 256>>>(data);
+    CHECK(cudaDeviceSynchronize());
     work("warm");
-    for (char line[64]; fgets(line, sizeof line, stdin);)
-        work(argv[1]);
+    count_up<<<COUNT / 256, 256>>>(data);
+    CHECK(cudaDeviceSynchronize());
+    // In a capture that it has seen begin, acctrace stops at no launch.
+    if (argv[1] == std::string("capture"))
+        CHECK(cudaStreamBeginCapture(own, cudaStreamCaptureModeGlobal));
+    answer();
+    getchar();
+    work(argv[1]);
+    answer();
+    while (getchar() != EOF) {}
 }

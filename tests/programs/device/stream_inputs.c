@@ -84,7 +84,8 @@ static void wait_for_file(void)
 
 static void crash(void)
 {
-    *(volatile int *)8 = 0;
+    int *volatile nowhere = NULL;
+    *nowhere = 0;
 }
 
 static void *begin_capture(void *unused)
@@ -108,8 +109,6 @@ static void prepare(void)
         launcher = cuLaunchKernel_ptsz;
         stand_in_store_later((void *)2, data + 5, 7, 3);
     }
-    if (is("capture"))
-        begin_capture(stream = created);
     if (is("other_capture"))
         CHECK(pthread_create(&other, NULL, begin_capture, NULL) == 0 && pthread_join(other, NULL) == 0);
     if (is("sticky"))
@@ -136,10 +135,14 @@ static long mapped_pages(void)
 int main(int argc, char **argv)
 {
     chosen = argv[1], file = argv[2];
+    CHECK(CREATE_STREAM(&created, 1) == 0);
+    /* In a capture that it has seen begin, acctrace stops at no launch. */
+    if (is("capture"))
+        begin_capture(stream = created);
     say("ready");
     read_line();
     CHECK(API(ModuleGetFunction)(&kernel, NULL, "_Z6matmulPKfPf") == 0);
-    CHECK(ALLOCATE(&data, COUNT * sizeof *data) == 0 && CREATE_STREAM(&created, 1) == 0);
+    CHECK(ALLOCATE(&data, COUNT * sizeof *data) == 0);
     for (int index = 0; index < COUNT; index++)
         data[index] = index;
     data += OFFSET;
