@@ -3,6 +3,7 @@
 
 mod bench;
 mod ebpf;
+mod hardware;
 mod install;
 mod pythons;
 mod tiers;
@@ -32,6 +33,12 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Make a folder that checks acctrace on a machine with an NVIDIA GPU
+    HardwareBundle {
+        /// Pack a debug build, whose timings mean little
+        #[arg(long)]
+        debug: bool,
+    },
     /// Measure acctrace beside bpftrace, gdb and lldb
     Bench {
         /// Only these parts
@@ -55,6 +62,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test { tiers } => tiers::run(&shell, &tiers),
         Task::Lint => lint(&shell),
         Task::Ebpf { check } => ebpf::rebuild(&shell, &ebpf::Toolchain::install(&shell)?, check),
+        Task::HardwareBundle { debug } => hardware::bundle(&shell, debug),
         Task::Bench { binary: None, .. } => bench::set_up_and_run(&shell),
         Task::Bench { binary: Some(binary), parts } => bench::run(&binary, &parts),
     }

@@ -1,0 +1,202 @@
+"""What steps are written with.
+
+A step runs in a folder of its own, and fails by raising. What it prints goes into the report.
+
+A program of programs/ warms up and prints a line. It answers each line of input with a line of
+JSON, most often after a round of work. At the end of its input it exits, with 0 if all its results
+were right.
+"""
+
+import contextlib
+import fcntl
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Callable
+
+import machine
+
+HERE = Path(__file__).resolve().parent
+ACCTRACE = os.environ.get("ACCTRACE_BINARY", HERE / "acctrace")
+STEPS = {}
+NUMBERS = itertools.count(1)
+
+
+@dataclass
+class Step:
+    name: str
+    run: Callable
+    needs: list
+    seconds: int
+    alone: bool
+
+
+def step(needs, each=(), seconds=90, alone=False):
+    """`needs` has keys of `machine.NEEDS`. `each` has the values of each parameter, and every
+    combination is a step; a value that is such a key is a need too."""
+
+    def register(function):
+        group = function.__module__.removeprefix("steps.")
+        for values in itertools.product(*each):
+            name = ".".join([group, function.__name__, *values])
+            wanted = needs.split() + [v for v in values if v in machine.NEEDS]
+            STEPS[name] = Step(name, partial(function, *values), wanted, seconds, alone)
+        return function
+
+    return register
+
+
+def same(found, expected, what):
+    assert found == expected, f"{what}: expected {expected!r}, found {found!r}"
+
+
+def tally(values):
+    return ", ".join(f"{n} {value}" for value, n in Counter(values).most_common())
+
+
+def python(program, *arguments):
+    return [sys.executable, "-Bu", HERE / "programs" / program, *arguments]
+
+
+def cuda(program, *options):
+    """Compiles a program once for all steps of this run, and gives its command."""
+    source = HERE / "programs" / program
+    binary = Path("../built", source.stem + "".join(options)).resolve()
+    binary.parent.mkdir(exist_ok=True)
+    with open(f"{binary}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not binary.exists() or binary.stat().st_mtime < source.stat().st_mtime:
+            arch = "-arch=native" if machine.gpu() else "-arch=sm_90"
+            command = [machine.nvcc(), arch, "-g", *options, source, "-o", binary]
+            subprocess.run(command, check=True, stdout=sys.stderr)
+    return [binary]
+
+
+def start(command, **options):
+    print(f"{time.monotonic():.3f} $", *command, file=sys.stderr)
+    return subprocess.Popen([str(word) for word in command], text=True, **options)
+
+
+class Program:
+    def __init__(self, command):
+        self.process = start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.pid = self.read()["pid"]
+
+    def read(self):
+        line = self.process.stdout.readline()
+        print(f"{time.monotonic():.3f} <", line[:2000].strip(), file=sys.stderr)
+        assert line, f"the program ended early, with {self.process.wait()}"
+        return json.loads(line)
+
+    def send(self, line="round"):
+        print(line, file=self.process.stdin, flush=True)
+
+    def ask(self, line="round"):
+        self.send(line)
+        return self.read()
+
+    def finish(self):
+        self.process.stdin.close()
+        same(self.process.wait(), 0, "the program's status")
+
+
+class Records:
+    """The JSON output of one run of acctrace."""
+
+    def __init__(self):
+        self.path = Path(f"{next(NUMBERS)}.jsonl")
+        self.path.touch()
+
+    def of(self, kind, during=None):
+        """`during` is a program's answer, with the times of its round."""
+        whole_lines = self.path.read_text().split("\n")[:-1]
+        found = (each for each in map(json.loads, whole_lines) if each["type"] == kind)
+        if during:
+            return [r for r in found if during["from"] <= r["time_ns"] <= during["to"]]
+        return list(found)
+
+    def result(self, command):
+        found = [each for each in self.of("result") if each["command"] == command]
+        assert found, f"'{command}' has no result"
+        assert found[0]["ok"], f"'{command}' failed: {found[0]['error']}"
+        return found[0]
+
+    def functions(self, command="bt"):
+        value = self.result(command)["value"]
+        same(value["incomplete"], None, f"why '{command}' ends early")
+        return [frame["function"] or "?" for frame in value["frames"]]
+
+
+class Acctrace(Records):
+    """acctrace in the background. Its input stays open, so a stop lasts."""
+
+    def __init__(self, *arguments):
+        super().__init__()
+        command = [ACCTRACE, *arguments, "--json"]
+        with open(self.path, "w") as output:
+            self.process = start(command, stdin=subprocess.PIPE, stdout=output)
+
+    def await_record(self, kind):
+        while True:
+            has_ended = self.process.poll() is not None
+            if found := self.of(kind):
+                return found[0]
+            assert not has_ended, f"acctrace ended without a '{kind}' record"
+            time.sleep(0.02)
+
+    def finish(self):
+        same(self.process.wait(), 0, "acctrace's status")
+        return self
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.finish()
+
+
+def acctrace(*arguments):
+    return Acctrace(*arguments).finish()
+
+
+def script(*commands):
+    return ["--batch", *(word for each in commands for word in ["--ex", each])]
+
+
+def stop_in_round(program, arguments, *commands):
+    """Attaches with `arguments`, has a round run, and runs `commands` at the stop."""
+    debugger = Acctrace(*arguments, "-p", program.pid, *script(*commands))
+    debugger.await_record("ready")
+    answer = program.ask()
+    debugger.await_record("stop")
+    return debugger.finish(), answer
+
+
+@contextlib.contextmanager
+def traced(when, command, *options):
+    """Traces a program from its "start", or "late", after it has warmed up. The records are
+    complete after the block."""
+    if when == "start":
+        records = Records()
+        output = ["--json", "-o", records.path]
+        program = Program([ACCTRACE, "trace", *options, *output, "--", *command])
+    else:
+        program = Program(command)
+        records = Acctrace("trace", *options, "-p", program.pid)
+        records.await_record("ready")
+    yield program, records
+    program.finish()
+    if when != "start":
+        records.finish()
+    same(records.of("lost"), [], "losses")
+    for warning in records.of("warning"):
+        print("warning:", warning["message"])
+
+
+WHEN = ["start", "late"]

@@ -1,0 +1,48 @@
+"""What a launch costs its thread. These are figures; only lost launches fail."""
+
+import os
+from statistics import median
+
+from harness import Acctrace, Program, cuda, python, same, step
+
+ROUNDS = 3
+CASES = {
+    "trace": ["trace"],
+    "trace --args": ["trace", "--args"],
+    "no match": ["--break-on-launch", "absent"],
+}
+
+
+def measure(program, request, name, arguments):
+    """Each round times the program alone, and then under acctrace."""
+    alone, under = [], []
+    for _ in range(ROUNDS):
+        alone.append(program.ask(request)["ns"])
+        tracer = Acctrace(*arguments, "-p", program.pid)
+        tracer.await_record("ready")
+        answer = program.ask(request)
+        under.append(answer["ns"])
+        launches = len(tracer.interrupt().of("launch"))
+        same(tracer.of("lost"), [], "losses")
+        if "trace" in arguments and "launches" in answer:
+            same(launches, answer["launches"], "launches")
+        tracer.path.unlink()
+    alone, under = median(alone) / 1000, median(under) / 1000
+    print(f"{name}: {under:.2f} µs, against {alone:.2f} µs alone")
+
+
+@step("gpu nvcc bpf", alone=True)
+def launch():
+    program = Program(cuda("burst.cu"))
+    for name, arguments in CASES.items():
+        measure(program, "round", name, arguments)
+    os.environ["ACCTRACE_NO_BPF"] = "1"
+    measure(program, "round", "trace without BPF", ["trace"])
+    program.finish()
+
+
+@step("gpu torch bpf", alone=True)
+def training_step():
+    program = Program(python("workloads.py", "training"))
+    measure(program, "time", "trace", ["trace"])
+    program.finish()

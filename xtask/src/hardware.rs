@@ -1,0 +1,34 @@
+//! Packs the hardware check for a machine that has a GPU, and no network or Rust.
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::{build_release, install, root, target_folder};
+
+const PARTS: [&str; 5] = ["check.py", "harness.py", "machine.py", "programs", "steps"];
+const MAX_MEGABYTES: u64 = 50;
+
+pub(crate) fn bundle(shell: &Shell, debug: bool) -> Result<()> {
+    install::apt(shell, &["binutils"])?;
+    let acctrace = if debug {
+        cmd!(shell, "cargo build --locked").run()?;
+        target_folder().join("debug/acctrace")
+    } else {
+        build_release(shell)?
+    };
+    let folder = target_folder().join("hardware-bundle");
+    shell.remove_path(&folder)?;
+    shell.create_dir(&folder)?;
+    let parts = PARTS.map(|part| root().join("tests/hardware").join(part));
+    cmd!(shell, "cp -r {parts...} {folder}").quiet().run()?;
+    cmd!(shell, "strip -o {folder}/acctrace {acctrace}").quiet().run()?;
+
+    let usage = cmd!(shell, "du --summarize --block-size=1MB {folder}").read()?;
+    let megabytes: u64 = usage.split_whitespace().next().unwrap_or_default().parse()?;
+    ensure!(megabytes < MAX_MEGABYTES, "the bundle has {megabytes} MB, over {MAX_MEGABYTES}");
+    println!(
+        "{} has {megabytes} MB. Copy it, and run its check.py as root with PyTorch's Python.",
+        folder.display()
+    );
+    Ok(())
+}
