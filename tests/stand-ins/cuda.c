@@ -72,17 +72,27 @@ EXPORT CUresult cuModuleLoad(CUmodule *module, const char *path)
     return access(path, R_OK) ? 301 : 0;
 }
 
-/* It knows the parameters of only one kernel. */
-EXPORT CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
+/* It knows the parameters of only two kernels. */
+static CUresult describe(const char *name, size_t index, size_t *offset, size_t *size)
 {
     static const size_t offsets[] = {0, 8, 12, 16, 24};
-    if (function->kind != FUNCTION || strcmp(function->name, "told") != 0)
-        return 801;
+    if (strcmp(name, "told") != 0)
+        return strcmp(name, "bare") == 0 ? INVALID_VALUE : 801;
     if (index >= 4)
         return INVALID_VALUE;
     *offset = offsets[index];
     *size = offsets[index + 1] - offsets[index];
     return 0;
+}
+
+EXPORT CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
+{
+    return function->kind == FUNCTION ? describe(function->name, index, offset, size) : INVALID_HANDLE;
+}
+
+EXPORT CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size)
+{
+    return kernel->kind == KERNEL ? describe(kernel->name, index, offset, size) : INVALID_HANDLE;
 }
 
 EXPORT CUresult cuLibraryGetKernel(CUkernel *out, CUlibrary library, const char *name)

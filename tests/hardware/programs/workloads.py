@@ -1,7 +1,7 @@
 """workloads.py NAME: rounds of one kind of work, which PyTorch's profiler can watch.
 
-The input "profile" runs a round under the profiler, "time" times many, and "kinds HANDLE..."
-asks the driver what those handles are.
+The input "profile" runs a round under the profiler, "time" times many, "cold" runs kernels that
+the warm-up did not load, and "kinds HANDLE..." asks the driver what those handles are.
 """
 
 import ctypes
@@ -133,6 +133,8 @@ def kind_of(handle):
 def answer(work, command, *words):
     if command == "profile":
         return profile(work)
+    if command == "cold":
+        return run(lambda: random(64, 64).cos().argmax(0).float().var())
     if command == "kinds":
         return [kind_of(handle) for handle in words]
     if command == "time":

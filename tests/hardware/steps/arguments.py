@@ -72,3 +72,12 @@ def libraries(workload, when):
     launches = trace.of("launch", answer)
     print(f"{len(launches)} launches in {(answer['to'] - answer['from']) / 1e6:.0f} ms")
     assert launches and all(map(values, launches)), "a kernel has no arguments"
+
+
+@step("gpu torch", each=[WHEN], seconds=150)
+def loaded_lazily(when):
+    """The driver loads a kernel in its first launch, after the probe."""
+    with traced(when, python("workloads.py", "eager"), "--args") as (program, trace):
+        first, second = program.ask("cold"), program.ask("cold")
+    print(f"the first launches took {(first['to'] - first['from']) / 1e6:.0f} ms")
+    assert all(map(values, trace.of("launch", second))), "a kernel has no arguments"

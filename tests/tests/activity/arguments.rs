@@ -73,6 +73,13 @@ fn after_a_late_attach_the_runtime_gives_sizes_and_allocations() {
 }
 
 #[test]
+fn a_kernel_without_parameters_lacks_none() {
+    let (_workshop, program) = built("arguments", Runtime::CudaHeader);
+    let run = attached_late(trace(&["--args"]), &program, &["never", "", "bare", "wait"]);
+    assert_eq!(table(&run, "launch", "args args_incomplete"), ["[] null"; 3]);
+}
+
+#[test]
 fn after_a_late_attach_the_programs_own_embedded_code_is_searched() {
     let workshop = acctrace_tests::Workshop::default();
     let object = workshop.nvcc("kernels.o", &["-c", "-G", "-arch=sm_90"]);

@@ -20,7 +20,7 @@ use foldhash::HashMap;
 use crate::{
     Call, Common, Entered,
     book::{Mappings, Runtime, thread_of},
-    queries::Queries,
+    queries::ask_parameters,
 };
 
 const MAX_MODULES: usize = 1 << 16;
@@ -178,10 +178,9 @@ fn find(
         Some(Err(error)) => reasons.push(error.to_string()),
         _ => {}
     }
-    let from_runtime = call.api.parameters.iter().find_map(|query| {
-        let answer = Queries::new(call, space).parameters(*query, handle);
-        answer.map_err(|error| reasons.push(error.to_string())).ok()
-    });
+    let from_runtime = ask_parameters(call, space, handle)
+        .map_err(|errors| reasons.extend(errors.iter().map(ToString::to_string)))
+        .ok();
     let described = describe(symbol, from_runtime.clone());
     let has_sizes =
         described.as_ref().is_some_and(|list| list.iter().all(|each| each.size.is_some()));

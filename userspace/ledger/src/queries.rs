@@ -18,6 +18,28 @@ const MAX_TEXT_BYTES: u64 = 1024;
 
 pub(crate) type Answer<T> = Result<T, QueryError<DryRunError>>;
 
+/// The first answer to the runtime's parameter queries, or why each failed.
+pub(crate) fn ask_parameters(
+    call: &Call<'_>,
+    space: &AddressSpace,
+    handle: u64,
+) -> Result<Vec<Parameter>, Vec<QueryError<DryRunError>>> {
+    let (mut errors, mut ended, mut refused) = (Vec::new(), 0, 0);
+    for query in call.api.parameters {
+        let error = match Queries::new(call, space).parameters(*query, handle) {
+            Ok(list) => return Ok(list),
+            Err(error) => error,
+        };
+        if let (ParameterQuery::Layout { end, .. }, QueryError::Code(_, code)) = (query, &error) {
+            *(if code == end { &mut ended } else { &mut refused }) += 1;
+        }
+        errors.push(error);
+    }
+    // A list that ends at once is empty, if the other types of handle are refused in another way.
+    let is_empty = ended == 1 && refused > 0 && ended + refused == errors.len();
+    if is_empty { Ok(Vec::new()) } else { Err(errors) }
+}
+
 pub(crate) struct Queries<'a> {
     pub(crate) run: DryRun<'a>,
     space: &'a AddressSpace,
@@ -53,11 +75,7 @@ impl<'a> Queries<'a> {
         Ok((first, self.word(second).ok_or(QueryError::Unusable(function))?))
     }
 
-    pub(crate) fn parameters(
-        &mut self,
-        query: ParameterQuery,
-        handle: u64,
-    ) -> Answer<Vec<Parameter>> {
+    fn parameters(&mut self, query: ParameterQuery, handle: u64) -> Answer<Vec<Parameter>> {
         let handle = Value(handle);
         match query {
             ParameterQuery::Layout { function, end } => {
