@@ -72,11 +72,16 @@ EXPORT CUresult cuModuleLoad(CUmodule *module, const char *path)
     return access(path, R_OK) ? 301 : 0;
 }
 
-/* It knows the parameters of only two kernels. */
+static int has_launched;
+
+/* It knows the parameters of only three kernels. As in the real driver, a question about one that
+ * is "lazy" loads it, unless a launch has done so. */
 static CUresult describe(const char *name, size_t index, size_t *offset, size_t *size)
 {
     static const size_t offsets[] = {0, 8, 12, 16, 24};
-    if (strcmp(name, "told") != 0)
+    if (strcmp(name, "lazy") == 0 && !has_launched)
+        getppid();
+    if (strcmp(name, "told") != 0 && strcmp(name, "lazy") != 0)
         return strcmp(name, "bare") == 0 ? INVALID_VALUE : 801;
     if (index >= 4)
         return INVALID_VALUE;
@@ -170,6 +175,8 @@ EXPORT static CUresult launch(CUfunction function, SHAPE, CUstream stream, void 
 {
     if (function->kind != FUNCTION && function->kind != KERNEL)
         return INVALID_HANDLE;
+    if (!has_launched)
+        has_launched = 1;
     if (capture(stream, &(struct kernel_node){function, {gx, gy, gz}, {bx, by, bz}, shared}, 72))
         return 0;
     if (parameters && function->kind == FUNCTION && strcmp(function->name, "matmul") == 0)

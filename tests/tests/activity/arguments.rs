@@ -73,6 +73,14 @@ fn after_a_late_attach_the_runtime_gives_sizes_and_allocations() {
 }
 
 #[test]
+fn a_kernel_that_its_first_launch_loads_has_arguments_from_the_second() {
+    let (_workshop, program) = built("arguments", Runtime::CudaHeader);
+    let run = attached_late(trace(&["--args"]), &program, &["never", "", "lazy", "wait"]);
+    assert_contains(&table(&run, "launch", "args_incomplete")[0], "makes system call");
+    assert_eq!(run.each("launch", "/args/2/value")[1..], ["0x000000c8", "0x0000012c"]);
+}
+
+#[test]
 fn a_kernel_without_parameters_lacks_none() {
     let (_workshop, program) = built("arguments", Runtime::CudaHeader);
     let run = attached_late(trace(&["--args"]), &program, &["never", "", "bare", "wait"]);

@@ -9,7 +9,7 @@ use acctrace_symbols::{AddressSpace, Mapping, ModuleCache, Process};
 use foldhash::HashMap;
 
 use crate::{
-    Call, allocations::Allocations, graphs::Graphs, handles::Handles, parameters::Images,
+    Call, allocations::Allocations, graphs::Graphs, handles::Handles, images::Images,
     returns::OpenCall, stacks::Stacks,
 };
 

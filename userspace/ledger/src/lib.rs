@@ -10,6 +10,7 @@ mod book;
 mod calls;
 mod graphs;
 mod handles;
+mod images;
 mod launches;
 mod naming;
 mod offsets;

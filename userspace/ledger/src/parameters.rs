@@ -1,128 +1,61 @@
 //! Finds a kernel's parameters: in its module's image, from the runtime, or from its name.
 
 use std::{
-    ffi::OsStr,
-    io::Read as _,
-    os::unix::ffi::OsStrExt as _,
-    path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use acctrace_model::{
+    api::ParameterQuery,
     backend::HandleType,
     parameter::{ImageError, ImageFormat, Parameter},
 };
 use acctrace_signature::describe;
-use acctrace_symbols::{AddressSpace, Process};
-use foldhash::HashMap;
+use acctrace_symbols::AddressSpace;
 
 use crate::{
-    Call, Common, Entered,
+    Call, Common,
     book::{Mappings, Runtime, thread_of},
+    images::{Image, MAX_COPIED_BYTES, read_image},
     queries::ask_parameters,
 };
 
-const MAX_MODULES: usize = 1 << 16;
-/// For all of a process's images that are not in a mapped file.
-const MAX_COPIED_BYTES: u64 = 256 << 20;
 /// When only names are missing, embedded code is searched up to this size.
 const SMALL_SECTION_BYTES: usize = 4 << 20;
 /// The launching thread waits meanwhile.
 const SEARCH_TIME: Duration = Duration::from_secs(1);
+/// A runtime may load a kernel in its first launch, and only then be able to describe it. Another
+/// thread's launch can come too early for that.
+const RETRIES: u8 = 3;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Parameters {
     pub list: Vec<Parameter>,
     /// Why there is no list.
     pub unknown: Option<String>,
+    /// The time of the launch for which the runtime was last asked.
+    asked_ns: u64,
+    retries_left: u8,
 }
 
-pub(crate) enum Image {
-    /// The program may free the original as soon as it is loaded.
-    Copied(Vec<u8>),
-    /// With the inode that is mapped there.
-    Mapped(u64, u64),
-}
-
-/// The modules that were seen being loaded, each with its image if that was kept.
-#[derive(Default)]
-pub(crate) struct Images {
-    modules: HashMap<u64, Option<Image>>,
-    copied_bytes: u64,
-}
-
-impl Images {
-    pub(crate) fn has(&self, module: u64) -> bool {
-        self.modules.contains_key(&module)
+impl Parameters {
+    /// Whether the next launch may find more.
+    pub fn is_provisional(&self) -> bool {
+        self.retries_left > 0
     }
 
-    pub(crate) fn insert(&mut self, module: u64, image: Option<Image>) {
-        self.remove(module);
-        if self.modules.len() < MAX_MODULES {
-            self.copied_bytes += copied_bytes(&image);
-            self.modules.insert(module, image);
-        }
+    fn unknown(reason: &str) -> Self {
+        Self { unknown: Some(reason.into()), ..Self::default() }
     }
 
-    pub(crate) fn remove(&mut self, module: u64) {
-        self.copied_bytes -= self.modules.remove(&module).as_ref().map_or(0, copied_bytes);
+    fn first(call: &Call<'_>, found: Result<Vec<Parameter>, String>) -> Self {
+        let tells_sizes = |query| matches!(query, &ParameterQuery::Layout { .. });
+        let is_final =
+            found.as_deref().is_ok_and(has_sizes) || !call.api.parameters.iter().any(tells_sizes);
+        let (unknown, list) = (found.as_ref().err().cloned(), found.unwrap_or_default());
+        Self { list, unknown, asked_ns: 0, retries_left: if is_final { 0 } else { RETRIES } }
     }
-
-    /// The image that a waiting thread is about to load, from that argument or else from a file.
-    pub(crate) fn keep(
-        &self,
-        call: &Call<'_>,
-        mappings: &mut Mappings,
-        common: &Common,
-        entered: &Entered<'_>,
-        argument: Option<u8>,
-    ) -> Option<Image> {
-        let format =
-            call.api.images.filter(|_| call.is_waiting && common.selection.needs_arguments())?;
-        let room = MAX_COPIED_BYTES.saturating_sub(self.copied_bytes);
-        let Some(argument) = argument else {
-            return read_file(thread_of(call), entered.text()?, room).map(Image::Copied);
-        };
-        let address = entered.argument(argument)?;
-        match mappings.with(address, call, &common.files)?.mapping_at(address)?.inode {
-            0 => read_image(thread_of(call), format, address, room).ok().map(Image::Copied),
-            inode => Some(Image::Mapped(address, inode)),
-        }
-    }
-}
-
-fn copied_bytes(image: &Option<Image>) -> u64 {
-    if let Some(Image::Copied(bytes)) = image { bytes.len() as u64 } else { 0 }
-}
-
-fn read_file(thread: Process, path: &[u8], limit: u64) -> Option<Vec<u8>> {
-    let root = thread.entry("root").read_link().ok()?;
-    let folder = thread.entry("cwd").read_link().ok()?;
-    let path = Path::new("/").join(folder.strip_prefix(root).ok()?).join(OsStr::from_bytes(path));
-    let mut bytes = Vec::new();
-    thread.open_path(&path).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
-}
-
-fn read_image(
-    thread: Process,
-    format: &dyn ImageFormat,
-    address: u64,
-    limit: u64,
-) -> Result<Vec<u8>, ImageError> {
-    let range = format.locate(&|address, buffer| thread.read_memory(address, buffer), address)?;
-    let length = range.end.saturating_sub(range.start);
-    let mut bytes =
-        vec![
-            0;
-            if length <= limit { length as usize } else { Err(ImageError::TooLarge { limit })? }
-        ];
-    thread
-        .read_memory(range.start, &mut bytes)
-        .then_some(bytes)
-        .ok_or(ImageError::Unreadable(range.start))
 }
 
 impl Common {
@@ -134,24 +67,39 @@ impl Common {
         handle: u64,
     ) -> Arc<Parameters> {
         let known = runtime.handles.entry(handle_type, handle, call.time_ns);
-        if let Some(parameters) = &known.parameters {
-            return parameters.clone();
+        let earlier = known.parameters.clone();
+        if let Some(earlier) = &earlier
+            && (!earlier.is_provisional() || earlier.asked_ns == call.time_ns)
+        {
+            return earlier.clone();
         }
-        let image = known.module.and_then(|module| runtime.images.modules.get(&module)?.as_ref());
+        let image = known.module.and_then(|module| runtime.images.get(module));
         let needed = if let Some(Image::Mapped(address, _)) = image { *address } else { handle };
-        let found = match mappings.with(needed, call, &self.files) {
-            Some(space) => find(call, space, handle, known.symbol().unwrap_or_default(), image),
-            None => Err("the process exited before they could be read".into()),
-        };
-        let parameters = Arc::new(match found {
-            _ if call.history.released_since(call, handle) => {
-                let unknown = Some("the kernel may have been freed before they were read".into());
-                return Parameters { list: Vec::new(), unknown }.into();
+        let symbol = known.symbol().unwrap_or_default();
+        let found = match (mappings.with(needed, call, &self.files), earlier) {
+            (Some(space), Some(earlier)) => ask_again(call, space, (handle, symbol), &earlier),
+            (Some(space), None) => {
+                Parameters::first(call, find(call, space, handle, symbol, image))
             }
-            Ok(list) => Parameters { list, unknown: None },
-            Err(reason) => Parameters { list: Vec::new(), unknown: Some(reason) },
-        });
-        known.parameters.insert(parameters).clone()
+            (None, _) => Parameters::unknown("the process exited before they could be read"),
+        };
+        if call.history.released_since(call, handle) {
+            return Parameters::unknown("the kernel may have been freed before they were read")
+                .into();
+        }
+        known.parameters.insert(Parameters { asked_ns: call.time_ns, ..found }.into()).clone()
+    }
+}
+
+fn ask_again(
+    call: &Call<'_>,
+    space: &AddressSpace,
+    (handle, symbol): (u64, &str),
+    earlier: &Parameters,
+) -> Parameters {
+    match ask_parameters(call, space, handle).ok().and_then(|told| describe(symbol, Some(told))) {
+        Some(list) => Parameters { list, ..Parameters::default() },
+        None => Parameters { retries_left: earlier.retries_left - 1, ..earlier.clone() },
     }
 }
 
@@ -182,14 +130,13 @@ fn find(
         .map_err(|errors| reasons.extend(errors.iter().map(ToString::to_string)))
         .ok();
     let described = describe(symbol, from_runtime.clone());
-    let has_sizes =
-        described.as_ref().is_some_and(|list| list.iter().all(|each| each.size.is_some()));
     let fits = |layout: &[Parameter], is_own_file: bool| match &from_runtime {
         Some(stated) => stated.iter().map(|each| each.size).eq(layout.iter().map(|each| each.size)),
         // Unrelated kernels may share a plain name.
         None => is_own_file || symbol.starts_with("_Z"),
     };
-    let limit = if has_sizes { SMALL_SECTION_BYTES } else { usize::MAX };
+    let limit =
+        if described.as_deref().is_some_and(has_sizes) { SMALL_SECTION_BYTES } else { usize::MAX };
     let embedded = call
         .api
         .images
@@ -198,6 +145,10 @@ fn find(
         reasons.push("its code was not found, and its name has no types".into());
         format!("the kernel's parameters are not known: {}", reasons.join("; "))
     })
+}
+
+fn has_sizes(list: &[Parameter]) -> bool {
+    list.iter().all(|each| each.size.is_some())
 }
 
 /// Looks in the code that the process's files embed, first in the file that `handle` points into.

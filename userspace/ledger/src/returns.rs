@@ -7,7 +7,7 @@ use acctrace_model::{
     record::Record,
 };
 
-use crate::{book::Runtime, graphs::Change, handles::Handle, parameters::Image};
+use crate::{book::Runtime, graphs::Change, handles::Handle, images::Image};
 
 pub struct Returned {
     pub time_ns: u64,

@@ -108,6 +108,8 @@ impl Stream {
         if context.history.released_since(context, key.handle) {
             return;
         }
+        let is_provisional = parameters.as_ref().is_some_and(|known| known.is_provisional());
+        let expires = if is_provisional { Some(Duration::ZERO) } else { expires };
         ring.verdicts.set(
             key,
             matches,
