@@ -1,5 +1,6 @@
 //! The device target, its back ends and their helpers.
 
 mod buffers;
+mod memory;
 mod mock;
 mod plugins;

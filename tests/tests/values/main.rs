@@ -5,6 +5,7 @@
 mod assignment;
 mod beside_gdb;
 mod damage;
+mod lanes;
 mod missing_files;
 mod outer_frames;
 mod overlay;
