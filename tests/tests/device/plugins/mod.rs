@@ -1,6 +1,9 @@
 //! A runtime that is known only by its manifest, the folders that plugins come from, and helpers.
 
+mod confinement;
+mod faulty_helpers;
 mod refusals;
+mod stopped;
 mod tracing;
 
 use std::{

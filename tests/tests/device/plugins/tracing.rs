@@ -102,3 +102,19 @@ fn doctor_computes_the_abilities() {
     assert_contains(&text, "limits          only memory that the host can address");
     assert_contains(&text, "fix: build tests/programs/device/acme_runtime.c");
 }
+
+#[test]
+fn device_debug_sets_the_manifests_variables() {
+    let acme = Acme::installed();
+    let program = acme.program();
+    let printed = |flags: &[&str], own: Option<&str>| {
+        let mut session = acme.batch(&[]);
+        session.args(flags).envs(own.map(|own| ("ACME_DEBUG", own)));
+        session.launching(&program, &[]).run().with_status(0).stdout
+    };
+    assert_contains(&printed(&[], None), "ACME_DEBUG=\n");
+    assert_contains(&printed(&["--device-debug"], Some("-w")), "ACME_DEBUG=-w -g\n");
+    acme.write("acme.toml", &super::manifest().replace(r#"{ append = "-g" }"#, "'on'"));
+    assert_contains(&printed(&["--device-debug"], None), "ACME_DEBUG=on\n");
+    assert_contains(&printed(&["--device-debug"], Some("own")), "ACME_DEBUG=own\n");
+}

@@ -14,7 +14,7 @@ mod tests;
 use std::path::PathBuf;
 
 use acctrace_model::{
-    api::Api,
+    api::{Api, Setting},
     backend::{Backend, LifeCycle},
 };
 use toml::de::{DeTable, DeValue};
@@ -96,7 +96,7 @@ fn api(root: &Node) -> Parsed<Api> {
     let mut results = root.optional("results", results)?.unwrap_or_default();
     api.success = results.extract_if(.., |(code, _)| *code == 0).next().map(|(_, name)| name);
     api.errors = results.leak();
-    root.optional("device_debug", environment)?;
+    api.debug_settings = root.optional("device_debug", settings)?.unwrap_or_default();
     Ok(api)
 }
 
@@ -112,8 +112,9 @@ fn name(node: &Node) -> Parsed<&'static str> {
 
 fn library(node: &Node) -> Parsed<&'static str> {
     let library = node.text()?;
-    let has_ending = library.ends_with(".so") || library.contains(".so.");
-    match library.is_empty() || library.contains(['/', ' ', '*']) || has_ending {
+    let has_ending = library.split('.').any(|part| part.is_empty() || part == "so");
+    let fits = |each: char| each.is_ascii_alphanumeric() || "_-+.".contains(each);
+    match has_ending || !library.chars().all(fits) {
         true => Err(node.expected("the file's name up to '.so', without a folder")),
         false => Ok(library),
     }
@@ -133,12 +134,16 @@ fn results(table: &Node) -> Parsed<Vec<(i32, &'static str)>> {
     Ok(results)
 }
 
-fn environment(table: &Node) -> Parsed<&'static [(&'static str, &'static str)]> {
+fn settings(table: &Node) -> Parsed<&'static [Setting]> {
     let variable = |(name, value): (&str, Node)| {
         let fits = |each: char| each.is_ascii_alphanumeric() || each == '_';
         let problem = "it is no variable's name; use letters, digits and '_'";
         value.check(!name.is_empty() && name.chars().all(fits), problem)?;
-        Ok((&*String::from(name).leak(), value.text()?))
+        let name = String::from(name).leak();
+        Ok(match value.is_table() {
+            true => Setting::appended(name, value.choice(&["append"])?.1.text()?),
+            false => Setting::unless_set(name, value.text()?),
+        })
     };
     Ok(table.entries()?.into_iter().map(variable).collect::<Parsed<Vec<_>>>()?.leak())
 }
