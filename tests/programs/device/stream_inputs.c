@@ -118,6 +118,8 @@ static void prepare(void)
     if (is("last_error"))
         CHECK(hipMemGetAddressRange(NULL, NULL, NULL) == 500);
     stand_in_copying = is("locked") ? take_lock : is("slow") ? wait_for_file : is("crash") ? crash : NULL;
+    if (is("launching"))
+        stand_in_copying = launch;
     if (is("locked"))
         for (pthread_create(&other, NULL, hold_lock, NULL); !is_locked;)
             usleep(1000);

@@ -303,6 +303,17 @@ fn a_thread_that_is_lent_misses_no_breakpoint() {
 }
 
 #[test]
+fn the_probes_overlook_a_call() {
+    for probes in BOTH {
+        let mut scene = Scene::new(Runtime::CudaStandIn, "launching", debugger(probes, &[]));
+        assert_eq!(scene.prompt.print("arg0[5]"), "29");
+        scene.prompt.ok("continue");
+        scene.assert_ends("with nothing left");
+        assert_eq!(scene.prompt.finish().with_status(0).each("stop", "/tid").len(), 1);
+    }
+}
+
+#[test]
 fn a_call_that_crashes_is_undone() {
     let mut scene = Scene::of(Runtime::CudaStandIn, "crash");
     assert_contains(&scene.prompt.error("print arg0[5]"), "crashed with SIGSEGV");

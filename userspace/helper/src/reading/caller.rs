@@ -19,6 +19,8 @@ pub struct Caller {
     pub host: Host,
     api: &'static Api,
     runtime_address: u64,
+    /// An address in the C library. Searching all libraries at each stop would be slow.
+    libc_address: Option<u64>,
     left_behind: u32,
     stop: Borrowed,
 }
@@ -35,7 +37,14 @@ struct Borrowed {
 impl Caller {
     pub fn new(host: Host, process: Option<&Process>, api: &'static Api) -> Self {
         let runtime_address = process.map_or(0, |process| process.runtime_address);
-        Self { host, api, runtime_address, left_behind: 0, stop: Borrowed::default() }
+        Self {
+            host,
+            api,
+            runtime_address,
+            libc_address: None,
+            left_behind: 0,
+            stop: Borrowed::default(),
+        }
     }
 
     fn call_beside(
@@ -91,7 +100,9 @@ impl Caller {
             ));
         }
         let arguments = [0, SCRATCH_BYTES, READ_AND_WRITE, UNBACKED, u64::MAX, 0];
-        match self.call_beside(None, "mmap", &arguments)? {
+        let address = self.call_beside(self.libc_address, "mmap", &arguments)?;
+        self.libc_address = self.stop.functions.get("mmap").copied();
+        match address {
             u64::MAX => Err("the process cannot map 16 MiB to read into; raise its limits".into()),
             address => Ok(*self.stop.scratch.insert(address)),
         }
@@ -119,7 +130,9 @@ impl Caller {
                 self.left_behind += 1;
                 Ok(())
             }
-            Some(scratch) => self.call_beside(None, "munmap", &[scratch, SCRATCH_BYTES]).map(drop),
+            Some(scratch) => {
+                self.call_beside(self.libc_address, "munmap", &[scratch, SCRATCH_BYTES]).map(drop)
+            }
             None => Ok(()),
         };
         self.stop = Borrowed::default();
