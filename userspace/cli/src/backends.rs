@@ -27,10 +27,12 @@ pub(crate) static APIS: LazyLock<Vec<&Api>> = LazyLock::new(|| {
 pub(crate) static BACKENDS: LazyLock<Vec<&Backend>> =
     LazyLock::new(|| APIS.iter().map(|api| api.backend).collect());
 
+type Tour = fn(&str) -> &'static [&'static str];
+
 /// `acctrace demo` takes the first that has a device.
-pub(crate) static DEMOS: [(&Backend, &Demo); 2] = [
-    (&acctrace_cuda::BACKEND, &acctrace_cuda::demo::DEMO),
-    (&acctrace_opencl::BACKEND, &acctrace_opencl::demo::DEMO),
+pub(crate) static DEMOS: [(&Backend, &Demo, Tour); 2] = [
+    (&acctrace_cuda::BACKEND, &acctrace_cuda::demo::DEMO, acctrace_cuda::demo::tour),
+    (&acctrace_opencl::BACKEND, &acctrace_opencl::demo::DEMO, acctrace_opencl::demo::tour),
 ];
 
 type Start = fn(Host, Option<Process>) -> Box<dyn Helper>;

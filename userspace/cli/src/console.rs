@@ -17,6 +17,8 @@ pub(crate) struct Console {
     /// `None` in batch mode.
     pub(crate) prompt: Option<Prompt>,
     pub(crate) has_failed: bool,
+    /// So many commands are yet to be shown before their answers.
+    to_echo: usize,
 }
 
 #[derive(Serialize)]
@@ -38,7 +40,8 @@ impl Console {
     pub(crate) fn start(script: Script, printer: &mut Printer) -> io::Result<Self> {
         printer.echo = !script.batch && prompt::is_interactive() && printer.is_file();
         let prompt = (!script.batch).then(Prompt::start).transpose()?;
-        Ok(Self { script: script.commands.into(), prompt, has_failed: false })
+        let to_echo = if script.is_tour && !printer.json { script.commands.len() } else { 0 };
+        Ok(Self { script: script.commands.into(), prompt, has_failed: false, to_echo })
     }
 
     pub(crate) fn show(
@@ -47,6 +50,11 @@ impl Console {
         command: &str,
         result: anyhow::Result<Option<Output>>,
     ) {
+        if let Some(left) = self.to_echo.checked_sub(1) {
+            self.to_echo = left;
+            printer.text(format_args!("(acctrace) {command}\n"));
+            printer.flush();
+        }
         self.has_failed |= result.is_err();
         show_result(printer, command, result);
     }

@@ -24,28 +24,28 @@ use crate::{
 };
 
 const WORKLOAD: &str = "demo-workload";
-const TOUR: [&str; 2] = ["info launch", "bt 4"];
 /// A driver without persistence mode takes seconds to start; a wedged one never does.
 const DEVICE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) fn run(mut script: Script) -> anyhow::Result<u8> {
     let mut lacks = String::new();
-    let found = DEMOS.iter().find_map(|(backend, _)| match device_of(backend) {
-        Ok(device) => Some((backend, device)),
+    let found = DEMOS.iter().find_map(|(backend, _, tour)| match device_of(backend) {
+        Ok(device) => Some((backend, tour, device)),
         Err(reason) => {
             lacks += &format!("\n  {}: {}; {}", backend.name, Safe(&reason), backend.install);
             None
         }
     });
-    let Some((backend, device)) = found else {
+    let Some((backend, tour, device)) = found else {
         bail!("the demo found no device to run on:{lacks}")
     };
     status!("multiplying two {SIDE}x{SIDE} matrices with {} on {}", backend.name, Safe(&device));
     if script.commands.is_empty() {
-        script.commands = TOUR.map(String::from).into();
+        script.commands = tour(&device).iter().map(ToString::to_string).collect();
+        script.is_tour = true;
     }
     if !script.batch && prompt::is_interactive() {
-        status!("at the prompt, try 'up', 'list', 'finish' or 'help'; 'continue' finishes");
+        status!("at the prompt, try 'target device', 'list', 'next' or 'help'; 'continue' finishes");
     }
     let command = vec![env::current_exe()?.into(), WORKLOAD.into(), backend.name.into()];
     let target = Target { command, ..Target::default() };
@@ -90,8 +90,8 @@ pub(crate) fn device_of(backend: &Backend) -> Result<String, String> {
 }
 
 pub(crate) fn workload(backend: &str, name_device: bool) -> anyhow::Result<u8> {
-    let (_, demo) =
-        DEMOS.iter().find(|(each, _)| each.name == backend).context("no such back end")?;
+    let (_, demo, _) =
+        DEMOS.iter().find(|(each, ..)| each.name == backend).context("no such back end")?;
     if name_device {
         let device = (demo.device)();
         let failed = device.is_err();

@@ -96,6 +96,9 @@ pub(crate) struct Script {
     /// Detach after the --ex commands, with no prompt
     #[arg(long)]
     pub(crate) batch: bool,
+    /// The user did not write the commands, so each is shown before its answer.
+    #[arg(skip)]
+    pub(crate) is_tour: bool,
     #[command(flatten)]
     pub(crate) output: Output,
 }

@@ -51,7 +51,7 @@ fn check_library(backend: &'static Backend, path: &Path) -> Check {
             );
         }
     };
-    match DEMOS.iter().any(|(each, _)| each.name == backend.name).then(|| demo::device_of(backend))
+    match DEMOS.iter().any(|(each, ..)| each.name == backend.name).then(|| demo::device_of(backend))
     {
         None => Check::ok(backend.name, found),
         Some(Ok(device)) => Check::ok(backend.name, format!("{found}; device {device}")),
