@@ -75,7 +75,7 @@ const SYNCS: &[Function] = &[
 ];
 
 const DEBUG_SETTINGS: &[Setting] = &[
-    Setting::appended("POCL_EXTRA_BUILD_FLAGS", "-g -cl-opt-disable"),
+    Setting::appended("POCL_EXTRA_BUILD_FLAGS", "-g -cl-opt-disable -cl-kernel-arg-info"),
     // Otherwise the smallest blocks get a copy of the code for each work-item.
     Setting::unless_set("POCL_WORK_GROUP_METHOD", "loops"),
     // The debug information names PoCL's copy of the source.

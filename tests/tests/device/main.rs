@@ -1,6 +1,7 @@
 //! The device target, its back ends and their helpers.
 
 mod buffers;
+mod conformance;
 mod memory;
 mod mock;
 mod plugins;

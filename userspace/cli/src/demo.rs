@@ -45,12 +45,14 @@ pub(crate) fn run(mut script: Script) -> anyhow::Result<u8> {
         script.is_tour = true;
     }
     if !script.batch && prompt::is_interactive() {
-        status!("at the prompt, try 'target device', 'list', 'next' or 'help'; 'continue' finishes");
+        status!(
+            "at the prompt, try 'target device', 'list', 'next' or 'help'; 'continue' finishes"
+        );
     }
     let command = vec![env::current_exe()?.into(), WORKLOAD.into(), backend.name.into()];
     let target = Target { command, ..Target::default() };
     debug::break_on_launch(Break {
-        device_debug: false,
+        device_debug: true,
         patterns: vec!["matmul".parse()?],
         condition: None,
         holding: Default::default(),

@@ -1,0 +1,48 @@
+//! Device memory while the launch is held.
+
+use std::process::Command;
+
+use acctrace_tests::{CommandExt as _, assert_contains};
+
+use super::subject::{Kind, Subject, left, number};
+
+/// The first argument, how many elements it has, and the value of each.
+fn input(subject: &Subject) -> (&'static str, u64, fn(u64) -> f64) {
+    match subject.kind {
+        Kind::Cuda | Kind::Hip => ("((float *)arg0)", 1000, |index| index as f64 + 24.0),
+        _ => ("a", 256, left),
+    }
+}
+
+pub(super) fn an_input_is_read_at_the_launch(subject: &Subject) {
+    let (mut prompt, (a, count, element)) = (subject.at_launch("matmul", "matmul"), input(subject));
+    for target in ["host", "device"] {
+        assert_eq!(prompt.ok(&format!("target {target}"))["value"]["target"], target);
+        assert_eq!(number(&mut prompt, &format!("{a}[5]")), element(5));
+        let three = format!("{{{}, {}, {}}}", element(2), element(3), element(4));
+        assert_eq!(prompt.print(&format!("{a}[2]@3")), three);
+    }
+    prompt.error(&format!("print {a}[{count}]"));
+    let stats = prompt.ok(&format!("stats {a}"))["value"].clone();
+    assert_eq!(stats["count"], count, "{stats}");
+    assert_eq!(stats["mean"].as_f64(), Some((element(0) + element(count - 1)) / 2.0), "{stats}");
+    let file = subject.path("a.npy");
+    prompt.ok(&format!("dump {a} {}", file.display()));
+    let script = "import numpy, sys; a = numpy.load(sys.argv[1]); print(a.dtype, a.size, a[-1])";
+    let loaded = Command::new("/usr/bin/python3").args(["-c", script]).arg(file).run().stdout;
+    assert_eq!(loaded.trim(), format!("float32 {count} {:?}", element(count - 1)));
+    prompt.run_out();
+}
+
+pub(super) fn kernels_are_refused_and_the_arguments_stay(subject: &Subject) {
+    let mut prompt = subject.at_launch("matmul", "matmul");
+    for command in ["enter", "info kernels", "info lanes", "focus block 0", "continue device"] {
+        assert_contains(&prompt.error(command), "back end cannot look into kernels");
+    }
+    assert_contains(&prompt.text("target device"), "only the launch's arguments");
+    assert_contains(&prompt.text("info args"), "arg0 = ");
+    assert_contains(&prompt.error("break matmul"), "cannot look into kernels");
+    prompt.ok("target host");
+    assert_contains(&prompt.text("bt"), "in main at ");
+    prompt.run_out();
+}
