@@ -1,17 +1,21 @@
 /* mock_host KERNELS MODE: runs a kernel on the mock accelerator, checks it, and prints "MODE is right".
  *
  * matmul, reduce, diverge, fault, wide: that kernel, once.
- * refused: a launch of matmul that the runtime refuses, then a good one.
+ * refused: a launch of matmul that the runtime refuses; then it waits until `released` is set.
+ * stranger: the device's port answers root, and not another user.
  * reload: matmul, then the same from a module that is loaded anew.
  * spin: spin, which only a debugger can end, and behind it matmul.
  * service: matmul in a loop until the input ends. It answers each line with "pong".
  */
 #include "mockacc.h"
 
+#include <dlfcn.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #define CHECK(condition) \
@@ -22,6 +26,7 @@
 enum { N = 16, BLOCKS = 4, THREADS = 64, COUNT = BLOCKS * THREADS, WIDE = 132 * 2048 };
 
 static mockModule module;
+static volatile int released;
 
 static mockKernel kernel_named(const char *name)
 {
@@ -110,6 +115,16 @@ static void serve(void)
     }
 }
 
+static int port_answers(void)
+{
+    const uint64_t *number = dlsym(RTLD_DEFAULT, "mockDebugPort");
+    struct sockaddr_un address = {AF_UNIX};
+    int length = sprintf(address.sun_path + 1, "mockacc-%lx", *number), port = socket(AF_UNIX, SOCK_STREAM, 0);
+    CHECK(connect(port, (void *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0);
+    send(port, "\xabSynchronize", 12, MSG_NOSIGNAL);
+    return read(port, &(char){0}, 1) == 1;
+}
+
 int main(int argc, char **argv)
 {
     static int numbers[WIDE];
@@ -122,7 +137,11 @@ int main(int argc, char **argv)
         multiply();
     } else if (!strcmp(mode, "refused")) {
         CHECK(launch_matmul(0) == MOCK_INVALID_VALUE);
-        multiply();
+        while (!released)
+            usleep(1000);
+    } else if (!strcmp(mode, "stranger")) {
+        CHECK(port_answers());
+        CHECK(seteuid(65534) == 0 && !port_answers());
     } else if (!strcmp(mode, "reload")) {
         multiply();
         MOCK(mockModuleUnload(module));

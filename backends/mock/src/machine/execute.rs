@@ -144,13 +144,13 @@ impl Running<'_> {
         is_write: bool,
     ) -> Result<&'m mut [u8], Fault> {
         if !address.is_multiple_of(bytes) {
-            return Err(("misaligned address", Some(address)));
+            return Err(("misaligned access", Some(address)));
         }
         if is_write && matches!(Space::of(address), Some(Space::Parameter | Space::Constant)) {
             return Err(("write to read-only memory", Some(address)));
         }
         let found = memory.from(address).and_then(|rest| rest.get_mut(..bytes as usize));
-        let found = found.ok_or(("bad address", Some(address)))?;
+        let found = found.ok_or(("invalid access", Some(address)))?;
         self.accesses.push(Access { lane: self.lane, address, bytes, is_write });
         Ok(found)
     }

@@ -118,9 +118,9 @@ fn a_barrier_does_not_wait_for_lanes_that_have_left() {
 #[test]
 fn a_fault_ends_the_launch_and_names_its_lane() {
     for (statement, misalignment, reason) in [
-        ("out[512] = 1;", 0, "bad address at 0x10000000800"),
-        ("out[0] = 1;", 2, "misaligned address at 0x10000000002"),
-        ("shared int s[4]; s[4] = 1;", 0, "bad address at 0x100000000010"),
+        ("out[512] = 1;", 0, "invalid access at 0x10000000800"),
+        ("out[0] = 1;", 2, "misaligned access at 0x10000000002"),
+        ("shared int s[4]; s[4] = 1;", 0, "invalid access at 0x100000000010"),
         ("int x = 1 / 0;", 0, "division by zero"),
         ("assert(0);", 0, "failed assertion"),
     ] {
