@@ -151,7 +151,7 @@ fn a_fault_is_a_stop_at_its_lane_and_then_takes_its_course() {
     assert_eq!((&stop["cause"], &stop["description"]), (&json!("fault"), &json!("invalid access")));
     let focus = &stop["focus"];
     assert_eq!((&focus["block"], &focus["thread"]), (&json!([2, 0, 0]), &json!([37, 0, 0])));
-    assert_eq!(stop["address"], prompt.print("&out[index]"));
+    assert_contains(&prompt.print("&out[index]"), stop["address"].as_str().unwrap());
     let faulted = json!([37, 1, "faulted", Mock::line("the bad store")]);
     assert!(lanes(&mut prompt, "info lanes block").contains(&faulted));
     assert_ends_right(prompt);

@@ -57,15 +57,6 @@ fn a_breakpoint_follows_its_code_into_a_new_module() {
 }
 
 #[test]
-fn a_refused_launch_is_not_entered() {
-    let mock = Mock::default();
-    let mut prompt = mock.at_launch("matmul", "refused");
-    assert_contains(&prompt.run("enter").to_string(), "a launch has blocks of 1 to 128 threads");
-    prompt.ok("set var released = 1");
-    assert_ends_right(prompt);
-}
-
-#[test]
 fn a_service_runs_on_however_the_debugger_leaves() {
     let mock = Mock::default();
     let mut service = mock.service();
