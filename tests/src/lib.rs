@@ -32,6 +32,13 @@ pub use running::{Finished, Running};
 pub use service::{Service, assert_stops_service_at_matmul};
 pub use terminal::Terminal;
 
+/// What `--device-debug` would set, for a program that acctrace does not start.
+pub const POCL_DEBUG_SETTINGS: [(&str, &str); 3] = [
+    ("POCL_EXTRA_BUILD_FLAGS", "-g -cl-opt-disable -cl-kernel-arg-info"),
+    ("POCL_WORK_GROUP_METHOD", "loops"),
+    ("POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES", "1"),
+];
+
 /// Only a hang takes this long. No test depends on anything being quick.
 const PATIENCE: Duration = Duration::from_secs(40);
 

@@ -26,6 +26,13 @@ pub struct Mock {
 
 impl Default for Mock {
     fn default() -> Self {
+        Self::beside(&binary())
+    }
+}
+
+impl Mock {
+    /// From the files that were built along with that acctrace.
+    pub fn beside(binary: &Path) -> Self {
         let (workshop, package) = (Workshop::default(), sources().join("../backends/mock"));
         let plugins = workshop.path("plugins");
         fs::create_dir(&plugins).unwrap();
@@ -36,7 +43,7 @@ impl Default for Mock {
             Command::new("install").args([from, folder]).run().with_status(0);
             folder.join(from.file_name().unwrap())
         };
-        let built = |name| binary().with_file_name(name);
+        let built = |name| binary.with_file_name(name);
         install(&package.join("mock.toml"), &plugins);
         let helper = install(&built("mockacc-helper"), &plugins);
         fs::hard_link(helper, workshop.path("mockacc-helper")).unwrap();
@@ -48,9 +55,7 @@ impl Default for Mock {
         let kernels = program_source(KERNELS).display().to_string();
         Self { workshop, plugins, program, kernels }
     }
-}
 
-impl Mock {
     /// The line of the kernels' source that has `marker`.
     pub fn line(marker: &str) -> usize {
         line_of(KERNELS, marker)

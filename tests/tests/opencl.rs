@@ -30,11 +30,15 @@ fn a_match_at_a_released_kernels_address_is_not_missed() {
 }
 
 #[test]
-fn the_demo_stops_at_its_launch_and_then_computes_the_product() {
+fn the_demo_steps_into_its_kernel_and_then_computes_the_product() {
     let run = acctrace(&["demo"]).env("CUDA_VISIBLE_DEVICES", "").run().with_status(0);
-    for part in ["stopped at a launch of matmul", "grid         4x4x1", "demo/ffi.rs:"] {
+    let sum: usize = (0..64).map(|k| (36 * 64 + k) % 7 * ((k * 64 + 19) % 5)).sum();
+    let locals = format!("column = 19\nrow = 36\nsum = {sum}\n");
+    let (_, host_stack) = run.stdout.split_once("(acctrace) target host").unwrap();
+    for part in ["stopped at a launch of matmul", "grid         4x4x1", "$1 = 5\n", &locals] {
         assert_contains(&run.stdout, part);
     }
+    assert_contains(host_stack, "demo/ffi.rs:");
     assert_contains(&run.stderr, "the demo's product is correct");
 }
 

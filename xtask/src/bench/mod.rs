@@ -2,6 +2,7 @@
 
 mod cases;
 mod details;
+mod device;
 mod fallback;
 mod peers;
 mod report;
@@ -13,7 +14,7 @@ use std::path::Path;
 use acctrace_tests::{NVIDIA_DRIVERS, Runtime, Workshop};
 use anyhow::Result;
 use clap::ValueEnum as _;
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 use self::cases::Bench;
 use crate::{build_release, install};
@@ -22,6 +23,7 @@ use crate::{build_release, install};
 pub(crate) enum Part {
     Launches,
     Details,
+    Device,
     Fallback,
     Survey,
     Report,
@@ -35,6 +37,7 @@ pub(crate) fn set_up_and_run(shell: &Shell) -> Result<()> {
     )?;
     install::nvidia_drivers(shell)?;
     stall::install(shell)?;
+    cmd!(shell, "cargo build --locked --release --package acctrace-mock").run()?;
     let again =
         std::env::args_os().skip(1).chain(["--binary".into(), build_release(shell)?.into()]);
     let again: Vec<_> = again.collect();
@@ -54,6 +57,7 @@ pub(crate) fn run(binary: &Path, chosen: &[Part]) -> Result<()> {
         match part {
             Part::Launches => launches(binary),
             Part::Details => details::run(binary, print),
+            Part::Device => device::run(binary, print),
             Part::Fallback => fallback::rows(binary).into_iter().for_each(print),
             Part::Survey => survey::rows(binary).into_iter().for_each(print),
             Part::Report => report::run(binary, print)?,

@@ -17,7 +17,7 @@ const TOUR: [&str; 10] = [
     "info locals",
     "info lanes block",
     "target host",
-    "bt 8",
+    "bt 12",
 ];
 
 /// The commands that show what this back end can do at the demo's launch on that device.

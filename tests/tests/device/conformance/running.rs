@@ -126,7 +126,7 @@ pub(super) fn a_refused_launch_is_not_entered(subject: &Subject) {
 }
 
 pub(super) fn a_fault_stops_at_its_lane(subject: &Subject) {
-    let mut prompt = subject.entered("fault");
+    let mut prompt = subject.at_launch("fault", "fault");
     let stop = prompt.run("continue");
     assert_eq!(
         (stop["cause"].as_str(), stop["focus"]["state"].as_str()),

@@ -3,18 +3,12 @@
 use std::{path::PathBuf, process::Command};
 
 use acctrace_tests::{
-    CommandExt as _, Mock, Prompt, Runtime, Service, Workshop, acctrace, assert_contains, line_of,
+    CommandExt as _, Mock, POCL_DEBUG_SETTINGS, Prompt, Runtime, Service, Workshop, acctrace, assert_contains, line_of,
     program_source,
 };
 use serde_json::{Value, json};
 
 const OPENCL_KERNELS: &str = "device/conformance.cl";
-/// What `--device-debug` would set, for a service that acctrace does not start.
-const POCL_DEBUG: [&str; 3] = [
-    "POCL_EXTRA_BUILD_FLAGS=-g -cl-opt-disable -cl-kernel-arg-info",
-    "POCL_WORK_GROUP_METHOD=loops",
-    "POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES=1",
-];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -106,7 +100,7 @@ impl Subject {
     }
 
     pub(crate) fn service(&self) -> Service {
-        let mut arguments = Vec::from(POCL_DEBUG.map(String::from));
+        let mut arguments = Vec::from(POCL_DEBUG_SETTINGS.map(|(name, value)| format!("{name}={value}")));
         arguments.extend([self.program.display().to_string()]);
         arguments.extend(self.arguments("service"));
         Service::start("env".as_ref(), &Vec::from_iter(arguments.iter().map(String::as_str)))

@@ -60,6 +60,9 @@ pub(crate) fn break_on_launch(arguments: Break) -> anyhow::Result<u8> {
     let settings = groups.settings(Mode::Break, selection.clone())?;
     let mut debugger = Debugger::start(&target, script, holding, Some((settings, &goal)))?;
     debugger.session.adopt_patterns(&selection.patterns, selection.condition.as_ref());
+    if device_debug {
+        debugger.session.catch_device_faults();
+    }
     debugger.no_match = Some(no_match);
     debugger.run()
 }

@@ -100,6 +100,11 @@ impl Session {
         self.with_runner(|runner| runner.links.start = start);
     }
 
+    /// Has `continue` from a launch attach to the device, so that a fault there is a stop.
+    pub fn catch_device_faults(&mut self) {
+        self.catches_faults = true;
+    }
+
     /// Comes before a detach: has the helpers give back what they have borrowed, and ends them.
     pub fn close_helpers(&mut self) {
         self.with_runner(|runner| {

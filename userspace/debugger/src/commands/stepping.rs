@@ -9,6 +9,10 @@ use crate::run::{Goal, Kind};
 impl Session {
     pub(super) fn go_on(&mut self, rest: &str) -> Answer {
         nothing(rest)?;
+        if self.catches_faults && self.about().is_some_and(|about| about.launch.is_some()) {
+            // Nothing has asked for it, so a back end that cannot is no error.
+            let _ = self.open_device();
+        }
         if self.is_saved { Err(CommandError::NotLive) } else { Ok(Outcome::Continue) }
     }
 

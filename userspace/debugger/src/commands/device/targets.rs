@@ -55,7 +55,7 @@ impl Session {
         })
     }
 
-    pub(super) fn open_device(&mut self) -> Result<&mut DeviceRun, CommandError> {
+    pub(in crate::commands) fn open_device(&mut self) -> Result<&mut DeviceRun, CommandError> {
         self.live_parts()?;
         let backend = self.device_backend().ok_or(DeviceError::NoRuntime)?;
         let launch = self.host_view()?.about.launch.clone().map(|(launch, _)| launch);
