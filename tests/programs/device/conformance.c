@@ -14,6 +14,7 @@
 
 enum { N = 16, BLOCKS = 4, THREADS = 64, COUNT = BLOCKS * THREADS };
 
+static volatile int released;
 static cl_context context;
 static cl_command_queue queue;
 static cl_program program;
@@ -111,6 +112,8 @@ int main(int argc, char **argv)
         multiply();
     } else if (!strcmp(mode, "refused")) {
         CHECK(launch_matmul(5) == CL_INVALID_WORK_GROUP_SIZE);
+        while (!released)
+            usleep(1000);
         multiply();
     } else if (!strcmp(mode, "reduce")) {
         cl_kernel kernel = clCreateKernel(program, mode, NULL);

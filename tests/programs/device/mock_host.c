@@ -1,7 +1,7 @@
 /* mock_host KERNELS MODE: runs a kernel on the mock accelerator, checks it, and prints "MODE is right".
  *
  * matmul, reduce, diverge, fault, wide: that kernel, once.
- * refused: a launch of matmul that the runtime refuses, then a good one.
+ * refused: a launch of matmul that the runtime refuses, and once `released` is set a good one.
  * stranger: the device's port answers root, and not another user.
  * reload: matmul, then the same from a module that is loaded anew.
  * spin: spin, which only a debugger can end, and behind it matmul.
@@ -26,6 +26,7 @@
 enum { N = 16, BLOCKS = 4, THREADS = 64, COUNT = BLOCKS * THREADS, WIDE = 132 * 2048 };
 
 static mockModule module;
+static volatile int released;
 
 static mockKernel kernel_named(const char *name)
 {
@@ -136,6 +137,8 @@ int main(int argc, char **argv)
         multiply();
     } else if (!strcmp(mode, "refused")) {
         CHECK(launch_matmul(0) == MOCK_INVALID_VALUE);
+        while (!released)
+            usleep(1000);
         multiply();
     } else if (!strcmp(mode, "stranger")) {
         CHECK(port_answers());

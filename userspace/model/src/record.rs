@@ -127,7 +127,7 @@ impl LossCause {
             Self::BufferFull => "lost: the output is too slow; write to a file, or use --kernel",
             Self::CallsLost => "lost: the output is too slow; write to a file, or use --without",
             Self::NotAnswered => "went on unchecked: acctrace was suspended or short of CPU time",
-            Self::PassedDuringStop => "matched and went on while another process was stopped",
+            Self::PassedDuringStop => "matched and went on during another stop or a step",
             Self::ListTooLong => "skipped: one call launched on more than 64 devices",
         }
     }

@@ -122,6 +122,7 @@ pub(super) fn a_refused_launch_is_not_entered(subject: &Subject) {
     let mut prompt = subject.at_launch("matmul", "refused");
     prompt.ok("delete");
     assert_contains(prompt.run("enter")["error"].as_str().unwrap(), "was not entered");
+    prompt.ok("set var released = 1");
     assert_ends_right(prompt);
 }
 

@@ -69,7 +69,7 @@ impl Session {
 
     /// False when the process has died meanwhile. The stop must be resumed all the same.
     pub fn enter_launch(&mut self, LaunchStop { launch, matched, process }: LaunchStop) -> bool {
-        self.kept_launch = None;
+        (self.kept_launch, self.returns_to_device) = (None, false);
         let entered =
             self.with_runner(|runner| runner.enter(process, Some((&launch, &matched)), false));
         let about = About::of_process(launch.pid, launch.tid);
@@ -122,7 +122,8 @@ impl Session {
         let Reason { cause, hidden, lane } = reason?;
         let view = self.host_view_of(target, about, launch);
         self.show(Some(view));
-        if let Some(Err(error)) = lane.map(|lane| self.show_device(Some(lane))) {
+        let returns = std::mem::take(&mut self.returns_to_device) && matches!(cause, HaltCause::Interrupt);
+        if let Some(Err(error)) = (returns || lane.is_some()).then(|| self.show_device(lane)) {
             let error = format!("the device has stopped, but cannot be shown: {error}");
             return Some(HaltCause::Error { error });
         }
