@@ -5,3 +5,4 @@ mod conformance;
 mod memory;
 mod mock;
 mod plugins;
+mod pocl;

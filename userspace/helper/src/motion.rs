@@ -89,6 +89,8 @@ pub struct Stop {
     pub warp: Warp,
     /// The lanes that the cause is about.
     pub lanes: Mask,
+    /// The address of the breakpoint, where the lanes stand at a copy of its instruction.
+    pub breakpoint: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

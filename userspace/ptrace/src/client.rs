@@ -158,6 +158,12 @@ impl Warden {
         self.tell(Request::Release { tid });
     }
 
+    /// For as long as the process has traps, a bad access by this code is a `Cause::Signal` even
+    /// where the signal has a handler.
+    pub fn report_faults(&self, pid: u32, code: Vec<std::ops::Range<u64>>) {
+        self.tell(Request::ReportFaults { pid, code });
+    }
+
     /// Calls a function in a thread that is held. `Event::Returned` follows.
     pub fn call(&self, tid: u32, function: u64, arguments: &[Argument], scratch_bytes: u64) {
         let value =

@@ -231,6 +231,10 @@ pub(crate) enum Request {
         tid: u32,
         token: Option<u64>,
     },
+    ReportFaults {
+        pid: u32,
+        code: Vec<Range<u64>>,
+    },
     Release {
         tid: u32,
     },

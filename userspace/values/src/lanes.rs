@@ -108,46 +108,6 @@ impl Scope<'_> {
         let bit = index.checked_mul(self.size_of(ty).ok()?)?.checked_mul(8)?;
         Some(whole.part(ty.clone(), bit, None))
     }
-
-    /// The kernel's variables in memory that the block shares, where the compiler has filed them
-    /// under a function without a name. Before there is a frame, each may turn out to have a place.
-    pub(crate) fn stray_variables(&self) -> Vec<Die> {
-        let is_planned = self.planned_address.is_some();
-        let has_places = self.lane_frame().is_some_and(|frame| !frame.places.is_empty());
-        let Some((unit, Ok(blocks))) =
-            self.unit().filter(|_| is_planned || has_places).map(|unit| (unit, self.blocks()))
-        else {
-            return Vec::new();
-        };
-        let start = blocks.function.number(DW_AT_decl_line);
-        let mut strays: Vec<_> = (unit.children().unwrap_or_default().iter())
-            .filter(|die| die.tag() == DW_TAG_subprogram && die.name().is_none())
-            .flat_map(|die| die.children().unwrap_or_default())
-            .filter(|die| die.tag() == DW_TAG_variable && die.number(DW_AT_decl_line) >= start)
-            .filter(|die| is_planned || self.place_of(die).is_some())
-            .collect();
-        // Another kernel of the file may have one of the same name.
-        strays.sort_by_cached_key(|die| (die.name(), die.number(DW_AT_decl_line)));
-        strays.dedup_by_key(|die| die.name());
-        strays
-    }
-
-    /// A compiler that gives each lane a copy of a parameter describes it as a variable. This
-    /// gives such a one's rank among the parameters.
-    pub(crate) fn rank_as_parameter(&self, die: &Die) -> Option<usize> {
-        self.lane_frame()?.element?;
-        let function = &self.blocks().ok()?.function;
-        die.parent().filter(|parent| parent.id() == function.id())?;
-        match self.parameters {
-            Some((kernel, names)) if function.name().as_deref() == Some(kernel) => {
-                names.iter().position(|each| die.name().as_deref() == Some(each))
-            }
-            _ => {
-                let line = die.number(DW_AT_decl_line)?;
-                (function.number(DW_AT_decl_line) == Some(line)).then_some(0)
-            }
-        }
-    }
 }
 
 pub(crate) fn address_class(die: &Die) -> Option<u64> {

@@ -28,8 +28,6 @@ pub struct Scope<'a> {
     pub(crate) frame: usize,
     pub(crate) names: Option<Names<'a>>,
     pub(crate) buffers: Option<&'a dyn Buffers>,
-    /// A kernel's name, and those of its parameters.
-    pub(crate) parameters: Option<(&'a str, &'a [&'a str])>,
     pub(crate) lane_frame: OnceCell<Option<LaneFrame>>,
     /// Stands for a frame that does not exist yet.
     pub(crate) planned_address: Option<u64>,
@@ -66,7 +64,6 @@ impl<'a> Scope<'a> {
             frame,
             names,
             buffers: None,
-            parameters: None,
             lane_frame: OnceCell::new(),
             planned_address,
             types_only,
@@ -86,12 +83,6 @@ impl<'a> Scope<'a> {
     #[must_use]
     pub fn with_buffers(self, buffers: &'a dyn Buffers) -> Self {
         Self { buffers: Some(buffers), ..self }
-    }
-
-    /// Tells a kernel's parameters from its variables, where the debug information does not.
-    #[must_use]
-    pub fn with_parameters(self, kernel: &'a str, names: &'a [&'a str]) -> Self {
-        Self { parameters: Some((kernel, names)), ..self }
     }
 
     pub fn space(&self) -> &AddressSpace {

@@ -1,7 +1,5 @@
 //! The arguments and local variables of a frame.
 
-use std::cmp::Reverse;
-
 use acctrace_model::text::Safe;
 use gimli::{DwTag, constants::*};
 use serde::Serialize;
@@ -48,29 +46,7 @@ impl Scope<'_> {
             let text = self.text_of(&value, Format::default(), false);
             Some(Variable { name: Safe(&name).to_string(), type_name: value.type_name(), text })
         };
-        let mut declared = self.declared()?;
-        let are_parameters = tag == DW_TAG_formal_parameter;
-        declared.retain(|die| {
-            are_parameters
-                == (die.tag() == DW_TAG_formal_parameter || self.rank_as_parameter(die).is_some())
-        });
-        if self.lane_frame().is_some_and(|frame| frame.element.is_some()) {
-            // Whoever made the lanes' copies has left them in any order, mostly backwards.
-            let block = |die: &Die| die.parent().map(|parent| parent.offset());
-            for run in declared.chunk_by_mut(|one, other| block(one) == block(other)) {
-                run.sort_by_cached_key(|die| {
-                    let copy = (die.tag() == DW_TAG_variable).then(|| Reverse(die.offset()));
-                    (self.rank_as_parameter(die), die.number(DW_AT_decl_line), copy)
-                });
-            }
-        }
-        Ok(declared.into_iter().filter_map(describe).collect())
-    }
-
-    fn declared(&self) -> Result<Vec<Die>> {
-        let mut declared = self.blocks()?.declared(&[DW_TAG_formal_parameter, DW_TAG_variable])?;
-        declared.extend(self.stray_variables());
-        Ok(declared)
+        Ok(self.blocks()?.declared(&[tag])?.into_iter().filter_map(describe).collect())
     }
 
     fn variable_or_reason(&self, die: &Die) -> Value {
@@ -80,10 +56,8 @@ impl Scope<'_> {
 
     /// A variable of the frame, or a member of its `this`.
     pub(crate) fn local(&self, name: &str) -> Result<Option<Value>> {
-        if self.blocks().is_err() {
-            return Ok(None);
-        }
-        let declared = self.declared()?;
+        let Ok(blocks) = self.blocks() else { return Ok(None) };
+        let declared = blocks.declared(&[DW_TAG_formal_parameter, DW_TAG_variable])?;
         let named = |name| declared.iter().find(|die| die.name().as_deref() == Some(name));
         let this = named("this").filter(|_| self.language() == Language::Cpp);
         let mut this = this.map(|die| self.variable(die)).transpose()?;

@@ -12,8 +12,6 @@ use acctrace_values::Value;
 
 pub(super) struct Parameters<'a> {
     arguments: Option<&'a Arguments>,
-    /// Its raw name, if the names of its parameters are known.
-    pub(super) kernel: &'a str,
     /// Only the languages that count work-items pad a vector of three.
     pads_vectors: bool,
     /// Why what was read through a parameter may not be what the kernel finds.
@@ -26,24 +24,12 @@ impl<'a> Parameters<'a> {
     pub(super) fn of(about: &'a About) -> Self {
         let launch = about.launch.as_ref().map(|(launch, _)| launch);
         let arguments = launch.and_then(|launch| launch.arguments.as_deref());
-        let has_names =
-            arguments.is_some_and(|all| all.known.iter().any(|each| each.name.is_some()));
-        let kernel = launch.and_then(|launch| launch.kernel.name()).filter(|_| has_names);
         Self {
             arguments,
-            kernel: kernel.map_or("", |name| &name.symbol),
             pads_vectors: launch.is_some_and(|launch| launch.work_items.is_some()),
             unsettled: RefCell::default(),
             missed: RefCell::default(),
         }
-    }
-
-    pub(super) fn names(&self) -> Vec<&'a str> {
-        self.arguments
-            .iter()
-            .flat_map(|all| &all.known)
-            .filter_map(|each| each.name.as_deref())
-            .collect()
     }
 
     /// What the reader of a value should know.

@@ -133,11 +133,8 @@ impl Session {
         let depth = Depth::parse(count)?;
         let stack = view.machine.stack(view.tid, depth.limit())?;
         let first = depth.first(stack.entries.len());
-        let parameters = Parameters::of(&view.about);
-        let names = parameters.names();
         let describe = |(index, entry): (usize, &acctrace_symbols::StackEntry)| {
-            let scope = Scope::new(&*view.machine, view.tid, &stack, index)
-                .with_parameters(parameters.kernel, &names);
+            let scope = Scope::new(&*view.machine, view.tid, &stack, index);
             let (arguments, locals) =
                 (scope.arguments().unwrap_or_default(), scope.locals().unwrap_or_default());
             FrameVariables { frame: entry.frame.clone(), arguments, locals }

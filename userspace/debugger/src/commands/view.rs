@@ -81,9 +81,9 @@ impl View {
             TargetError::ThreadRunning(_) => Ok(Stack::default()),
             error => Err(error),
         })?;
-        let (memory, names) = (LaunchMemory::new(self, &parameters.unsettled), parameters.names());
+        let memory = LaunchMemory::new(self, &parameters.unsettled);
         let scope = Scope::new(&*self.machine, self.tid, &stack, self.frame).with_buffers(&memory);
-        work(&scope.with_names(&parameter).with_parameters(parameters.kernel, &names))
+        work(&scope.with_names(&parameter))
     }
 }
 

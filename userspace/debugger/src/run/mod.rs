@@ -68,6 +68,8 @@ pub(crate) struct Runner {
     /// Where the latest launch that was stepped from returns to.
     launch_return: Option<(Return, &'static Api)>,
     planted: Option<Traps>,
+    /// The device's code that runs on host threads, as the warden knows it.
+    device_code: Vec<std::ops::Range<u64>>,
     focus: Option<Focus>,
     /// Threads that trapped while another's stop was under way.
     deferred: VecDeque<Event>,
@@ -150,6 +152,7 @@ impl Runner {
             plan,
             launch_return,
             planted,
+            device_code: Vec::new(),
             focus,
             deferred,
             overtaken,

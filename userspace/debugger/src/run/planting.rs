@@ -137,10 +137,12 @@ impl Runner {
             self.remote.focus(focus);
         }
         if self.planted == wanted {
+            self.report_device_faults();
             return Ok(());
         }
         let earlier = std::mem::replace(&mut self.planted, wanted.clone()).unwrap_or_default();
         let Some(traps) = wanted else {
+            self.report_device_faults();
             self.remote.warden.unfollow(pid, Owner::Session);
             return Ok(());
         };
@@ -149,6 +151,7 @@ impl Runner {
             .warden
             .plant(pid, Owner::Session, traps)
             .inspect_err(|_| self.planted = None)?;
+        self.report_device_faults();
         let is_escape = |address: &u64| {
             self.hooks
                 .iter()

@@ -38,8 +38,13 @@ impl Server {
             hits.iter().filter_map(|hit| if let Slot::Data(w) = hit { Some(*w) } else { None });
         let watches: Vec<_> = watches.collect();
         let meets = |owner| has_arrived && process.wants(owner, address);
+        let is_bad_access = |number| {
+            [libc::SIGSEGV, libc::SIGBUS].contains(&number)
+                && process.strict_code.iter().any(|code| code.contains(&address))
+                && sys::fault_address(tid).is_some()
+        };
         let cause = match thread.tracee.state {
-            State::AtSignal(number) if is_fatal(tid, number) => {
+            State::AtSignal(number) if is_bad_access(number) || is_fatal(tid, number) => {
                 Some(Cause::Signal { number, address: sys::fault_address(tid) })
             }
             State::AtSignal(libc::SIGINT)

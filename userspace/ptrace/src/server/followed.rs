@@ -41,6 +41,8 @@ pub(super) struct Followed {
     pub(super) scratch: Option<u64>,
     /// The failures that are known to the owners.
     pub(super) failed: BTreeSet<u64>,
+    /// Code that never faults on purpose.
+    pub(super) strict_code: Vec<std::ops::Range<u64>>,
 }
 
 impl Followed {
@@ -55,6 +57,7 @@ impl Followed {
             opened,
             scratch,
             failed,
+            strict_code: Vec::new(),
         })
     }
 

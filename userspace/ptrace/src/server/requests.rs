@@ -21,6 +21,9 @@ impl Server {
             Request::Hold { pid, tid, token } => {
                 return Some(Reply::Held(self.hold(pid, tid, token)));
             }
+            Request::ReportFaults { pid, code } => {
+                self.followed.entry(pid).and_modify(|process| process.strict_code = code);
+            }
             Request::Release { tid } => {
                 self.threads
                     .entry(tid)

@@ -34,7 +34,8 @@ impl Debugger {
         self.step
             .take_if(|it| (it.block, it.warp) == (block.id, warp) && lanes >> it.lane & 1 != 0);
         let (kernel, lanes) = (kernel.clone(), Mask(vec![lanes.into()]));
-        self.tell(Event::Stopped(Stop { cause, kernel, warp: block.describe(warp), lanes }.into()));
+        let stop = Stop { cause, kernel, warp: block.describe(warp), lanes, breakpoint: None };
+        self.tell(Event::Stopped(stop.into()));
     }
 
     /// Also true for a warp whose hit has to wait until the step is over.

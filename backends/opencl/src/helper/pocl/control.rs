@@ -28,7 +28,9 @@ impl Pocl {
         let kernel = worker.command.describe(&worker.code.name, worker.device);
         let is_vague = worker.turn == Turn::Merged && worker.lanes > 1 && cause != Cause::Step;
         let note = is_vague.then(|| Event::Note { text: MERGED.into() });
-        let stop = Stop { cause, kernel, warp: self.warp(worker), lanes: worker.running_lanes() };
+        let (warp, lanes) = (self.warp(worker), worker.running_lanes());
+        let stop =
+            Stop { cause, kernel, warp, lanes, breakpoint: self.wanted.breakpoint_of(worker) };
         Verdict::Report(note.into_iter().chain([Event::Stopped(stop.into())]).collect())
     }
 
@@ -43,6 +45,8 @@ impl Pocl {
 
     fn judge(&mut self, trap: &HostTrap) -> Outcome<Verdict> {
         if let TrapCause::Signal { signal, address } = &trap.cause {
+            self.faults.retain(|(tid, _)| *tid != trap.tid);
+            self.faults.push((trap.tid, trap.pc));
             let cause = Cause::Fault { description: signal.clone(), address: *address };
             let worker = self.worker(trap.tid, Some(trap.pc))?;
             return Ok(worker.map_or(Verdict::Go, |worker| self.stop(&worker, cause)));
@@ -89,6 +93,7 @@ impl Control for Pocl {
     fn resume(&mut self, how: Resume) -> Outcome<()> {
         let (mut stepped, mut range) = (None, None);
         let earlier = self.stepping.take();
+        self.barred = None;
         if let Some(step) = how.step {
             let reported = self.reported.as_ref().and_then(|trap| self.workers.get(&trap.tid));
             let worker = match reported.cloned().flatten().filter(|it| it.has(&step.thread)) {
@@ -102,7 +107,7 @@ impl Control for Pocl {
             let is_held = self.held.iter().any(|trap| trap.tid == worker.tid);
             stepped = Some(worker.tid).filter(|_| range.is_some() || !is_held);
             self.held.retain(|trap| Some(trap.tid) != stepped);
-            self.stepping = Some(stepping);
+            (self.stepping, self.barred) = (Some(stepping), Some(worker.code.entry()));
         }
         if let Some(trap) = self.reported.take() {
             self.release(trap.tid, None);
@@ -150,10 +155,19 @@ impl Control for Pocl {
 
     fn trapped(&mut self, trap: HostTrap) -> Outcome<Vec<Event>> {
         self.workers.remove(&trap.tid);
-        if !self.is_foreign(&trap) {
-            self.held.push_back(trap);
-        } else if !matches!(trap.cause, TrapCause::Signal { .. }) {
+        let is_fault = matches!(trap.cause, TrapCause::Signal { .. });
+        if is_fault && self.faults.contains(&(trap.tid, trap.pc)) {
             self.release(trap.tid, None);
+            return Ok(vec![Event::Note { text: "the fault takes its course".into() }]);
+        }
+        match (self.is_foreign(&trap), is_fault) {
+            (true, true) => return Ok(Vec::new()),
+            (true, false) => self.release(trap.tid, None),
+            (false, _) => self.held.push_back(trap),
+        }
+        // Without an event, acctrace would take the fault for one of the host.
+        if is_fault && self.is_stopped {
+            return Ok(vec![Event::Note { text: "another block has faulted too".into() }]);
         }
         self.poll()
     }

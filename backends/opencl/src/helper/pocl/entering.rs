@@ -33,12 +33,6 @@ pub(super) enum Entering {
     },
 }
 
-/// Where the first work-item of a block stops.
-fn destinations(code: &Code) -> Vec<u64> {
-    let Some(kernel) = &code.kernel else { return vec![code.entry()] };
-    kernel.first_statement().map_or_else(|| kernel.starts().collect(), |at| kernel.copies_of(at))
-}
-
 fn not_entered(reason: impl Into<String>) -> Verdict {
     Verdict::Report(vec![Event::NotEntered { reason: reason.into() }])
 }
@@ -49,7 +43,7 @@ impl Entering {
             Self::Called { submit, return_address, .. } => vec![*submit, *return_address],
             Self::Queued { .. } => vec![runtime.on_running, runtime.on_failure],
             Self::Running { code, .. } => {
-                [code.entry()].into_iter().chain(destinations(code)).collect()
+                [code.entry()].into_iter().chain(code.beginnings()).collect()
             }
         }
     }
@@ -131,8 +125,8 @@ impl Pocl {
         let Some(Entering::Running { id, code }) = &self.entering else { return None };
         match worker.block {
             _ if worker.command.id != *id => None,
-            [0, 0, 0] if destinations(code).contains(&worker.pc()) => {
-                self.entering = None;
+            [0, 0, 0] if code.beginnings().contains(&worker.pc()) => {
+                (self.barred, self.entering) = (Some(code.entry()), None);
                 Some(self.stop(worker, Cause::Entered))
             }
             [0, 0, 0] => Some(Verdict::Go),

@@ -40,11 +40,15 @@ pub(super) struct Pocl {
     wanted: Wanted,
     entering: Option<Entering>,
     stepping: Option<Stepping>,
+    /// From an entry or a step until the device runs freely, no worker begins a block of this code.
+    barred: Option<u64>,
     /// Threads that have trapped, and wait until it is decided what that means.
     held: VecDeque<HostTrap>,
     /// The trap of the last event. Its thread waits for `resume`.
     reported: Option<HostTrap>,
     is_stopped: bool,
+    /// The thread and address of each fault that has been reported. A handler may let it recur.
+    faults: Vec<(u32, u64)>,
 }
 
 impl Pocl {
@@ -64,6 +68,8 @@ impl Pocl {
             held,
             reported,
             is_stopped,
+            faults: Vec::new(),
+            barred: None,
         }
     }
 

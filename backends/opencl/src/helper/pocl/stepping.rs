@@ -34,7 +34,8 @@ impl Stepping {
             return earlier;
         }
         let lane = linear(step.thread.thread, worker.command.block()) as u32;
-        let origin = Some(worker.pc_of(lane));
+        let origin =
+            Some(worker.pc_of(lane)).filter(|_| worker.state(lane).0 != LaneState::NotStarted);
         Self { tid: worker.tid, step, lane, origin, region: None, awaited: Vec::new() }
     }
 
@@ -56,10 +57,12 @@ impl Stepping {
             let within = kernel.map_or(range.clone(), |kernel| kernel.within_turn(pc, range));
             return Some(Some(if range.contains(&pc) { within } else { pc..pc }));
         }
-        let kernel = kernel.filter(|_| worker.state(self.lane).0 != LaneState::Exited)?;
+        let (state, _) = worker.state(self.lane);
+        let kernel = kernel.filter(|_| state != LaneState::Exited)?;
         self.awaited = match self.region.take().map(|done| &kernel.region(done).next) {
             Some(next) if next.is_empty() => return None,
             Some(next) => next.clone(),
+            None if state == LaneState::NotStarted => worker.code.beginnings(),
             None => kernel.starts().collect(),
         };
         self.awaited.extend(worker.code.returns());

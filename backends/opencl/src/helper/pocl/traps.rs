@@ -158,6 +158,7 @@ impl Pocl {
         }
         addresses.extend(self.entering.iter().flat_map(|entering| entering.addresses(&runtime)));
         addresses.extend(self.stepping.iter().flat_map(|stepping| &stepping.awaited));
+        addresses.extend(self.barred);
         let watches = self.wanted.watches.iter().flat_map(|watch| watch.pieces.clone()).collect();
         let all = (Vec::from_iter(addresses), watches);
         if all != self.wanted.planted {

@@ -33,7 +33,11 @@ impl Runner {
         let traps = &device.link.services.borrow().traps;
         match cause {
             Cause::CtrlC => false,
-            Cause::Signal { .. } => device.can_run && !device.hardware.host_threads.is_empty(),
+            Cause::Signal { .. } => {
+                // Kernels may also run on the thread that launches them.
+                device.can_run
+                    && !(device.hardware.host_threads.is_empty() && traps.code.is_empty())
+            }
             Cause::Watch(hits) if hits.iter().any(|hit| traps.watches.contains(hit)) => true,
             _ => steered.contains(&tid) || traps.code.contains(&pc),
         }
@@ -141,7 +145,7 @@ impl Runner {
 
     fn judge_lanes(
         &mut self,
-        Stop { cause, kernel, warp, lanes }: Stop,
+        Stop { cause, kernel, warp, lanes, breakpoint }: Stop,
         history: &mut History,
     ) -> Result<Option<(Reason, Option<Thread>)>, DeviceError> {
         check_kernel(&kernel).and(check_warp(&warp))?;
@@ -175,7 +179,7 @@ impl Runner {
         let stepping = tids().find(is_stepping);
         // The lane that steps keeps the focus, where its warp's other lanes would match too.
         for tid in stepping.into_iter().chain(tids().filter(|tid| Some(*tid) != stepping)) {
-            if let Some(hit) = self.judge_lane(&target, tid, watched, history) {
+            if let Some(hit) = self.judge_lane(&target, tid, (breakpoint, watched), history) {
                 return Ok(Some((hit, Some(block.thread(tid)))));
             }
         }
@@ -191,7 +195,7 @@ impl Runner {
         &mut self,
         target: &DeviceTarget,
         tid: u32,
-        watched: Option<u64>,
+        (copied, watched): (Option<u64>, Option<u64>),
         history: &mut History,
     ) -> Option<Reason> {
         let block = target.block.as_ref()?;
@@ -199,7 +203,9 @@ impl Runner {
         let names = |name: &str| block.builtin(tid, name);
         self.breakpoints.first_hit(|breakpoint| {
             let is_met = match (&breakpoint.kind, watched) {
-                (Kind::Code(places), None) => places.addresses().any(|at| Some(at) == pc),
+                (Kind::Code(places), None) => {
+                    places.addresses().any(|at| [pc, copied].contains(&Some(at)))
+                }
                 (Kind::Watch(each), Some(at)) => each.watches.iter().any(|it| it.address == at),
                 _ => false,
             };

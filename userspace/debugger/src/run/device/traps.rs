@@ -34,6 +34,19 @@ impl Runner {
         Ok(())
     }
 
+    /// A compiler in the process may have a handler that works once. Of two threads that fault
+    /// together, both would pass as handled, and the second would kill the process unseen.
+    pub(in crate::run) fn report_device_faults(&mut self) {
+        let devices = self.device.iter().map(|run| &run.device);
+        let on_host = devices.filter(|device| device.hardware.architecture == "x86_64");
+        let mappings = on_host.flat_map(|device| device.code.space.mappings());
+        let code = Vec::from_iter(mappings.filter(|it| it.executable).map(|it| it.range.clone()));
+        if (self.planted.is_some() || code.is_empty()) && code != self.device_code {
+            self.device_code.clone_from(&code);
+            self.remote.warden.report_faults(self.pid, code);
+        }
+    }
+
     pub(crate) fn set_device_traps(&mut self) -> Result<(), DeviceError> {
         let Some(run) = &mut self.device else { return Ok(()) };
         let mut traps = helper::Traps::default();

@@ -112,6 +112,14 @@ impl Code {
         self.launcher.addresses.start
     }
 
+    /// Where a work-item is first shown.
+    pub(crate) fn beginnings(&self) -> Vec<u64> {
+        let Some(kernel) = &self.kernel else { return vec![self.entry()] };
+        kernel
+            .first_statement()
+            .map_or_else(|| kernel.starts().collect(), |at| kernel.copies_of(at))
+    }
+
     /// Where a block has done all its work.
     pub(crate) fn returns(&self) -> impl Iterator<Item = u64> {
         let flow = self.kernel.as_ref().map_or(&self.launcher, |kernel| &kernel.flow);
