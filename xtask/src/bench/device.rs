@@ -34,7 +34,9 @@ pub(super) fn run(binary: &Path, print: fn(Row)) {
 fn long_list(binary: &Path) -> Row {
     let mock = Mock::beside(binary);
     let mut command = acctrace_at(binary, &["--break-on-launch", "wide", "--json"]);
-    command.env("ACCTRACE_PLUGINS", &mock.plugins).launching(&mock.program, &mock.arguments("wide"));
+    command
+        .env("ACCTRACE_PLUGINS", &mock.plugins)
+        .launching(&mock.program, &mock.arguments("wide"));
     let mut prompt = Prompt::at_first_stop(&mut command);
     prompt.run("enter");
     prompt.ok(&format!("break :{}", Mock::line("half of each warp")));
@@ -97,7 +99,8 @@ fn memory_condition(binary: &Path, program: &Path, kernels: &str) -> Row {
     let until_last = |also: &str| {
         let condition = format!("{also}hits == {LAUNCHES}");
         let options = ["--break-on-launch", "matmul", "--if", &condition, "--batch"];
-        let time = seconds(|| drop(acctrace_at(binary, &options).on(&service).run().with_status(0)));
+        let time =
+            seconds(|| drop(acctrace_at(binary, &options).on(&service).run().with_status(0)));
         time / f64::from(LAUNCHES)
     };
     let time = median((0..ROUNDS).map(|_| until_last("has_nan(a) || ") - until_last("")));

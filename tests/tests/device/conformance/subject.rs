@@ -3,8 +3,8 @@
 use std::{path::PathBuf, process::Command};
 
 use acctrace_tests::{
-    CommandExt as _, Mock, POCL_DEBUG_SETTINGS, Prompt, Runtime, Service, Workshop, acctrace, assert_contains, line_of,
-    program_source,
+    CommandExt as _, Mock, POCL_DEBUG_SETTINGS, Prompt, Runtime, Service, Workshop, acctrace,
+    assert_contains, line_of, program_source,
 };
 use serde_json::{Value, json};
 
@@ -100,7 +100,8 @@ impl Subject {
     }
 
     pub(crate) fn service(&self) -> Service {
-        let mut arguments = Vec::from(POCL_DEBUG_SETTINGS.map(|(name, value)| format!("{name}={value}")));
+        let mut arguments =
+            Vec::from(POCL_DEBUG_SETTINGS.map(|(name, value)| format!("{name}={value}")));
         arguments.extend([self.program.display().to_string()]);
         arguments.extend(self.arguments("service"));
         Service::start("env".as_ref(), &Vec::from_iter(arguments.iter().map(String::as_str)))

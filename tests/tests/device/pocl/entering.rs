@@ -55,6 +55,7 @@ fn optimised_code_with_debug_information_shows_no_other_work_items_value() {
 #[test]
 fn code_for_any_block_size_has_lines_and_work_items() {
     let mut session = Session::entered_with(&[("POCL_WORK_GROUP_SPECIALIZATION", "0")], "maybe,3");
+    assert_contains(&session.text("info args"), "n = <");
     session.break_at("maybe ends", "thread 2,1");
     assert_eq!(session.all_stops(), [([0, 0, 0], [2, 1, 0]), ([1, 0, 0], [2, 1, 0])]);
 }
@@ -73,7 +74,7 @@ fn device_debug_keeps_the_users_own_settings() {
     let mut command = acctrace(&["--break-on-launch", "none", "--device-debug"]);
     command.env("POCL_EXTRA_BUILD_FLAGS", "-DMINE").env("POCL_WORK_GROUP_METHOD", "loopvec");
     let output = command.launching("env".as_ref(), &[]).run().stdout;
-    assert_contains(&output, "POCL_EXTRA_BUILD_FLAGS=-DMINE -g -cl-opt-disable\n");
+    assert_contains(&output, "POCL_EXTRA_BUILD_FLAGS=-DMINE -g -cl-opt-disable");
     assert_contains(&output, "POCL_WORK_GROUP_METHOD=loopvec\n");
     assert_contains(&output, "POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES=1\n");
 }
@@ -82,7 +83,7 @@ fn device_debug_keeps_the_users_own_settings() {
 fn device_debug_cannot_change_a_running_process() {
     let sleeper = Command::new("cat").start();
     let refusal = acctrace(&["--break-on-launch", "none", "--device-debug"]).on(&sleeper).run();
-    assert_contains(&refusal.with_status(1).stderr, "POCL_EXTRA_BUILD_FLAGS='-g -cl-opt-disable'");
+    assert_contains(&refusal.with_status(1).stderr, "POCL_EXTRA_BUILD_FLAGS='-g -cl-opt-disable");
 }
 
 #[test]

@@ -122,7 +122,8 @@ impl Session {
         let Reason { cause, hidden, lane } = reason?;
         let view = self.host_view_of(target, about, launch);
         self.show(Some(view));
-        let returns = std::mem::take(&mut self.returns_to_device) && matches!(cause, HaltCause::Interrupt);
+        let returns =
+            std::mem::take(&mut self.returns_to_device) && matches!(cause, HaltCause::Interrupt);
         if let Some(Err(error)) = (returns || lane.is_some()).then(|| self.show_device(lane)) {
             let error = format!("the device has stopped, but cannot be shown: {error}");
             return Some(HaltCause::Error { error });

@@ -207,7 +207,8 @@ impl Server {
     /// No trap stays in a process that cannot meet it, so a stop needs no undoing.
     fn active_traps(&self, pid: u32) -> [bool; 2] {
         let stop = self.stop.as_ref().filter(|stop| stop.pid == pid && !stop.has_lent());
-        [stop.is_none(), stop.is_none_or(|stop| !stop.is_complete())]
+        // Until the other threads have stopped too, they would pass breakpoints unseen.
+        [stop.is_none_or(|stop| stop.is_gathering()), stop.is_none_or(|stop| !stop.is_complete())]
     }
 
     pub(super) fn apply_traps(&mut self, pid: u32) {

@@ -49,6 +49,10 @@ impl Stop {
         self.reported.is_some()
     }
 
+    pub(super) fn is_gathering(&self) -> bool {
+        self.all_threads && !self.is_in_place()
+    }
+
     /// Whether no thread of the process runs.
     pub(super) fn is_complete(&self) -> bool {
         self.reported.as_ref().is_some_and(|(_, threads)| threads.values().all(Option::is_none))

@@ -95,7 +95,8 @@ impl Worker {
             frames.clear();
             (kernel.pc, kernel.only_elements) = (self.pc_of(lane), true);
         }
-        kernel.per_block = self.lanes > 1 || !self.is_running(lane);
+        kernel.only_elements |= !self.code.is_for_one_size;
+        kernel.per_block = self.lanes > 1 || kernel.only_elements;
         kernel.places = self.places(host)?;
         let number = LANE_REGISTER.into();
         kernel.registers.push(FrameRegister { number, value: lane.into(), name: None });

@@ -39,6 +39,8 @@ pub(crate) struct Code {
     pub(crate) mapping: HostMapping,
     pub(crate) bias: u64,
     pub(crate) name: String,
+    /// Code for any size has its variables elsewhere than its debug information says.
+    pub(crate) is_for_one_size: bool,
     /// The file, with its debug information mended.
     pub(crate) image: Vec<u8>,
     /// What the driver calls for each block.
@@ -101,7 +103,19 @@ impl Code {
         let (kernel, image, locals) = kernel.unwrap_or_else(|| (None, bytes.clone(), Vec::new()));
         let (name, mapping) = (name.into(), mapping.clone());
         let functions = named.into_iter().map(|(_, function)| function).collect();
-        Some(Self { id, mapping, bias, name, image, launcher, kernel, locals, functions })
+        let is_for_one_size = !size.contains(&0);
+        Some(Self {
+            id,
+            mapping,
+            bias,
+            name,
+            is_for_one_size,
+            image,
+            launcher,
+            kernel,
+            locals,
+            functions,
+        })
     }
 
     pub(crate) fn contains(&self, address: u64) -> bool {
