@@ -84,7 +84,7 @@ static void wait_for_file(void)
 
 static void crash(void)
 {
-    int *volatile nowhere = NULL;
+    static volatile int *volatile nowhere;
     *nowhere = 0;
 }
 
