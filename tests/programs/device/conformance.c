@@ -1,4 +1,6 @@
-/* conformance KERNELS MODE: what mock_host does in the modes that both have, on OpenCL. */
+/* conformance KERNELS MODE: what mock_host does in the modes that both have, on OpenCL.
+ * exec: matmul, and then the same in a new image of the program.
+ */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <poll.h>
@@ -110,6 +112,9 @@ int main(int argc, char **argv)
     CHECK(!clSetKernelArg(multiplier, 3, sizeof(int), &(int){N}));
     if (!strcmp(mode, "matmul")) {
         multiply();
+    } else if (!strcmp(mode, "exec")) {
+        multiply();
+        CHECK(execl(argv[0], argv[0], argv[1], "matmul", NULL) == 0);
     } else if (!strcmp(mode, "refused")) {
         CHECK(launch_matmul(5) == CL_INVALID_WORK_GROUP_SIZE);
         while (!released)

@@ -221,6 +221,8 @@ pub struct Frame {
     pub only_elements: bool,
     /// Variables for which the debug information has no location.
     pub places: Vec<Place>,
+    /// In the frame of a kernel without debug information: where each pointer argument leads.
+    pub pointers: Vec<Option<u64>>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

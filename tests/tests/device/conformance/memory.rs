@@ -46,3 +46,14 @@ pub(super) fn kernels_are_refused_and_the_arguments_stay(subject: &Subject) {
     assert_contains(&prompt.text("bt"), "in main at ");
     prompt.run_out();
 }
+
+#[test]
+fn a_new_program_gets_a_new_helper() {
+    let subject = Subject::new(Kind::Pocl);
+    // With --device-debug the process would be followed, and its exec reported.
+    let mut prompt = subject.at_launch_with(&[], "matmul", "exec");
+    assert_eq!(number(&mut prompt, "a[5]"), left(5));
+    assert_eq!(prompt.run("continue")["cause"], "launch");
+    assert_eq!(number(&mut prompt, "a[7]"), left(7));
+    prompt.run_out();
+}

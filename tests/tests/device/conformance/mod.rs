@@ -46,6 +46,7 @@ macro_rules! with_kernels {
                 running::a_changed_variable_changes_the_result,
                 running::either_target_runs_alone,
                 running::a_breakpoint_holds_for_later_launches,
+                running::the_hosts_breakpoints_and_the_devices_lose_no_hit,
                 running::a_refused_launch_is_not_entered,
                 running::a_fault_stops_at_its_lane,
                 safety::a_detach_leaves_no_breakpoint,

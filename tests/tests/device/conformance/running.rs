@@ -139,3 +139,21 @@ pub(super) fn a_fault_stops_at_its_lane(subject: &Subject) {
     prompt.ok("target host");
     assert_contains(&prompt.text("bt"), "in main at ");
 }
+
+pub(super) fn the_hosts_breakpoints_and_the_devices_lose_no_hit(subject: &Subject) {
+    let service = subject.service();
+    let mut prompt = subject.at_launch_of(&service, &[]);
+    prompt.all_ok(&["delete", "break check_matmul"]);
+    // The launching thread and the kernel race, so either stop may come first.
+    let mut causes = ["enter", "continue"].map(|command| prompt.run(command)["cause"].to_string());
+    causes.sort();
+    assert_eq!(causes, [r#""breakpoint""#, r#""entered""#]);
+    prompt.all_ok(&["target device", "delete", "break product block 0 thread 1,1 if x == 8"]);
+    prompt.all_ok(&["target host", "break check_matmul"]);
+    let targets = Vec::from_iter((0..20).map(|_| prompt.run("continue")["target"].clone()));
+    let on_host = targets.iter().filter(|target| **target == "host").count();
+    assert!((9..=11).contains(&on_host), "{targets:?}");
+    prompt.send("detach");
+    prompt.finish().with_status(0);
+    service.assert_unharmed();
+}

@@ -74,8 +74,12 @@ impl Subject {
     }
 
     pub(crate) fn at_launch(&self, kernel: &str, mode: &str) -> Prompt {
+        self.at_launch_with(&["--device-debug"], kernel, mode)
+    }
+
+    pub(crate) fn at_launch_with(&self, options: &[&str], kernel: &str, mode: &str) -> Prompt {
         let mut command = self.breaking(kernel);
-        command.args(["--device-debug", "--"]);
+        command.args(options).arg("--");
         if matches!(self.kind, Kind::Cuda | Kind::Hip) {
             // That program waits for a line.
             command.args(["sh", "-c", r#"echo | "$0" "$@""#]);

@@ -84,3 +84,26 @@ fn a_service_runs_on_however_the_debugger_leaves() {
     }
     service.assert_unharmed();
 }
+
+#[test]
+fn ctrl_c_stops_a_device_that_runs_alone_and_is_kept_from_the_program() {
+    let mock = Mock::default();
+    let terminal = acctrace_tests::Terminal::open(&mock.workshop);
+    terminal.enter(&format!(
+        "ACCTRACE_PLUGINS={} {} --break-on-launch matmul --ex 'continue device' -- {} {}; echo status $?",
+        mock.plugins.display(),
+        acctrace_tests::binary().display(),
+        mock.program.display(),
+        mock.arguments("spin").join(" "),
+    ));
+    terminal.expect("the device runs alone", 1);
+    terminal.press(&["C-c"]);
+    for (prompts, line) in (1..).zip(["print n", "target device", "set var flag[0] = 0", "detach"])
+    {
+        terminal.expect("(acctrace)", prompts);
+        terminal.enter(line);
+    }
+    terminal.expect("$1 = 16", 1);
+    terminal.expect("spin is right", 1);
+    terminal.expect("status 0", 1);
+}

@@ -34,6 +34,7 @@ fn optimised_code_has_its_block_registers_and_a_hint() {
     session.expect_status("work-items run merged");
     assert_eq!(session.states(), [("active".into(), 24)]);
     assert_eq!(session.print("*((int **)$rdi)[1]"), "3");
+    assert_eq!(session.print("((int *)arg0)"), session.print("**(int ***)$rdi"));
     // Far enough for the frame to be set up, with no unwind table to describe it.
     session.go("stepi 20", "step");
     session.ok("break *$pc block 2,0,1");
@@ -74,7 +75,10 @@ fn device_debug_keeps_the_users_own_settings() {
     let mut command = acctrace(&["--break-on-launch", "none", "--device-debug"]);
     command.env("POCL_EXTRA_BUILD_FLAGS", "-DMINE").env("POCL_WORK_GROUP_METHOD", "loopvec");
     let output = command.launching("env".as_ref(), &[]).run().stdout;
-    assert_contains(&output, "POCL_EXTRA_BUILD_FLAGS=-DMINE -g -cl-opt-disable");
+    assert_contains(
+        &output,
+        "POCL_EXTRA_BUILD_FLAGS=-DMINE -g -cl-opt-disable -cl-kernel-arg-info\n",
+    );
     assert_contains(&output, "POCL_WORK_GROUP_METHOD=loopvec\n");
     assert_contains(&output, "POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES=1\n");
 }

@@ -170,7 +170,7 @@ impl Debugger {
             session.take_notes().iter().for_each(|note| status!("{note}"));
             select_biased! {
                 recv(watch.interruptions) -> interruption => match interruption.ok() {
-                    Some(interruption) if interruption.only_halts && self.is_own => {}
+                    Some(interruption) if interruption.only_halts && self.is_own => session.on_shared_ctrl_c(),
                     Some(interruption) if interruption.only_halts => session.interrupt(),
                     interruption => watch.interrupted = interruption,
                 },

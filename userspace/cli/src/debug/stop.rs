@@ -182,7 +182,10 @@ impl Debugger {
             Err(error) => result = Err(error.into()),
         }
         self.console.show(&mut self.watch.printer, line, result);
-        self.session.take_notes().iter().for_each(|note| status!("{note}"));
+        // After a resume they come once Ctrl-C is served.
+        if flow.is_continue() {
+            self.session.take_notes().iter().for_each(|note| status!("{note}"));
+        }
         flow
     }
 

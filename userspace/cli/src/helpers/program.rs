@@ -39,8 +39,10 @@ impl Program {
     /// By its path where that works, so that it finds the files beside it.
     pub(super) fn open(path: &Path, target: Option<&Whereabouts>) -> anyhow::Result<Self> {
         let trusted = backends::trust().program(path)?;
-        let is_seen = target.is_none_or(|target| target.shows(&trusted.path, &trusted.file));
-        let copy = (!is_seen).then(|| sealed_copy(trusted.file)).transpose()?;
+        // Among other files, the path could come to lead elsewhere before it is executed.
+        let copy = (target.is_some_and(Whereabouts::has_other_files))
+            .then(|| sealed_copy(trusted.file))
+            .transpose()?;
         Ok(Self { path: trusted.path, copy })
     }
 

@@ -1,11 +1,11 @@
 //! The namespaces and the root folder of a target.
 
-use std::{fs::File, io, os::fd::AsFd as _, path::Path};
+use std::{fs::File, io, os::fd::AsFd as _};
 
 use acctrace_symbols::{FileId, Process};
 use anyhow::{Context as _, anyhow};
 use nix::{
-    fcntl::{OFlag, OpenHow, ResolveFlag, openat, openat2},
+    fcntl::{OFlag, openat},
     sys::stat::Mode,
     unistd::{chroot, fchdir, getppid},
 };
@@ -74,13 +74,6 @@ impl Whereabouts {
 
     pub(super) fn has_other_pids(&self) -> bool {
         self.has_other("pid")
-    }
-
-    /// Whether the target finds that very file at that path.
-    pub(super) fn shows(&self, path: &Path, file: &File) -> bool {
-        let how = OpenHow::new().flags(OFlag::O_PATH).resolve(ResolveFlag::RESOLVE_IN_ROOT);
-        let theirs = || FileId::of(&openat2(&self.root, path, how).ok()?.into()).ok();
-        !self.has_other_files() || theirs().is_some_and(|id| FileId::of(file).ok() == Some(id))
     }
 
     /// `take_ids` runs while ids still mean what they do here. Only children get the PID namespace.

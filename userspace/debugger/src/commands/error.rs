@@ -139,6 +139,8 @@ pub enum CommandError {
         "this launch only goes into a graph, and does not run now; 'continue' to the graph's launch"
     )]
     Captured,
+    #[error("the launching thread is still in the call of an unfinished read; use 'continue'")]
+    InCall,
     #[error("this thread is running a kernel; step it after 'target device'")]
     DeviceThread,
     #[error("the snapshot is in {}, but there is no core: {}", Safe(.0), .1)]

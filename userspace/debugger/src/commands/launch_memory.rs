@@ -23,7 +23,7 @@ impl<'a> LaunchMemory<'a> {
     fn held(&self) -> Result<&crate::device::Buffers, TargetError> {
         let machine = &self.view.machine;
         let reason = if machine.lanes().is_some() {
-            "that is the launch's argument, which can be read through only before 'enter'; use the variable of the kernel's frame, which needs debug information"
+            "that is the launch's argument, which can be read through only before 'enter'; use the variable of the kernel's frame"
         } else if machine.changer().is_none() {
             "that points to device memory, which was not saved; at a live stop, 'dump' saves it"
         } else {

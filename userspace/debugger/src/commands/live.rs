@@ -58,6 +58,11 @@ impl Session {
         self.with_runner(Runner::interrupt);
     }
 
+    /// For a Ctrl-C that the process has got too, and that `catch_ctrl_c` turns into a stop.
+    pub fn on_shared_ctrl_c(&mut self) {
+        self.with_runner(Runner::let_ctrl_c_in);
+    }
+
     /// While the process is followed, a SIGINT from its terminal is a stop, and is kept from it.
     pub fn catch_ctrl_c(&mut self) {
         self.with_runner(|runner| runner.catches_ctrl_c = true);
@@ -116,7 +121,9 @@ impl Session {
     /// `None` when the process has died meanwhile.
     pub fn enter_halt(&mut self, process: Arc<StoppedProcess>) -> Option<HaltCause> {
         let about = About::of_process(process.pid(), process.tid());
-        let launch = self.kept_launch.take().filter(|(launch, _)| launch.tid == process.tid());
+        let is_kept = self.with_runner(|runner| runner.has_kept(process.tid()));
+        let launch =
+            self.kept_launch.take().filter(|(launch, _)| is_kept && launch.tid == process.tid());
         let (target, reason) =
             self.with_runner(|runner| runner.enter(process, None, launch.is_some()))?;
         let Reason { cause, hidden, lane } = reason?;

@@ -49,6 +49,13 @@ impl<'a> Parameters<'a> {
         })
     }
 
+    /// A parameter that points somewhere, given where each argument leads in the running kernel.
+    pub(super) fn find_pointer(&self, name: &str, addresses: &[Option<u64>]) -> Option<Value> {
+        let (arguments, found) = (self.arguments?, self.arguments?.find(name)?);
+        let index = arguments.known.iter().position(|each| std::ptr::eq(each, found))?;
+        Some(Value::pointer((*addresses.get(index)?)?, pointee(found)?))
+    }
+
     /// For a name that the user may have meant as a parameter's.
     pub(super) fn doubt(&self) -> Option<String> {
         let (known, name) = (&self.arguments?.known, self.missed.take()?);
@@ -69,13 +76,17 @@ pub(super) fn joined(notes: impl IntoIterator<Item = Option<String>>) -> Option<
     notes.into_iter().flatten().reduce(|all, next| format!("{all}; {next}"))
 }
 
+/// `None` unless it is a pointer. What it points to may have no known type.
+fn pointee(argument: &Argument) -> Option<Option<&str>> {
+    let declared = argument.type_name.as_ref().and_then(|name| name.rsplit_once('*'));
+    let target = declared.map(|(target, _)| target.trim());
+    (target.is_some() || argument.allocation.is_some()).then_some(target)
+}
+
 fn value_of(argument: &Argument, pads_vectors: bool) -> Option<Value> {
     let (value, size) = (argument.value.as_ref()?, argument.size.unwrap_or(8) as usize);
     let type_name = argument.type_name.as_deref().unwrap_or_default();
-    if let Some(address) =
-        value.as_address().filter(|_| type_name.contains('*') || argument.allocation.is_some())
-    {
-        let target = type_name.rsplit_once('*').map(|(target, _)| target.trim());
+    if let Some((address, target)) = value.as_address().zip(pointee(argument)) {
         let pointer =
             if pads_vectors { Value::device_pointer_padded } else { Value::device_pointer };
         return Some(pointer(address, target));

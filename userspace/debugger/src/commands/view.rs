@@ -5,7 +5,7 @@ use std::{rc::Rc, sync::Arc};
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
 use acctrace_saved::About;
 use acctrace_symbols::{AddressSpace, Machine, ModuleCache, Process, Stack, StackEntry};
-use acctrace_values::{Scope, Value};
+use acctrace_values::{Scope, Value, ValueError};
 
 use super::{CommandError, launch_memory::LaunchMemory, parameters::Parameters};
 use crate::device::{Buffers, DeviceTarget};
@@ -76,14 +76,29 @@ impl View {
         parameters: &Parameters<'_>,
         work: impl FnOnce(&Scope<'_>) -> Result<T, CommandError>,
     ) -> Result<T, CommandError> {
-        let parameter = |name: &str| self.coordinate(name).or_else(|| parameters.find(name));
+        let parameter = |name: &str| {
+            let in_kernel = || {
+                parameters.find_pointer(
+                    name,
+                    &self.device.as_ref()?.frames(self.tid).ok()?.last()?.pointers,
+                )
+            };
+            self.coordinate(name).or_else(in_kernel).or_else(|| parameters.find(name))
+        };
         let stack = self.stack().or_else(|error| match error {
             TargetError::ThreadRunning(_) => Ok(Stack::default()),
             error => Err(error),
         })?;
+        let has_lane = self.device.as_ref().is_some_and(|device| device.block.is_some());
+        let lack = stack.incomplete.clone().filter(|_| has_lane && stack.entries.is_empty());
         let memory = LaunchMemory::new(self, &parameters.unsettled);
         let scope = Scope::new(&*self.machine, self.tid, &stack, self.frame).with_buffers(&memory);
-        work(&scope.with_names(&parameter))
+        work(&scope.with_names(&parameter)).map_err(|error| match (error, lack) {
+            (CommandError::Value(ValueError::NoName(_)), Some(lack)) => {
+                TargetError::Device(lack).into()
+            }
+            (error, _) => error,
+        })
     }
 }
 

@@ -79,6 +79,13 @@ impl Link {
         Some(DeviceError::Lost { backend: self.backend, cause })
     }
 
+    /// As `close`, and `failure` then says why.
+    pub(super) fn abandon(&self, reason: &str) {
+        self.close();
+        let cause = HelperError::Ended { status: reason.into(), output: String::new() };
+        self.connection.replace(Some(Err(cause)));
+    }
+
     /// The helper takes its breakpoints out of the device, lets that run, and ends.
     pub(crate) fn close(&self) {
         self.connect.take();

@@ -3,7 +3,7 @@
 use std::{process::Command, rc::Rc, sync::Arc};
 
 use acctrace_model::backend::Backend;
-use acctrace_symbols::{AddressSpace, ModuleCache, Process};
+use acctrace_symbols::{AddressSpace, Mapping, ModuleCache, Process};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::{DeviceError, Link, services::Services};
@@ -21,12 +21,23 @@ pub(super) struct HostStop {
     pub(super) is_at_launch: bool,
 }
 
+/// What a helper was started for. An exec, a reload or a change of user may go unreported.
+struct Identity {
+    runtime: Mapping,
+    credentials: [Option<String>; 4],
+}
+
+fn credentials(process: &StoppedProcess) -> [Option<String>; 4] {
+    let status = Process(process.tid()).status().ok();
+    ["Uid", "Gid", "Groups", "CapPrm"].map(|name| Some(status.as_ref()?.field(name)?.into()))
+}
+
 pub(crate) struct Links {
     pub(crate) start: StartHelper,
     /// Has a message when a helper wants to be polled.
     pub(crate) woken: Receiver<()>,
     wake: Sender<()>,
-    all: Vec<Rc<Link>>,
+    all: Vec<(Rc<Link>, Identity)>,
     stop: Option<HostStop>,
     warden: Warden,
     modules: ModuleCache,
@@ -39,6 +50,10 @@ impl Links {
         Self { start, woken, wake, all: Vec::new(), stop: None, warden, modules }
     }
 
+    fn links(&self) -> impl Iterator<Item = &Rc<Link>> {
+        self.all.iter().map(|(link, _)| link)
+    }
+
     /// A helper that has failed gets another chance at each stop.
     pub(crate) fn on_stop(
         &mut self,
@@ -47,18 +62,25 @@ impl Links {
         is_at_launch: bool,
     ) {
         let stop = HostStop { process: process.clone(), space: space.clone(), is_at_launch };
-        self.all.retain(|link| link.failure().is_none());
-        self.all.iter().for_each(|link| link.services.borrow_mut().on_stop(stop.clone()));
+        self.all.retain(|(link, identity)| {
+            if space.mapping_at(identity.runtime.range.start) != Some(&identity.runtime)
+                || credentials(process) != identity.credentials
+            {
+                link.abandon("the process has changed its runtime or its user");
+            }
+            link.failure().is_none()
+        });
+        self.links().for_each(|link| link.services.borrow_mut().on_stop(stop.clone()));
         self.stop = Some(stop);
     }
 
     pub(crate) fn release_buffers(&self) {
-        self.all.iter().for_each(|link| link.release_buffers());
+        self.links().for_each(|link| link.release_buffers());
     }
 
     pub(crate) fn on_resume(&mut self) {
         self.stop = None;
-        self.all.iter().for_each(|link| link.services.borrow_mut().on_resume());
+        self.links().for_each(|link| link.services.borrow_mut().on_resume());
     }
 
     /// Has the session poll, once it has seen to what else is waiting.
@@ -72,23 +94,23 @@ impl Links {
 
     /// Ends its helper. The next to ask gets a new one.
     pub(crate) fn close(&mut self, link: &Rc<Link>) {
-        self.all.retain(|each| !Rc::ptr_eq(each, link));
+        self.all.retain(|(each, _)| !Rc::ptr_eq(each, link));
         link.close();
     }
 
     /// Ends the helpers.
     pub(crate) fn clear(&mut self) {
-        self.all.drain(..).for_each(|link| link.close());
+        self.all.drain(..).for_each(|(link, _)| link.close());
     }
 
     pub(crate) fn take_notes(&self) -> Vec<String> {
         let notes = |link: &Rc<Link>| std::mem::take(&mut link.services.borrow_mut().notes);
-        self.all.iter().flat_map(notes).collect()
+        self.links().flat_map(notes).collect()
     }
 
     /// This starts no helper yet.
     pub(crate) fn to(&mut self, backend: &'static Backend) -> Result<Rc<Link>, DeviceError> {
-        if let Some(link) = self.all.iter().find(|link| link.backend == backend.name) {
+        if let Some(link) = self.links().find(|link| link.backend == backend.name) {
             return Ok(link.clone());
         }
         let stop = self.stop.clone().ok_or(DeviceError::NoRuntime)?;
@@ -100,6 +122,8 @@ impl Links {
         };
         let runtime = called().or_else(|| code().find(|each| backend.owns(&each.path)));
         let runtime = runtime.ok_or(DeviceError::NoRuntime)?;
+        let identity =
+            Identity { runtime: runtime.clone(), credentials: credentials(&stop.process) };
         let pid = stop.process.pid();
         let own_pid = || {
             let status = Process(pid).status().ok()?;
@@ -117,7 +141,7 @@ impl Links {
         };
         let services = Services::new(stop, self.warden.clone(), self.modules.clone());
         let link = Rc::new(Link::new(backend.name, Box::new(connect), services));
-        self.all.push(link.clone());
+        self.all.push((link.clone(), identity));
         Ok(link)
     }
 }

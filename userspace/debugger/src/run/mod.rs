@@ -227,7 +227,10 @@ impl Runner {
         };
         let thread = StoppedProcess::of_thread(self.pid, tid, *registers, &self.remote.warden);
         match self.judge(&HostTarget::in_space(thread, space), tid, cause, registers, history) {
-            Verdict::Halt(reason) => self.halt(tid, reason),
+            Verdict::Halt(reason) => {
+                let tid = if *cause == Cause::CtrlC { self.after_ctrl_c(tid) } else { tid };
+                self.halt(tid, reason)
+            }
             Verdict::Go(_) if is_for_device && self.offer_to_device(trap, history) => {}
             Verdict::Go(motion) => self.plant_and_go(tid, motion),
         }

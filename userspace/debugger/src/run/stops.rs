@@ -18,8 +18,7 @@ impl Runner {
 
     /// Stops the process wherever it is.
     pub(crate) fn interrupt(&mut self) {
-        let tid =
-            self.plan.as_ref().map_or_else(|| Process(self.pid).live_thread().0, |plan| plan.tid);
+        let tid = self.plan.as_ref().map_or_else(|| self.host_thread(), |plan| plan.tid);
         if matches!(self.state, State::Running) && Process(tid).is_live() {
             self.halt(tid, HaltCause::Interrupt.into());
         }
@@ -50,10 +49,14 @@ impl Runner {
             State::Halting(_, cause) => reason = Some(cause),
             _ => {}
         }
+        // The stop is not about this thread, so a breakpoint that it has met is yet to be reported.
+        if reason.as_ref().is_some_and(|reason| reason.lane.is_some()) {
+            self.state = State::Stopped(Vec::new());
+        }
         launch.inspect(|(launch, matched)| self.count_launch(launch, matched));
         let space = self.read_space(tid)?;
         self.links.on_stop(&process, &space, launch.is_some() || is_still_at_launch);
-        self.on_stop_beside_device(reason.as_ref().and_then(|reason| reason.lane));
+        self.on_stop_beside_device(reason.as_ref());
         Some((HostTarget::in_space(process, space), reason))
     }
 

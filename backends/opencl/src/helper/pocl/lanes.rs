@@ -87,7 +87,7 @@ impl Worker {
             // Where the work-items are merged, no variable is known to be this one's.
             per_block: self.turn == Turn::Merged && self.lanes > 1,
             only_elements: self.turn == Turn::Merged && self.lanes > 1,
-            places: Vec::new(),
+            ..Frame::default()
         };
         let mut frames = Vec::from_iter(self.calls.iter().enumerate().map(describe));
         let Some(mut kernel) = frames.pop() else { return Ok(frames) };
@@ -98,6 +98,9 @@ impl Worker {
         kernel.only_elements |= !self.code.is_for_one_size;
         kernel.per_block = self.lanes > 1 || kernel.only_elements;
         kernel.places = self.places(host)?;
+        if let (Turn::Merged, Some(arguments)) = (self.turn, self.arguments) {
+            kernel.pointers = self.command.first_words(host, arguments).unwrap_or_default();
+        }
         let number = LANE_REGISTER.into();
         kernel.registers.push(FrameRegister { number, value: lane.into(), name: None });
         // Its elements still hold what an earlier block has left there.

@@ -18,13 +18,23 @@ impl Session {
         if launch.0.captured {
             return Err(CommandError::Captured);
         }
+        self.expect_no_call()?;
         self.open_device()?;
         self.live_parts()?.0.plan_entry(launch)?;
         Ok(Outcome::Continue)
     }
 
+    /// A thread that is still in a read's call can neither be held nor be followed.
+    fn expect_no_call(&self) -> Result<(), CommandError> {
+        let host = self.host_view()?;
+        let is_in_call =
+            host.about.launch.is_some() && host.machine.registers(host.about.tid).is_err();
+        if is_in_call { Err(CommandError::InCall) } else { Ok(()) }
+    }
+
     pub(in crate::commands) fn go_alone(&mut self, time: &str, side: Side) -> Answer {
         let duration = (!time.is_empty()).then(|| parse_time_limit(time)).transpose()?.flatten();
+        self.live_parts().map(drop).and_then(|()| self.expect_no_call())?;
         let device = &mut self.open_device()?.device;
         device.link.require("control", "stop its device")?;
         device.suspend()?;

@@ -18,7 +18,7 @@ pub(crate) use self::{
     alone::{Alone, Side},
     traps::LaneFilter,
 };
-use super::{Goal, HaltCause, Runner, State};
+use super::{Goal, HaltCause, Reason, Runner, State};
 use crate::{
     DeviceError, Extent,
     commands::CommandError,
@@ -125,16 +125,29 @@ impl Runner {
         Ok(())
     }
 
-    /// A stop is in place. `lane` is what it is about, if that is on the device.
-    pub(super) fn on_stop_beside_device(&mut self, lane: Option<Thread>) {
+    /// A stop is in place. One at a launch has no reason.
+    pub(super) fn on_stop_beside_device(&mut self, reason: Option<&Reason>) {
         self.end_alone();
         self.limit_stop(self.max_stop);
         let Some(run) = &mut self.device else { return };
-        run.is_unshown &= lane.is_none();
+        run.is_unshown &= reason.is_none_or(|reason| reason.lane.is_none());
+        // A launch is asynchronous, so a breakpoint may well come before its entry.
+        let is_on_the_way = matches!(
+            reason.map(|reason| &reason.cause),
+            Some(
+                HaltCause::Breakpoint { .. }
+                    | HaltCause::Watchpoint { .. }
+                    | HaltCause::Step
+                    | HaltCause::Finish { .. }
+            )
+        );
+        if run.is_entering && is_on_the_way {
+            self.notes.push("the launch is yet to be entered; 'continue' goes on to that".into());
+        }
         run.is_current = false;
         run.steered.clear();
         let mut calm = || {
-            if std::mem::take(&mut run.is_entering) {
+            if !is_on_the_way && std::mem::take(&mut run.is_entering) {
                 run.device.link.request::<()>(&Request::Enter { launch: None })?;
             }
             if run.plan.take().is_some() { run.device.suspend() } else { Ok(()) }
@@ -198,7 +211,10 @@ impl Runner {
         let error = format!("the device target is closed, with its breakpoints: {error}");
         match self.state {
             State::Running => self.halt(self.host_thread(), HaltCause::Error { error }.into()),
-            _ => self.notes.push(error),
+            _ => {
+                self.end_alone();
+                self.notes.push(error)
+            }
         }
     }
 
@@ -211,7 +227,7 @@ impl Runner {
     }
 
     /// The one to show at a stop of the device: that which launched, where that is known.
-    fn host_thread(&self) -> u32 {
+    pub(super) fn host_thread(&self) -> u32 {
         let launcher = self.device.as_ref().and_then(|run| Some(run.entered.as_ref()?.0.0.tid));
         let threads = Process(self.pid).threads().unwrap_or_default();
         let kept = self.alone.as_ref().map(|alone| alone.tid);

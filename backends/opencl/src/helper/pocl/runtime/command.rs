@@ -105,6 +105,13 @@ impl Command {
         Kernel { id: self.id, device, symbol: symbol.into(), grid, block, offset }
     }
 
+    /// Of each argument in a block's array. For a buffer, that is its address.
+    pub(crate) fn first_words(&self, host: &Host, pointers: u64) -> Outcome<Vec<Option<u64>>> {
+        let declared = metadata(host, self.handle())?[word::COUNTS] as u32 as usize;
+        let pointers = words(host, pointers, declared.min(MAX_ARGUMENTS))?;
+        Ok(pointers.into_iter().map(|pointer| host.word(pointer).ok()).collect())
+    }
+
     /// `pointers` is a block's array of arguments. The kernel's local variables follow the real ones.
     pub(crate) fn local_memory(&self, host: &Host, pointers: u64) -> Outcome<LocalMemory> {
         let metadata = metadata(host, self.handle())?;
