@@ -115,6 +115,9 @@ int main(int argc, char **argv)
     } else if (!strcmp(mode, "exec")) {
         multiply();
         CHECK(execl(argv[0], argv[0], argv[1], "matmul", NULL) == 0);
+    } else if (!strcmp(mode, "queued")) {
+        CHECK(!launch_matmul(8));
+        multiply();
     } else if (!strcmp(mode, "refused")) {
         CHECK(launch_matmul(5) == CL_INVALID_WORK_GROUP_SIZE);
         while (!released)

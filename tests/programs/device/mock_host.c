@@ -1,6 +1,7 @@
 /* mock_host KERNELS MODE: runs a kernel on the mock accelerator, checks it, and prints "MODE is right".
  *
  * matmul, reduce, diverge, fault, wide: that kernel, once.
+ * queued: matmul twice, with no wait between.
  * refused: a launch of matmul that the runtime refuses, and once `released` is set a good one.
  * stranger: the device's port answers root, and not another user.
  * reload: matmul, then the same from a module that is loaded anew.
@@ -134,6 +135,9 @@ int main(int argc, char **argv)
     MOCK(mockModuleLoad(&module, argv[1]));
     prepare_matmul();
     if (!strcmp(mode, "matmul")) {
+        multiply();
+    } else if (!strcmp(mode, "queued")) {
+        MOCK(launch_matmul(8));
         multiply();
     } else if (!strcmp(mode, "refused")) {
         CHECK(launch_matmul(0) == MOCK_INVALID_VALUE);

@@ -157,3 +157,31 @@ pub(super) fn the_hosts_breakpoints_and_the_devices_lose_no_hit(subject: &Subjec
     prompt.finish().with_status(0);
     service.assert_unharmed();
 }
+
+pub(super) fn a_line_breakpoint_can_be_set_at_the_launch(subject: &Subject) {
+    let mut prompt = subject.at_launch("matmul", "matmul");
+    prompt.ok(&format!("break :{} block 1,1 thread 2,3", subject.line("the store")));
+    let stop = prompt.run("continue");
+    assert_focus(&stop, [1, 1, 0], [2, 3, 0]);
+    assert_eq!(number(&mut prompt, "sum"), partial_sum(11, 10, N));
+    assert_ends_right(prompt);
+}
+
+pub(super) fn queued_launches_keep_their_turn(subject: &Subject) {
+    let mut prompt = subject.at_launch("matmul", "queued");
+    assert_eq!(prompt.run("enter")["cause"], "entered");
+    prompt.ok(&format!("break :{} block 1,1 thread 7,7", subject.line("the store")));
+    assert_eq!(prompt.run("continue")["cause"], "breakpoint");
+    assert_eq!(prompt.run("continue")["cause"], "launch");
+    assert_eq!(prompt.run("enter")["cause"], "entered");
+    assert_ends_right(prompt);
+}
+
+pub(super) fn a_line_of_one_kernel_does_not_stop_another(subject: &Subject) {
+    let mut prompt = subject.entered("reduce");
+    prompt.ok(&format!("break :{}", subject.line("the store")));
+    prompt.send("continue");
+    let stdout = prompt.finish().with_status(0).stdout;
+    assert_contains(&stdout, "reduce is right");
+    assert!(!stdout.contains(r#""cause":"breakpoint""#), "{stdout}");
+}

@@ -11,7 +11,12 @@ use acctrace_tracer::monotonic_ns;
 use crossbeam_channel::select_biased;
 
 use super::{Debugger, Stop};
-use crate::{debug_files, printer::status, prompt::Input, signals};
+use crate::{
+    debug_files,
+    printer::status,
+    prompt::{Input, KeptCtrlC},
+    signals,
+};
 
 pub(super) const TIME_LIMIT: &str = "max_stop";
 const INTERRUPTED: &str = "interrupted";
@@ -168,7 +173,11 @@ impl Debugger {
     fn execute(&mut self, line: &str) -> ControlFlow<AfterStop> {
         let Some(line) = crate::console::command_in(line) else { return ControlFlow::Continue(()) };
         let (mut result, mut flow) = (Ok(None), ControlFlow::Continue(()));
-        match self.session.execute(line) {
+        // The stopped command would find the signal waiting, and die of it.
+        let kept = (self.is_own && self.is_interactive).then(KeptCtrlC::begin);
+        let outcome = self.session.execute(line);
+        drop(kept);
+        match outcome {
             Ok(Outcome::Show(output)) => result = self.arm_if_needed().map(|()| Some(output)),
             Ok(Outcome::Hold(limit)) => {
                 self.watch.remote.limit_stop(limit);

@@ -10,7 +10,7 @@ use std::{
 
 use acctrace_debugger::commands::{completions, repetition};
 use nix::{
-    sys::termios::{SetArg, Termios, tcgetattr, tcsetattr},
+    sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr},
     unistd::{getpgrp, tcgetpgrp},
 };
 use rustyline::{
@@ -35,6 +35,27 @@ pub(crate) fn restore_terminal() {
     if let Some(cooked) = COOKED.try_lock().ok().and_then(|mut saved| saved.take()) {
         let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &cooked);
         let _ = nix::unistd::write(io::stderr(), b"\n");
+    }
+}
+
+/// Until it is dropped, Ctrl-C is a character for the next prompt, and no signal to the command.
+pub(crate) struct KeptCtrlC;
+
+impl KeptCtrlC {
+    pub(crate) fn begin() -> Option<Self> {
+        let cooked = tcgetattr(io::stdin()).ok().filter(|_| is_interactive())?;
+        let mut quiet = cooked.clone();
+        quiet.local_flags.remove(LocalFlags::ISIG);
+        COOKED.lock().ok()?.replace(cooked);
+        tcsetattr(io::stdin(), SetArg::TCSANOW, &quiet).ok().map(|()| Self)
+    }
+}
+
+impl Drop for KeptCtrlC {
+    fn drop(&mut self) {
+        if let Some(cooked) = COOKED.lock().ok().and_then(|mut saved| saved.take()) {
+            let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &cooked);
+        }
     }
 }
 

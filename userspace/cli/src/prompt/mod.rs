@@ -19,7 +19,7 @@ use nix::{
 };
 
 use self::editor::LineEditor;
-pub(crate) use self::editor::{is_interactive, restore_terminal};
+pub(crate) use self::editor::{KeptCtrlC, is_interactive, restore_terminal};
 use crate::printer::status;
 
 const MAX_LINE_BYTES: usize = 64 << 10;

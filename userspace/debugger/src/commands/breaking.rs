@@ -1,9 +1,11 @@
 //! The commands that make breakpoints.
 
+use acctrace_model::text::Safe;
 use acctrace_values::check_names_with;
 
 use super::{
     Answer, CommandError, Output, Session,
+    device::Choice,
     parse::{MISUSED, conditional},
     stacks::DEFAULT_FRAMES,
     values::expression,
@@ -30,6 +32,13 @@ impl Session {
         }
         self.live_parts()?;
         let condition = condition.map(expression).transpose()?;
+        // Only the device has blocks and coordinates.
+        let names_lanes = |(_, choice): (&str, Choice)| {
+            choice.block.is_some() || (choice.thread.is_some() && text.contains(','))
+        };
+        if Choice::split_off(text).is_ok_and(names_lanes) {
+            self.choose_target("device")?;
+        }
         let (text, thread, lanes) = match self.is_on_device() {
             true => self.for_lanes(text).map(|(text, lanes)| (text, None, Some(lanes)))?,
             false => (for_thread(text).0, for_thread(text).1, None),
@@ -52,7 +61,14 @@ impl Session {
             let first = checks.next_if(Result::is_err);
             first.filter(|_| checks.all(|check| check.is_err())).transpose()?;
         }
-        let breakpoints = &mut self.live_parts()?.0.breakpoints;
+        let is_pending = lanes.is_some() && places.addresses().next().is_none();
+        let hint = view.entry().ok().filter(|_| is_pending).map(|entry| match entry.frame.file {
+            Some(file) => format!("this kernel's source is {}; 'break :LINE' means that file, and a line that has code", Safe(&file)),
+            None => "this kernel has no debug information, so use 'break *ADDRESS', or --device-debug".into(),
+        });
+        let runner = self.live_parts()?.0;
+        runner.notes.extend(hint);
+        let breakpoints = &mut runner.breakpoints;
         let number = breakpoints.add(Kind::Code(places), condition, is_temporary);
         breakpoints.get(number).into_iter().for_each(|each| (each.tid, each.lanes) = (tid, lanes));
         self.confirm(number)

@@ -131,6 +131,7 @@ impl Session {
         self.show(Some(view));
         let returns =
             std::mem::take(&mut self.returns_to_device) && matches!(cause, HaltCause::Interrupt);
+        let returns = returns && self.has_kernels();
         if let Some(Err(error)) = (returns || lane.is_some()).then(|| self.show_device(lane)) {
             let error = format!("the device has stopped, but cannot be shown: {error}");
             return Some(HaltCause::Error { error });
@@ -201,6 +202,7 @@ impl Session {
 
     /// Plants the breakpoints and lets the process run. Also for a stop that has vanished.
     pub fn resume(&mut self) {
+        self.returns_to_device = self.is_on_device();
         self.runner.iter_mut().for_each(|runner| runner.resume(&mut self.history));
     }
 

@@ -31,6 +31,8 @@ impl Session {
         let line = line.ok_or_else(refused)?;
         let file = match (file, &self.listed) {
             ("", Some(listed)) => listed.file.clone(),
+            // Before its code is loaded, a kernel's file is not known: any will do.
+            ("", None) if self.view()?.tid == 0 && self.is_on_device() => String::new(),
             ("", None) => here().ok_or(CommandError::NoSource)?.0,
             (file, _) => file.into(),
         };
@@ -47,7 +49,10 @@ impl Session {
         };
         let view = self.view()?;
         let space = view.machine.space();
-        let places = Places::new(location.clone(), space);
+        let mut places = Places::new(location.clone(), space);
+        if view.device.is_some() {
+            places.keep_within_functions(space);
+        }
         let is_missing = places.addresses().next().is_none();
         match location {
             Location::Address(address) if is_missing || !starts_instruction(view, address) => {

@@ -18,6 +18,8 @@ pub(super) struct Parameters<'a> {
     pub(super) unsettled: RefCell<Option<String>>,
     /// The latest name that neither the frame nor the kernel had.
     missed: RefCell<Option<String>>,
+    /// The latest parameter whose value is not known.
+    unknown: RefCell<Option<String>>,
 }
 
 impl<'a> Parameters<'a> {
@@ -29,6 +31,7 @@ impl<'a> Parameters<'a> {
             pads_vectors: launch.is_some_and(|launch| launch.work_items.is_some()),
             unsettled: RefCell::default(),
             missed: RefCell::default(),
+            unknown: RefCell::default(),
         }
     }
 
@@ -41,6 +44,9 @@ impl<'a> Parameters<'a> {
         let found = self.arguments?.find(name);
         if found.is_none() && !name.contains("::") {
             self.missed.replace(Some(name.into()));
+        }
+        if found.is_some_and(|argument| argument.value.is_none() && !argument.local) {
+            self.unknown.replace(Some(name.into()));
         }
         found.map(|argument| {
             let type_name = argument.type_name.as_deref();
@@ -56,8 +62,14 @@ impl<'a> Parameters<'a> {
         Some(Value::pointer((*addresses.get(index)?)?, pointee(found)?))
     }
 
-    /// For a name that the user may have meant as a parameter's.
+    /// For a parameter without a value, or a name that the user may have meant as a parameter's.
     pub(super) fn doubt(&self) -> Option<String> {
+        if let Some((name, reason)) = self.unknown.take().zip(self.arguments?.incomplete.as_ref()) {
+            let (name, reason) = (Safe(&name), Safe(reason));
+            return Some(format!(
+                "'{name}' is not known at this launch: {reason}; after 'enter' the kernel has it"
+            ));
+        }
         let (known, name) = (&self.arguments?.known, self.missed.take()?);
         known.iter().any(|each| each.name.is_none()).then_some(())?;
         let cure = match known.len() - 1 {

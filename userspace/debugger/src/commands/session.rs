@@ -49,7 +49,7 @@ pub struct Session {
     pub(super) other_view: Option<View>,
     /// The launch that stays held while the device runs alone.
     pub(super) kept_launch: Option<(Launch, Match)>,
-    /// The device was the current target when it was let run alone.
+    /// The device was the current target at the resume, so an interrupt is about it.
     pub(super) returns_to_device: bool,
     /// The device is attached at a launch even if no command has looked at it.
     pub(super) catches_faults: bool,

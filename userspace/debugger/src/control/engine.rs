@@ -140,7 +140,8 @@ impl Engine {
     /// Launches of the stopped process keep their turn until it is resumed.
     fn next_ready(&mut self) -> Option<Pending> {
         let stopped = self.stop.as_ref().filter(|_| self.extent == Extent::Process);
-        let stopped = stopped.map(|stop| stop.process.pid());
+        let deferred = self.focus.filter(|focus| focus.defers).map(|focus| focus.pid);
+        let stopped = stopped.map(|stop| stop.process.pid()).or(deferred);
         let pending = &mut self.holdings.pending;
         pending.remove(
             pending

@@ -68,6 +68,8 @@ pub(crate) struct Candidate {
 pub(crate) struct Focus {
     pub(crate) pid: u32,
     pub(crate) tid: Option<u32>,
+    /// That process's launches stay held for now.
+    pub(crate) defers: bool,
 }
 
 /// Something that has happened in a process that a session follows.

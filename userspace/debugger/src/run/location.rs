@@ -95,6 +95,32 @@ impl Places {
         }
     }
 
+    /// Kernels of one source may each be a code object, and a line of one must not slide into the next.
+    pub(crate) fn keep_within_functions(&mut self, space: &AddressSpace) {
+        let Location::Line { line, .. } = self.location else { return };
+        let begins_later = |address: u64| {
+            let function = space.function_at(address)?;
+            let mut at = function.entry;
+            // The first instructions may have no line.
+            let first = std::iter::from_fn(|| {
+                let span = space.line_at(at).filter(|_| at < function.addresses.end)?;
+                at = span.addresses.end;
+                Some(span.line)
+            });
+            let is_moved = space.line_at(address)?.line > line;
+            Some(
+                is_moved
+                    && first
+                        .filter(|line| *line != 0)
+                        .take(1)
+                        .any(|first| first > line.saturating_add(2)),
+            )
+        };
+        self.searched
+            .values_mut()
+            .for_each(|found| found.retain(|at| begins_later(*at) != Some(true)));
+    }
+
     pub(super) fn forget(&mut self) {
         self.searched.clear();
     }

@@ -21,7 +21,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use acctrace_model::api::Api;
 use acctrace_ptrace::{Cause, Event, Motion, Owner, PlantError, Registers, Traps};
-use acctrace_symbols::{Activation, AddressSpace, Machine, ModuleCache};
+use acctrace_symbols::{Activation, AddressSpace, Machine, ModuleCache, Process};
 use acctrace_values::History;
 
 pub use self::{
@@ -200,6 +200,8 @@ impl Runner {
                 "warning: thread {tid} is not watched while it is in a transfer, which a stop would cut short"
             )),
             Event::Unplanted { error: error @ PlantError::Sealed, .. } => self.notes.push(format!("warning: {error}")),
+            // Its code has been unloaded, or the process is ending.
+            Event::Unplanted { address, .. } if self.is_gone(address) => {}
             Event::Unplanted { address, error, .. } => {
                 self.notes.push(format!("warning: {}", TrapError::Plant(address, error)))
             }
@@ -241,6 +243,10 @@ impl Runner {
         (self.has_exited, self.is_attached) = (true, false);
         (self.planted, self.focus, self.overtaken) = (None, None, None);
         self.remote.focus(None);
+    }
+
+    fn is_gone(&self, address: u64) -> bool {
+        !Process(self.pid).live_thread().read_memory(address, &mut [0])
     }
 
     fn is_halting(&self, tid: u32) -> bool {

@@ -41,6 +41,9 @@ impl Runner {
             let Kind::Code(places) = &mut breakpoint.kind else { continue };
             let was_pending = places.addresses().next().is_none();
             places.search(modules.get_or_insert_with(|| space.modules()), false);
+            if on_device {
+                places.keep_within_functions(space);
+            }
             if was_pending && places.addresses().next().is_some() {
                 self.notes.push(format!(
                     "breakpoint {} at {} is now in place",
@@ -132,7 +135,8 @@ impl Runner {
         const NO_THREAD: u32 = u32::MAX;
         let on_device = self.device.as_ref().filter(|run| run.is_busy()).map(|_| NO_THREAD);
         let tid = self.plan.as_ref().map(|plan| plan.tid).or(on_device);
-        let focus = wanted.as_ref().map(|_| Focus { pid, tid });
+        let defers = self.device.as_ref().is_some_and(|run| run.head_start.is_some());
+        let focus = wanted.as_ref().map(|_| Focus { pid, tid, defers });
         if std::mem::replace(&mut self.focus, focus) != focus {
             self.remote.focus(focus);
         }
@@ -160,6 +164,7 @@ impl Runner {
         // A new watchpoint can take the register of an older breakpoint.
         let is_news = |(address, error): &&(u64, PlantError)| {
             !is_escape(address)
+                && !self.is_gone(*address)
                 && (*error == PlantError::NoRegister || !earlier.code.contains(address))
         };
         failures

@@ -35,7 +35,8 @@ impl DebugInfo {
     /// The first line from `line` on that has code, and its first address in each block.
     pub(crate) fn line_starts(&self, file: &str, line: u32) -> Option<(u32, Vec<u64>)> {
         let (wanted, dwarf) = (simplified(file), &self.file.dwarf);
-        let name = wanted.file_name()?.as_encoded_bytes();
+        let name =
+            wanted.file_name().or(file.is_empty().then_some("".as_ref()))?.as_encoded_bytes();
         let ending = [name, b"\0"].concat();
         [dwarf.debug_line_str.reader(), dwarf.debug_line.reader(), dwarf.debug_str.reader()]
             .into_iter()

@@ -43,7 +43,7 @@ pub(super) struct Worker {
     pub(super) turn: Turn,
     /// The innermost first, up to the kernel's.
     pub(super) calls: Vec<Call>,
-    arguments: Option<u64>,
+    pub(super) arguments: Option<u64>,
 }
 
 impl Worker {

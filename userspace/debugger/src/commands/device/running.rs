@@ -38,7 +38,9 @@ impl Session {
         let device = &mut self.open_device()?.device;
         device.link.require("control", "stop its device")?;
         device.suspend()?;
-        self.returns_to_device = side == Side::Device && self.is_on_device();
+        if side == Side::Host && self.is_on_device() {
+            self.swap_views();
+        }
         self.kept_launch = self.host_view()?.about.launch.clone().filter(|_| side == Side::Device);
         self.live_parts()?.0.plan_alone(side, duration);
         Ok(Outcome::Continue)

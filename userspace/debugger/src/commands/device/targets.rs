@@ -62,6 +62,11 @@ impl Session {
         Ok(self.live_parts()?.0.open_device(backend, launch.as_ref())?)
     }
 
+    pub(in crate::commands) fn has_kernels(&mut self) -> bool {
+        let residents = self.open_device().ok().and_then(|run| run.device.residents().ok());
+        residents.is_some_and(|residents| !residents.warps.is_empty())
+    }
+
     /// Makes the device the current target, with the focus on that lane, or on one of its choice.
     pub(in crate::commands) fn show_device(
         &mut self,

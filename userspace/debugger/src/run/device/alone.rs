@@ -1,17 +1,11 @@
-//! Runs the host or the device while the other stays stopped, and keeps time while either runs.
+//! Runs the host or the device while the other stays stopped.
 
 use std::time::{Duration, Instant};
 
-use acctrace_ptrace::{BlockedCall, Motion, Owner};
+use acctrace_ptrace::{Motion, Owner};
 use acctrace_symbols::Process;
 
-use crate::run::{HaltCause, Runner, State};
-
-/// A device of host threads is idle when all of them are seen asleep so often in a row.
-const IDLE_LOOKS: u32 = 3;
-const LOOK_PERIOD: Duration = Duration::from_millis(20);
-/// Of the helper's time limit.
-const RENEWAL_PERIOD: Duration = Duration::from_secs(1);
+use crate::run::Runner;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -25,9 +19,8 @@ pub(crate) struct Alone {
     pub(super) tid: u32,
     /// The host threads of the side that stays.
     held: Vec<u32>,
-    since: Instant,
-    duration: Option<Duration>,
-    idle_looks: u32,
+    pub(super) since: Instant,
+    pub(super) duration: Option<Duration>,
 }
 
 impl Runner {
@@ -49,7 +42,7 @@ impl Runner {
         let name = if side == Side::Host { "host" } else { "device" };
         self.notes.push(format!("the {name} runs alone"));
         let (tid, since) = (stop.tid(), Instant::now());
-        self.alone = Some(Alone { side, tid, held, since, duration, idle_looks: 0 });
+        self.alone = Some(Alone { side, tid, held, since, duration });
     }
 
     /// Whether that thread has stayed where it was while the device ran alone.
@@ -94,44 +87,5 @@ impl Runner {
     pub(in crate::run) fn end_alone(&mut self) {
         let held = self.alone.take().into_iter().flat_map(|alone| alone.held);
         held.for_each(|tid| self.remote.warden.release(tid));
-    }
-
-    pub(crate) fn tick_period(&self) -> Option<Duration> {
-        self.device
-            .as_ref()
-            .map(|_| if self.alone.is_some() { LOOK_PERIOD } else { RENEWAL_PERIOD })
-    }
-
-    /// Returns whether one side has been left stopped for longer than a stop may last.
-    pub(crate) fn on_tick(&mut self) -> bool {
-        let Some(run) = self.device.as_ref().filter(|_| matches!(self.state, State::Running))
-        else {
-            return false;
-        };
-        if let Err(error) = run.device.limit(self.max_stop) {
-            self.lose_device(&error);
-            return false;
-        }
-        let Some(alone) = &mut self.alone else { return false };
-        let workers = &run.device.hardware.host_threads;
-        let sleeps = |tid: &u32| {
-            let state = Process(*tid).status().ok();
-            let is_held =
-                state.is_some_and(|it| it.field("State").is_some_and(|s| s.starts_with('t')));
-            !is_held && (BlockedCall::of(*tid).is_some() || !Process(*tid).is_live())
-        };
-        let is_idle =
-            alone.side == Side::Device && !workers.is_empty() && workers.iter().all(sleeps);
-        alone.idle_looks = if is_idle { alone.idle_looks + 1 } else { 0 };
-        let elapsed = alone.since.elapsed();
-        let cause = if alone.idle_looks >= IDLE_LOOKS {
-            HaltCause::DeviceIdle
-        } else if alone.duration.is_some_and(|duration| elapsed >= duration) {
-            HaltCause::Interrupt
-        } else {
-            return self.max_stop.is_some_and(|limit| elapsed >= limit);
-        };
-        self.halt(self.host_thread(), cause.into());
-        false
     }
 }

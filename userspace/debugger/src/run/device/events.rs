@@ -104,7 +104,10 @@ impl Runner {
                 self.notes.push(Safe(&text).to_string());
                 return Ok(());
             }
-            Event::Idle if self.alone.is_none() => return Ok(()),
+            Event::Idle if self.alone.is_none() => {
+                run.head_start.take_if(|_| !run.is_entering);
+                return Ok(());
+            }
             Event::Idle => Some((HaltCause::DeviceIdle.into(), None)),
             Event::NotEntered { .. } if !run.is_entering => return Ok(()),
             Event::NotEntered { reason } => {
@@ -122,7 +125,7 @@ impl Runner {
             }
             Event::Stopped(stop) => self.judge_lanes(*stop, history)?,
         };
-        let until_idle = self.is_alone(Side::Device);
+        let until_idle = self.asks_for_idle();
         let Some(run) = &mut self.device else { return Ok(()) };
         run.device.pause();
         match found {
@@ -135,7 +138,6 @@ impl Runner {
             }
             None => {
                 let step = run.plan.as_ref().map(|plan| plan.step.clone());
-                let until_idle = until_idle && run.device.hardware.host_threads.is_empty();
                 run.device.resume(Resume { step, until_idle })?;
                 self.links.wake();
             }

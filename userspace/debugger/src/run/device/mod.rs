@@ -1,13 +1,17 @@
 //! Run control of the device, coupled to the host's.
 
 mod alone;
+mod clock;
 mod events;
 mod plan;
 mod traps;
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
 
-use acctrace_helper::{Request, Resume, Thread};
+use acctrace_helper::{Request, Resume};
 use acctrace_model::{backend::Backend, launch::Launch, pattern::Match};
 use acctrace_ptrace::Motion;
 use acctrace_symbols::{Activation, Process};
@@ -25,6 +29,9 @@ use crate::{
     device::{Device, DeviceTarget},
 };
 
+/// Below the time after which the warden takes a held thread for forgotten.
+const HEAD_START: Duration = Duration::from_secs(4);
+
 pub(crate) struct DeviceRun {
     pub(crate) device: Device,
     /// The latest launch that was entered, and its kernel's id once that is known.
@@ -33,6 +40,12 @@ pub(crate) struct DeviceRun {
     plan: Option<LanePlan>,
     /// Its stop has yet to be shown, so it must stay where it is.
     is_unshown: bool,
+    /// The latest stop was about a lane.
+    was_in_kernel: bool,
+    /// Until then the host's next launch waits, so that the kernel in hand has its stops first.
+    pub(super) head_start: Option<Instant>,
+    idle_looks: u32,
+    limit_renewed: Instant,
     /// The helper has heard of the current stop.
     is_current: bool,
     /// The host threads that the helper has told to step.
@@ -40,7 +53,7 @@ pub(crate) struct DeviceRun {
 }
 
 impl DeviceRun {
-    /// Launches pass meanwhile, as they do during a step of the host.
+    /// After its head start, launches pass meanwhile, as they do during a step of the host.
     pub(super) fn is_busy(&self) -> bool {
         self.is_entering || self.plan.is_some()
     }
@@ -84,10 +97,19 @@ impl Runner {
             return Err(DeviceError::NeedsAllThreads);
         }
         device.limit(self.stop_limit)?;
-        let (entered, is_entering, plan, is_unshown, steered) = Default::default();
-        let is_current = true;
-        self.device =
-            Some(DeviceRun { device, entered, is_entering, plan, is_unshown, is_current, steered });
+        self.device = Some(DeviceRun {
+            device,
+            entered: None,
+            is_entering: false,
+            plan: None,
+            is_unshown: false,
+            was_in_kernel: false,
+            head_start: None,
+            idle_looks: 0,
+            limit_renewed: Instant::now(),
+            is_current: true,
+            steered: HashSet::new(),
+        });
         Ok(())
     }
 
@@ -130,7 +152,9 @@ impl Runner {
         self.end_alone();
         self.limit_stop(self.max_stop);
         let Some(run) = &mut self.device else { return };
-        run.is_unshown &= reason.is_none_or(|reason| reason.lane.is_none());
+        run.was_in_kernel = reason.is_some_and(|reason| reason.lane.is_some());
+        run.is_unshown &= !run.was_in_kernel;
+        run.head_start = None;
         // A launch is asynchronous, so a breakpoint may well come before its entry.
         let is_on_the_way = matches!(
             reason.map(|reason| &reason.cause),
@@ -160,13 +184,18 @@ impl Runner {
     /// Returns the host threads that the helper lets go, each with its motion.
     pub(super) fn resume_device(&mut self) -> Vec<(u32, Motion)> {
         let alone = self.alone.as_ref().map(|alone| alone.side);
+        let can_stop = self.breakpoints.enabled().any(|each| each.lanes.is_some());
+        if let Some(run) = &mut self.device {
+            let is_first = alone.is_none() && (run.is_busy() || (run.was_in_kernel && can_stop));
+            (run.head_start, run.idle_looks) = (is_first.then(|| Instant::now() + HEAD_START), 0);
+        }
+        let until_idle = self.asks_for_idle();
         let mut resume = || {
             self.set_device_traps()?;
             let Some(DeviceRun { device, is_unshown, .. }) = &mut self.device else {
                 return Ok(());
             };
             if alone != Some(Side::Host) && !*is_unshown {
-                let until_idle = alone.is_some() && device.hardware.host_threads.is_empty();
                 if !device.is_running() {
                     device.resume(Resume { until_idle, ..Resume::default() })?;
                 }
