@@ -182,7 +182,8 @@ impl Runner {
         // The lane that steps keeps the focus, where its warp's other lanes would match too.
         for tid in stepping.into_iter().chain(tids().filter(|tid| Some(*tid) != stepping)) {
             if let Some(hit) = self.judge_lane(&target, tid, (breakpoint, watched), history) {
-                return Ok(Some((hit, Some(block.thread(tid)))));
+                // Its condition fails too when the helper does.
+                return target.link.failure().map_or(Ok(Some((hit, Some(block.thread(tid))))), Err);
             }
         }
         let Some(tid) = stepping else { return Ok(None) };
