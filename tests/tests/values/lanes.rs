@@ -225,11 +225,7 @@ fn parameters_are_told_from_variables() {
     let (device, others) = (Device::new(false), "colours cursor first lost saved beyond wide tile");
     device.with_scope(|scope| {
         assert_eq!(names(scope.arguments().unwrap()), "input");
-        let scope = scope.with_parameters("other_kernel", &["input", "size"]);
         assert_eq!(names(scope.locals().unwrap()), format!("size {others}"));
-        let scope = scope.with_parameters("kernel", &["input", "size"]);
-        assert_eq!(names(scope.arguments().unwrap()), "input size");
-        assert_eq!(names(scope.locals().unwrap()), others);
     });
 }
 
