@@ -10,12 +10,10 @@ use acctrace_model::{
 };
 use acctrace_saved::{About, Capture};
 use acctrace_symbols::ModuleCache;
-use crossbeam_channel::Receiver;
 
 use super::{Session, parse::parse, table::Needs, view::View};
 use crate::{
-    HostEvent, HostTarget, LaunchStop, Remote, StartHelper, StoppedProcess,
-    device::Buffers,
+    HostEvent, HostTarget, LaunchStop, Remote, StoppedProcess,
     run::{Halt, HaltCause, Kind, Reason, Runner},
 };
 
@@ -68,7 +66,7 @@ impl Session {
         self.with_runner(|runner| runner.catches_ctrl_c = true);
     }
 
-    fn with_runner<T: Default>(&mut self, work: impl FnOnce(&mut Runner) -> T) -> T {
+    pub(super) fn with_runner<T: Default>(&mut self, work: impl FnOnce(&mut Runner) -> T) -> T {
         self.runner.as_mut().map(work).unwrap_or_default()
     }
 
@@ -92,30 +90,6 @@ impl Session {
         let buffers = launch.as_ref().and_then(|(launch, _)| self.buffers_of(launch));
         about.launch = launch;
         View { buffers, ..View::new(Box::new(target), about) }
-    }
-
-    pub(super) fn buffers_of(&mut self, launch: &Launch) -> Option<Rc<Buffers>> {
-        let api = self.apis.iter().find(|api| api.backend.name == launch.backend)?;
-        let link = self.runner.as_mut()?.links.to(api.backend).ok()?;
-        Some(Buffers::new(link, launch.into()).into())
-    }
-
-    /// Without this there is no device target.
-    pub fn use_helpers(&mut self, start: StartHelper) {
-        self.with_runner(|runner| runner.links.start = start);
-    }
-
-    /// Has `continue` from a launch attach to the device, so that a fault there is a stop.
-    pub fn catch_device_faults(&mut self) {
-        self.catches_faults = true;
-    }
-
-    /// Comes before a detach: has the helpers give back what they have borrowed, and ends them.
-    pub fn close_helpers(&mut self) {
-        self.with_runner(|runner| {
-            runner.links.release_buffers();
-            runner.links.clear();
-        });
     }
 
     /// `None` when the process has died meanwhile.
@@ -177,27 +151,6 @@ impl Session {
 
     pub fn on_event(&mut self, HostEvent(event): HostEvent) {
         self.runner.iter_mut().for_each(|runner| runner.on_event(event.clone(), &mut self.history));
-    }
-
-    /// Has a message when `on_device_woken` is due.
-    pub fn device_wakes(&self) -> Receiver<()> {
-        self.runner
-            .as_ref()
-            .map_or_else(crossbeam_channel::never, |runner| runner.links.woken.clone())
-    }
-
-    pub fn on_device_woken(&mut self) {
-        self.runner.iter_mut().for_each(|runner| runner.on_device_woken(&mut self.history));
-    }
-
-    /// How often `on_tick` is due while the process runs, if at all.
-    pub fn tick_period(&self) -> Option<Duration> {
-        self.runner.as_ref()?.tick_period()
-    }
-
-    /// Returns whether the host or the device has been left stopped for longer than a stop may last.
-    pub fn on_tick(&mut self) -> bool {
-        self.with_runner(Runner::on_tick)
     }
 
     /// Plants the breakpoints and lets the process run. Also for a stop that has vanished.
@@ -267,7 +220,7 @@ impl Session {
         );
         let copy = Capture::take(&*view.machine, &view.threads_to_copy(needs_all), modules).ok()?;
         self.savings = saves.into_iter().map(|arguments| self.take_snapshot(arguments)).collect();
-        self.view.as_mut()?.machine = std::rc::Rc::new(copy);
+        self.view.as_mut()?.machine = Rc::new(copy);
         Some(count)
     }
 }

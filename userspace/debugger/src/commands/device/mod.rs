@@ -2,6 +2,7 @@
 
 mod focus;
 mod hardware;
+mod helpers;
 mod lanes;
 mod running;
 mod targets;
