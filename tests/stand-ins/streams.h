@@ -11,7 +11,7 @@ static struct { int is_live, flags; } streams[MOST];
 static __thread int capture_mode;
 
 /* One piece of earlier work, which stores `value` once its stream has been asked so often. */
-static struct { void *stream; float *to, value; int queries; } work;
+static struct { void *stream; float *to, value; int queries; } unfinished;
 
 /* Each call that needs the device fails with this. */
 int stand_in_sticky_error;
@@ -21,14 +21,14 @@ void (*stand_in_copying)(void);
 /* With `queries` below 0, only a wait for the stream ends it. */
 EXPORT void stand_in_store_later(void *stream, float *to, float value, int queries)
 {
-    work = (__typeof__(work)){stream, to, value, queries};
+    unfinished = (__typeof__(unfinished)){stream, to, value, queries};
 }
 
 static void finish_work(void)
 {
-    if (work.to)
-        *work.to = work.value;
-    work.to = NULL;
+    if (unfinished.to)
+        *unfinished.to = unfinished.value;
+    unfinished.to = NULL;
 }
 
 /* The streams that exist, unless the thread's capture mode was left changed. */
@@ -99,9 +99,9 @@ static int check_use(void *stream)
 EXPORT static int query_stream(void *stream)
 {
     int refusal = check_use(stream);
-    if (refusal || !work.to || !waits_for(stream, work.stream))
+    if (refusal || !unfinished.to || !waits_for(stream, unfinished.stream))
         return refusal;
-    if (work.queries < 0 || work.queries-- > 0)
+    if (unfinished.queries < 0 || unfinished.queries-- > 0)
         return NOT_READY;
     finish_work();
     return 0;
@@ -117,7 +117,7 @@ EXPORT static int copy_to_host(void *to, char *from, size_t bytes, void *stream)
         return refusal;
     if (find_range(&base, &extent, from) || from + bytes > (char *)base + extent)
         return INVALID_VALUE;
-    if (work.to && waits_for(stream, work.stream)) {
+    if (unfinished.to && waits_for(stream, unfinished.stream)) {
         fputs("a copy waits behind the program's work\n", stderr);
         _exit(98);
     }
