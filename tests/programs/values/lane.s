@@ -25,7 +25,7 @@ kernel: .fill   16, 1, 0
         abbreviation 7, 0x01, 1, 0x49, REFERENCE                                # array
         abbreviation 8, 0x21, 0, 0x37, BYTE                                     # its length
         abbreviation 9, 0x01, 1, 0x49, REFERENCE, 0x2107, 0x19                  # vector
-        .byte   10, 0x2e, 1, 0, 0                                               # nameless function
+        abbreviation 10, 0x05, 0, 0x03, STRING, 0x3b, BYTE, 0x49, REFERENCE, 0x02, CODE  # parameter
         .byte   0
 
         .macro  entry code, name, line, type
@@ -63,12 +63,6 @@ kernel: .fill   16, 1, 0
         .byte   1, 0x15                 # OpenCL
         .quad   kernel, .Lend
 
-        .byte   10
-        entry   4, tile, 2, .Lfloat     # of an earlier kernel
-        entry   4, tile, 12, .Ltile
-        entry   4, elsewhere, 30, .Lint
-        .byte   0
-
         entry   2, kernel, 10, .Lfloat
         .quad   kernel, .Lend
         variable wide, 18, .Lint, GENERIC, 0x90, 0xb1, 0xe4, 0x95, 0x01         # regx 0x257231
@@ -79,7 +73,10 @@ kernel: .fill   16, 1, 0
         variable cursor, 14, .Lshared_pointer, GENERIC, 0x57                    # reg7
         variable colours, 13, .Leach_vector, GENERIC, 0x0a, 0x00, 0x02          # const2u 0x200
         variable size, 11, .Leach_int, GENERIC, 0x0a, 0x40, 0x01                # const2u 0x140
-        variable input, 10, .Leach_int, GENERIC, 0x0a, 0x00, 0x01               # const2u 0x100
+        entry   4, tile, 12, .Ltile
+        entry   4, elsewhere, 30, .Lint
+        entry   10, input, 10, .Leach_int
+        .byte   3, 0x0a, 0x00, 0x01                                             # const2u 0x100
         .byte   0
 
 .Lint:  .byte   5

@@ -18,7 +18,7 @@ fn the_prompt_completes_and_remembers() {
         (Terminal::open(&workshop), break_line(&format!("-p {}", service.pid())));
     terminal.enter(&line);
     terminal.expect(PROMPT, 1);
-    terminal.press(&["info la", "Tab", "Enter"]);
+    terminal.press(&["info lau", "Tab", "Enter"]);
     terminal.expect(PROMPT, 2);
     terminal.press(&["C-z", "Up", "Enter"]);
     terminal.expect(PROMPT, 3);

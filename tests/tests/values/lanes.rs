@@ -222,10 +222,11 @@ fn a_lane_has_its_element_of_what_the_block_has() {
 fn parameters_are_told_from_variables() {
     let names =
         |all: Vec<Variable>| Vec::from_iter(all.into_iter().map(|each| each.name)).join(" ");
-    let (device, others) = (Device::new(false), "colours cursor first lost saved beyond wide tile");
+    let (device, locals) =
+        (Device::new(false), "wide beyond saved lost first cursor colours size tile elsewhere");
     device.with_scope(|scope| {
         assert_eq!(names(scope.arguments().unwrap()), "input");
-        assert_eq!(names(scope.locals().unwrap()), format!("size {others}"));
+        assert_eq!(names(scope.locals().unwrap()), locals);
     });
 }
 
