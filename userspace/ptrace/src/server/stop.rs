@@ -139,6 +139,8 @@ impl Server {
             let threads: ThreadStates = threads.into_iter().map(with_registers).collect();
             let awaited = stop.awaited_by.take().map(|number| (number, threads.clone()));
             self.apply_traps(pid);
+            // This clears the debug registers, which would outlast a killed warden.
+            self.advance_all();
             self.tell(Listener::Control, Event::Threads { serial, threads });
             if let Some((number, threads)) = awaited {
                 self.send(Message::Reply(number, Reply::Threads(threads)));
