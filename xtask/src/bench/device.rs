@@ -3,7 +3,7 @@
 use std::{path::Path, process::Command, time::Instant};
 
 use acctrace_tests::{
-    CommandExt as _, Mock, POCL_DEBUG_SETTINGS, Prompt, Runtime, Service, Workshop, acctrace_at,
+    CommandExt as _, Mock, POCL_DEBUG_SETTINGS, Prompt, Runtime, Workshop, acctrace_at,
     assert_contains, program_source,
 };
 
@@ -42,16 +42,16 @@ fn long_list(binary: &Path) -> Row {
     prompt.ok(&format!("break :{}", Mock::line("half of each warp")));
     prompt.run("continue");
     let time = median((0..ROUNDS).map(|_| {
-        // After a new stop, the warps must be fetched again.
-        prompt.run("continue host 1ms");
         seconds(|| {
+            // The warps are fetched at the stop.
+            prompt.run("stepi");
             let rows = prompt.ok("info lanes")["value"]["lanes"].take();
             let counts = rows.as_array().unwrap().iter().filter_map(|row| row["count"].as_u64());
             assert_eq!(counts.sum::<u64>(), LANES);
         })
     }));
     Row {
-        case: format!("`info lanes` for {LANES} lanes of the mock"),
+        case: format!("`stepi` and `info lanes` with {LANES} lanes of the mock"),
         ours: format!("{:.0} ms", time * 1000.0),
         peer: "none".into(),
         result: String::new(),
@@ -95,16 +95,17 @@ fn false_condition(binary: &Path, program: &Path, kernels: &str) -> Row {
 }
 
 fn memory_condition(binary: &Path, program: &Path, kernels: &str) -> Row {
-    let service = Service::start(program, &[kernels, "service"]);
     let until_last = |also: &str| {
         let condition = format!("{also}hits == {LAUNCHES}");
-        let options = ["--break-on-launch", "matmul", "--if", &condition, "--batch"];
-        let time =
-            seconds(|| drop(acctrace_at(binary, &options).on(&service).run().with_status(0)));
+        let mut tool = acctrace_at(binary, &["--break-on-launch", "matmul", "--json", "--if"]);
+        let mut running = tool.arg(condition).launching(program, &[kernels, "service"]).start();
+        let mut stop = String::new();
+        let time = seconds(|| stop = running.expect_record("stop").to_string());
+        assert!(!stop.contains("cannot be decided"), "{stop}");
+        running.finish().with_status(0);
         time / f64::from(LAUNCHES)
     };
     let time = median((0..ROUNDS).map(|_| until_last("has_nan(a) || ") - until_last("")));
-    service.assert_unharmed();
     Row {
         case: "`has_nan` of 1 KiB at each launch on PoCL".into(),
         ours: format!("{:.1} ms", time * 1000.0),
