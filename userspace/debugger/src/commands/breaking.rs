@@ -102,10 +102,7 @@ impl Session {
         let value = self.evaluate(text, |scope, value| Ok(scope.reread(&value)))?;
         let place = value.place().ok_or(CommandError::NotInMemory)?;
         let lanes =
-            self.own_lane().map(|own| LaneFilter { owner: own.owner, ..LaneFilter::default() });
-        if self.is_on_device() && lanes.is_none() {
-            return Err(CommandError::NoLane);
-        }
+            self.own_lane()?.map(|own| LaneFilter { owner: own.owner, ..LaneFilter::default() });
         let (runner, view) = self.live_parts()?;
         let (stack, bytes) = (
             view.machine.stack(view.tid, DEFAULT_FRAMES).unwrap_or_default(),

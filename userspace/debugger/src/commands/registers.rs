@@ -1,12 +1,11 @@
 //! The registers of a frame.
 
-use acctrace_model::target::Register;
 use acctrace_symbols::FrameRegisters;
 use acctrace_values::{Format, History};
 use serde::Serialize;
 
 use super::{Answer, CommandError, Output, Session, values::expression, view::View};
-use crate::device::{DeviceTarget, register_name};
+use crate::device::{DeviceTarget, shown_register};
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
@@ -95,10 +94,7 @@ fn lane_registers(view: &View, device: &DeviceTarget, names: &str) -> Answer {
     let chosen: Vec<_> = names.split_whitespace().map(find).collect::<Result<_, _>>()?;
     let [registers, warp_registers] = [false, true].map(|per_warp| {
         let listed = if chosen.is_empty() { &all } else { &chosen };
-        let named = |each: &acctrace_helper::Register| {
-            Some(Register { name: register_name(&each.name)?, value: each.value })
-        };
-        listed.iter().filter(|each| each.per_warp == per_warp).filter_map(named).collect()
+        listed.iter().filter(|each| each.per_warp == per_warp).filter_map(shown_register).collect()
     });
     Output::LaneRegisters { registers, warp_registers }.into()
 }

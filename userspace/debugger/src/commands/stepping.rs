@@ -35,10 +35,7 @@ impl Session {
     }
 
     pub(super) fn advance(&mut self, location: &str) -> Answer {
-        let (tid, lanes) = (self.live_parts()?.1.tid, self.own_lane());
-        if self.is_on_device() && lanes.is_none() {
-            return Err(CommandError::NoLane);
-        }
+        let (tid, lanes) = (self.live_parts()?.1.tid, self.own_lane()?);
         let tid = lanes.is_none().then_some(tid);
         let places = self.places(Some(location).filter(|text| !text.is_empty()).ok_or(MISUSED)?)?;
         if places.addresses().next().is_none() {

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use acctrace_helper::{Kernel, Lane, LaneState, Thread, Triple, Warp, coordinates, linear};
+use acctrace_helper::{
+    Kernel, Lane, LaneGroup, LaneState, Thread, Triple, Warp, coordinates, linear,
+};
 use acctrace_model::text::Safe;
 use acctrace_symbols::demangle;
 use acctrace_values::Value;
@@ -94,17 +96,16 @@ impl Block {
     }
 
     /// `None` for a lane whose warp has gone.
-    pub(crate) fn lane(&self, tid: u32) -> Option<(&Warp, Lane, LaneState)> {
+    pub(crate) fn lane(&self, tid: u32) -> Option<(&Warp, Lane, &LaneGroup)> {
         self.warps.iter().find_map(|warp| {
             let lane = u64::from(tid).checked_sub(warp.first_thread + 1)? as u32;
             let group = warp.groups.iter().find(|group| group.lanes.contains(lane))?;
-            Some((warp, warp.lane(lane), group.state))
+            Some((warp, warp.lane(lane), group))
         })
     }
 
     pub(crate) fn pc(&self, tid: u32) -> Option<u64> {
-        let (warp, Lane { lane, .. }, _) = self.lane(tid)?;
-        warp.groups.iter().find(|group| group.lanes.contains(lane))?.pc
+        self.lane(tid)?.2.pc
     }
 
     /// A faulted lane, or else one that runs, or else the first.
@@ -135,7 +136,7 @@ impl Block {
             thread,
             warp: lane.map(|(warp, ..)| warp.first_thread / warp_size),
             lane: lane.map(|(_, lane, _)| lane.lane),
-            state: lane.map_or(LaneState::Exited, |(.., state)| state),
+            state: lane.map_or(LaneState::Exited, |(.., group)| group.state),
         }
     }
 

@@ -18,6 +18,6 @@ pub(crate) use self::{
     buffers::Buffers,
     link::Link,
     links::Links,
-    target::{DeviceTarget, register_name, warp_size},
+    target::{DeviceTarget, shown_register, warp_size},
 };
 pub use self::{block::LaneFocus, error::DeviceError, links::StartHelper};

@@ -31,7 +31,7 @@ pub(crate) struct DeviceTarget {
 }
 
 /// `Register` wants a name that lasts. One that is unfit for a terminal or an expression is dropped.
-pub(crate) fn register_name(name: &str) -> Option<&'static str> {
+fn register_name(name: &str) -> Option<&'static str> {
     static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
@@ -40,6 +40,10 @@ pub(crate) fn register_name(name: &str) -> Option<&'static str> {
         names.insert(name.to_owned().leak());
     }
     names.get(name).copied()
+}
+
+pub(crate) fn shown_register(register: &helper::Register) -> Option<Register> {
+    Some(Register { name: register_name(&register.name)?, value: register.value })
 }
 
 impl DeviceTarget {
@@ -62,13 +66,17 @@ impl DeviceTarget {
     }
 
     fn lane(&self, tid: u32) -> Result<Lane, TargetError> {
-        let reason = match self.block.as_ref().map(|block| block.lane(tid)) {
+        let reason = match self
+            .block
+            .as_ref()
+            .map(|block| block.lane(tid).map(|(_, lane, group)| (lane, group.state)))
+        {
             None => "no kernel is on the device; at a launch, 'enter' leads into it",
-            Some(None | Some((_, _, LaneState::Exited))) => "this lane has exited",
-            Some(Some((_, _, LaneState::NotStarted))) => {
+            Some(None | Some((_, LaneState::Exited))) => "this lane has exited",
+            Some(Some((_, LaneState::NotStarted))) => {
                 "this lane has not started; 'next' runs until it has"
             }
-            Some(Some((_, lane, _))) => return Ok(lane),
+            Some(Some((lane, _))) => return Ok(lane),
         };
         Err(TargetError::Device(reason.into()))
     }
@@ -132,10 +140,7 @@ impl Target for DeviceTarget {
     }
 
     fn registers(&self, tid: u32) -> Result<Vec<Register>, TargetError> {
-        let named = |each: helper::Register| {
-            Some(Register { name: register_name(&each.name)?, value: each.value })
-        };
-        Ok(self.all_registers(tid)?.into_iter().filter_map(named).collect())
+        Ok(self.all_registers(tid)?.iter().filter_map(shown_register).collect())
     }
 
     fn read_memory(&self, address: u64, buffer: &mut [u8]) -> Result<(), TargetError> {

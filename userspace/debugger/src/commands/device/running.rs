@@ -85,8 +85,16 @@ impl Session {
         Ok((location, LaneFilter { block, thread, owner: None }))
     }
 
-    pub(in crate::commands) fn own_lane(&self) -> Option<LaneFilter> {
-        let lane = self.focused_lane().filter(|_| self.is_on_device())?;
-        Some(LaneFilter { block: Some(lane.block), thread: Some(lane.thread), owner: Some(lane) })
+    /// The lane in focus. `None` on the host.
+    pub(in crate::commands) fn own_lane(&self) -> Result<Option<LaneFilter>, CommandError> {
+        if !self.is_on_device() {
+            return Ok(None);
+        }
+        let lane = self.focused_lane().ok_or(CommandError::NoLane)?;
+        Ok(Some(LaneFilter {
+            block: Some(lane.block),
+            thread: Some(lane.thread),
+            owner: Some(lane),
+        }))
     }
 }
