@@ -81,8 +81,8 @@ impl Subject {
         let mut command = self.breaking(kernel);
         command.args(options).arg("--");
         if matches!(self.kind, Kind::Cuda | Kind::Hip) {
-            // That program waits for a line.
-            command.args(["sh", "-c", r#"echo | "$0" "$@""#]);
+            // That program waits for a line. As a child of the shell it could outrun the probes.
+            command.args(["sh", "-c", "exec \"$0\" \"$@\" <<END\n\nEND"]);
         }
         command.arg(&self.program).args(self.arguments(mode));
         Prompt::at_first_stop(&mut command)
