@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{
     Buffer, Bytes, CodeObject, Contents, Event, Frame, Hardware, HostTrap, Instruction, Lane,
-    Launch, Outcome, Register, Residents, Resume, Traps,
+    Launch, Outcome, Register, Residents, Resume, Stop, Traps,
 };
 
 pub trait Helper {
@@ -29,6 +29,12 @@ pub trait Helper {
         None
     }
     fn disassemble(&mut self) -> Option<&mut dyn Disassemble> {
+        None
+    }
+    fn lifecycle(&mut self) -> Option<&mut dyn Lifecycle> {
+        None
+    }
+    fn save(&mut self) -> Option<&mut dyn Save> {
         None
     }
     /// acctrace has gone or is leaving, so no `Host` call works. Take every breakpoint out of the
@@ -56,6 +62,10 @@ pub trait Inspect {
         Err(format!("code object {id} is a file"))
     }
     fn residents(&mut self) -> Outcome<Residents>;
+    /// In a core: the fault or the breakpoint at which the device stands, if any.
+    fn last_stop(&mut self) -> Outcome<Option<Stop>> {
+        Ok(None)
+    }
     /// The innermost first, up to the kernel's own.
     fn frames(&mut self, lane: Lane) -> Outcome<Vec<Frame>>;
     fn registers(&mut self, lane: Lane) -> Outcome<Vec<Register>>;
@@ -90,8 +100,23 @@ pub trait Disassemble {
     fn instructions(&mut self, range: Range<u64>, limit: usize) -> Outcome<Vec<Instruction>>;
 }
 
+/// For a debugger that has a half in the process. Both come in a stop, so all of `Host` works.
+pub trait Lifecycle {
+    /// A thread is about to initialise the runtime. `attach` follows.
+    fn prepare(&mut self) -> Outcome<()>;
+    /// acctrace is about to let the process go. Only `Helper::detach` follows.
+    fn leave(&mut self) -> Outcome<()>;
+}
+
+pub trait Save {
+    /// Writes a core of the suspended device, with or without its global memory, and gives the path.
+    /// The helper removes the file at the next `save_core` or `resume`, or when it ends.
+    fn save_core(&mut self, with_memory: bool) -> Outcome<String>;
+}
+
 /// The names in `Greeting::abilities`.
-pub const ABILITIES: [&str; 5] = ["buffers", "inspect", "control", "change", "disassemble"];
+pub const ABILITIES: [&str; 7] =
+    ["buffers", "inspect", "control", "change", "disassemble", "lifecycle", "save"];
 
 pub(crate) fn abilities_of(helper: &mut dyn Helper) -> Vec<String> {
     let has = [
@@ -100,6 +125,8 @@ pub(crate) fn abilities_of(helper: &mut dyn Helper) -> Vec<String> {
         helper.control().is_some(),
         helper.change().is_some(),
         helper.disassemble().is_some(),
+        helper.lifecycle().is_some(),
+        helper.save().is_some(),
     ];
     ABILITIES.into_iter().zip(has).filter(|each| each.1).map(|each| each.0.into()).collect()
 }

@@ -24,6 +24,7 @@ use crate::{Ask, Greeting, Outcome, Process, Request, VERSION, messages::Said, w
 /// For one request. A vendor's debugger takes seconds to attach.
 const PATIENCE: Duration = Duration::from_secs(10);
 const ATTACH_PATIENCE: Duration = Duration::from_secs(30);
+const CORE_PATIENCE: Duration = Duration::from_secs(600);
 /// For taking its breakpoints out, before it is killed.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 const KEPT_OUTPUT_BYTES: usize = 400;
@@ -91,8 +92,11 @@ impl Connection {
         request: &Request,
         mut serve: impl FnMut(Ask) -> Outcome<A>,
     ) -> Result<T, HelperError> {
-        let patience =
-            if let Request::Attach { .. } = request { ATTACH_PATIENCE } else { PATIENCE };
+        let patience = match request {
+            Request::Attach { .. } | Request::Prepare | Request::Leave => ATTACH_PATIENCE,
+            Request::SaveCore { .. } => CORE_PATIENCE,
+            _ => PATIENCE,
+        };
         let deadline = Instant::now() + patience;
         // A failure to send shows as the lack of an answer.
         let _ = wire::send(&self.socket, request);

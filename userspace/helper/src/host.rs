@@ -4,6 +4,7 @@ use std::{
     ops::Range,
     os::unix::net::UnixStream,
     sync::{Arc, Mutex, PoisonError},
+    time::Duration,
 };
 
 use crossbeam_channel::Receiver;
@@ -158,8 +159,8 @@ impl Host {
         self.ask(Ask::Symbol { symbol: symbol.into(), beside })
     }
 
-    /// Calls a function with up to 16 integer arguments in the thread whose launch is held. It must
-    /// not wait for the device, and no pointer that it keeps may lead to a stack.
+    /// Calls a function with up to 16 integer arguments in the thread that the stop is about. It
+    /// must not wait for the device, and no pointer that it keeps may lead to a stack.
     pub fn call(&self, function: u64, arguments: &[u64]) -> Outcome<u64> {
         self.ask(Ask::Call { function, arguments: arguments.into() })
     }
@@ -168,6 +169,12 @@ impl Host {
     /// request is answered.
     pub fn lend(&self, tids: Option<&[u32]>) -> Outcome<()> {
         self.ask(Ask::Lend { tids: tids.map(Into::into) })
+    }
+
+    /// Lends all threads until one of them reaches the function at `address`, and then stops them
+    /// again. Returns whether one did so in time.
+    pub fn run_to(&self, address: u64, patience: Duration) -> Outcome<bool> {
+        self.ask(Ask::RunTo { address, milliseconds: patience.as_millis() as u64 })
     }
 
     /// Replaces the helper's traps in the host process. Each address starts an instruction. Like

@@ -17,6 +17,10 @@ pub struct Process {
     /// The path of the runtime that it has mapped, and an address in that file's code.
     pub runtime: String,
     pub runtime_address: u64,
+    /// The process has gone, and this is the path of its core. The fields above are then empty.
+    pub core: Option<String>,
+    /// With `core`: the folder that stands for the process's `/`.
+    pub sysroot: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -58,6 +62,7 @@ pub enum Request {
         part: Range<u64>,
     },
     Release,
+    Prepare,
     Attach {
         launch: Option<Launch>,
     },
@@ -67,6 +72,7 @@ pub enum Request {
         part: Range<u64>,
     },
     Residents,
+    LastStop,
     Frames {
         lane: Lane,
     },
@@ -100,6 +106,10 @@ pub enum Request {
         range: Range<u64>,
         limit: usize,
     },
+    SaveCore {
+        with_memory: bool,
+    },
+    Leave,
 }
 
 /// Each is sent by the method of the same name in `Host`.
@@ -117,6 +127,7 @@ pub enum Ask {
     Symbol { symbol: String, beside: Option<u64> },
     Call { function: u64, arguments: Vec<u64> },
     Lend { tids: Option<Vec<u32>> },
+    RunTo { address: u64, milliseconds: u64 },
     Plant { addresses: Vec<u64>, watches: Vec<HostWatch> },
     Go { tid: u32, step: Option<Range<u64>> },
 }

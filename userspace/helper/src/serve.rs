@@ -94,6 +94,7 @@ impl Serving {
             CodeObjects => reply(host, able(helper.inspect())?.code_objects()?),
             Image { id, part } => reply(host, able(helper.inspect())?.image(id, part)?),
             Residents => reply(host, able(helper.inspect())?.residents()?),
+            LastStop => reply(host, able(helper.inspect())?.last_stop()?),
             Frames { lane } => reply(host, able(helper.inspect())?.frames(lane)?),
             Registers { lane } => reply(host, able(helper.inspect())?.registers(lane)?),
             Read { lane, address, length } => {
@@ -104,6 +105,9 @@ impl Serving {
             Instructions { range, limit } => {
                 reply(host, able(helper.disassemble())?.instructions(range, limit)?)
             }
+            SaveCore { with_memory } => reply(host, able(helper.save())?.save_core(with_memory)?),
+            Prepare => done(host, able(helper.lifecycle())?.prepare())?,
+            Leave => done(host, able(helper.lifecycle())?.leave())?,
             Suspend => done(host, able(helper.control())?.suspend())?,
             Resume(how) => done(host, able(helper.control())?.resume(how))?,
             Enter { launch } => done(host, able(helper.control())?.enter(launch.as_ref()))?,

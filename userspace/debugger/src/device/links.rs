@@ -133,6 +133,7 @@ impl Links {
             pid: own_pid().unwrap_or(pid),
             runtime: runtime.path.to_string_lossy().into(),
             runtime_address: runtime.range.start,
+            ..Default::default()
         };
         let (start, wake) = (self.start.clone(), self.wake.clone());
         let connect = move || {

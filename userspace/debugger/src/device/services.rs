@@ -75,6 +75,7 @@ impl Services {
             Ask::Symbol { symbol, beside } => json(self.symbol(&symbol, beside)),
             Ask::Call { function, arguments } => json(self.call(function, &arguments)),
             Ask::Lend { tids } => json(self.lend(tids.as_deref())),
+            Ask::RunTo { .. } => Err("threads cannot be run to an address".into()),
             Ask::Plant { addresses, watches } => json(self.plant(addresses, &watches)),
             Ask::Go { tid, step } => json(self.go(tid, step)),
         }
