@@ -1,8 +1,6 @@
-/* conformance KERNELS MODE: what mock_host does in the modes that both have, on OpenCL.
+/* conformance KERNELS MODE: what mock_host does in the modes that both have, on OpenCL, CUDA or HIP.
  * exec: matmul, and then the same in a new image of the program.
  */
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,37 +12,18 @@
     if (!(condition)) \
     fprintf(stderr, "line %d: %s is false\n", __LINE__, #condition), exit(1)
 
+#if defined CUDA || defined HIP
+#include "conformance_modules.h"
+#else
+#include "conformance_opencl.h"
+#endif
+
 enum { N = 16, BLOCKS = 4, THREADS = 64, COUNT = BLOCKS * THREADS };
 
 static volatile int released;
-static cl_context context;
-static cl_command_queue queue;
-static cl_program program;
-static cl_kernel multiplier;
-static cl_mem factors[3];
+static struct kernel multiplier;
+static buffer factors[3];
 static float left[N * N], right[N * N];
-
-static void build(const char *path)
-{
-    static char source[1 << 16];
-    cl_platform_id platform;
-    cl_device_id device;
-    FILE *file = fopen(path, "r");
-    CHECK(file && fread(source, 1, sizeof source - 1, file) && !fclose(file));
-    CHECK(!clGetPlatformIDs(1, &platform, NULL));
-    CHECK(!clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &device, NULL));
-    CHECK(context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL));
-    CHECK(queue = clCreateCommandQueue(context, device, 0, NULL));
-    CHECK(program = clCreateProgramWithSource(context, 1, &(const char *){source}, NULL, NULL));
-    CHECK(!clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
-}
-
-static cl_mem pass(cl_kernel kernel, int index, void *data, size_t bytes)
-{
-    cl_mem buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, bytes, data, NULL);
-    CHECK(!clSetKernelArg(kernel, index, sizeof buffer, &buffer));
-    return buffer;
-}
 
 static void say(const char *text)
 {
@@ -54,15 +33,14 @@ static void say(const char *text)
 
 static int launch_matmul(size_t block_x)
 {
-    size_t global[] = {N, N}, local[] = {block_x, 8};
-    return clEnqueueNDRangeKernel(queue, multiplier, 2, NULL, global, local, 0, NULL, NULL);
+    return launch(&multiplier, (size_t[]){N, N}, (size_t[]){block_x, 8});
 }
 
 static void check_matmul(void)
 {
     float product[N * N];
-    CHECK(!clEnqueueReadBuffer(queue, factors[2], CL_TRUE, 0, sizeof product, product, 0, NULL, NULL));
-    CHECK(!clEnqueueWriteBuffer(queue, factors[2], CL_TRUE, 0, sizeof right, right, 0, NULL, NULL));
+    CHECK(!download(factors[2], product, sizeof product));
+    CHECK(!upload(factors[2], right, sizeof right));
     for (int index = 0; index < N * N; index++) {
         float expected = 0;
         for (int k = 0; k < N; k++)
@@ -77,11 +55,11 @@ static void multiply(void)
     check_matmul();
 }
 
-static void run(cl_kernel kernel, int index, int *numbers, size_t bytes)
+static void run(struct kernel *kernel, int index, int *numbers, size_t bytes)
 {
-    cl_mem buffer = pass(kernel, index, numbers, bytes);
-    CHECK(!clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){COUNT}, &(size_t){THREADS}, 0, NULL, NULL));
-    CHECK(!clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, bytes, numbers, 0, NULL, NULL));
+    buffer result = pass(kernel, index, numbers, bytes);
+    CHECK(!launch(kernel, (size_t[]){COUNT, 1}, (size_t[]){THREADS, 1}));
+    CHECK(!download(result, numbers, bytes));
 }
 
 static void serve(void)
@@ -106,10 +84,10 @@ int main(int argc, char **argv)
     build(argv[1]);
     for (int index = 0; index < COUNT; index++)
         left[index] = index * 0.5f, right[index] = index % 7, numbers[index] = index + 1;
-    multiplier = clCreateKernel(program, "matmul", NULL);
+    multiplier = kernel_named("matmul");
     for (int index = 0; index < 3; index++)
-        factors[index] = pass(multiplier, index, index ? right : left, sizeof left);
-    CHECK(!clSetKernelArg(multiplier, 3, sizeof(int), &(int){N}));
+        factors[index] = pass(&multiplier, index, index ? right : left, sizeof left);
+    pass_int(&multiplier, 3, N);
     if (!strcmp(mode, "matmul")) {
         multiply();
     } else if (!strcmp(mode, "exec")) {
@@ -119,21 +97,22 @@ int main(int argc, char **argv)
         CHECK(!launch_matmul(8));
         multiply();
     } else if (!strcmp(mode, "refused")) {
-        CHECK(launch_matmul(5) == CL_INVALID_WORK_GROUP_SIZE);
+        CHECK(launch_matmul(REFUSED_WIDTH) == REFUSAL);
         while (!released)
             usleep(1000);
         multiply();
     } else if (!strcmp(mode, "reduce")) {
-        cl_kernel kernel = clCreateKernel(program, mode, NULL);
-        pass(kernel, 0, numbers, sizeof numbers);
-        run(kernel, 1, sums, sizeof sums);
+        struct kernel kernel = kernel_named(mode);
+        pass(&kernel, 0, numbers, sizeof numbers);
+        run(&kernel, 1, sums, sizeof sums);
         for (int index = 0; index < COUNT; index++)
             sums[index / THREADS] -= numbers[index] * weights[index % 4];
         for (int block = 0; block < BLOCKS; block++)
             CHECK(sums[block] == 0);
     } else if (!strcmp(mode, "fault")) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-        run(clCreateKernel(program, mode, NULL), 0, numbers, sizeof numbers);
+        struct kernel kernel = kernel_named(mode);
+        run(&kernel, 0, numbers, sizeof numbers);
     } else {
         CHECK(!strcmp(mode, "service"));
         serve();
