@@ -15,6 +15,15 @@ pub fn nvcc_folder() -> PathBuf {
     dependencies_folder().join(format!("nvcc-{NVCC}"))
 }
 
+/// With nvdisasm, and the headers of the debugger API and of cores.
+pub fn cuda_gdb_folder() -> PathBuf {
+    dependencies_folder().join("cuda-gdb")
+}
+
+pub fn cuda_debugger_headers() -> PathBuf {
+    cuda_gdb_folder().join("targets/x86_64-linux/include")
+}
+
 pub fn source(name: &str) -> String {
     sources().join("programs").join(name).display().to_string()
 }

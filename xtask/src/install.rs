@@ -102,6 +102,10 @@ pub(crate) fn device_compilers(shell: &Shell) -> Result<()> {
     conda(shell, &device_code::nvcc_folder(), &[&cuda[0], &cuda[1]])
 }
 
+pub(crate) fn cuda_gdb(shell: &Shell) -> Result<()> {
+    conda(shell, &device_code::cuda_gdb_folder(), &["cuda-gdb=13.2", "cuda-nvdisasm=13"])
+}
+
 /// pyopencl and tinygrad, as their users get them.
 pub(crate) fn frameworks(shell: &Shell) -> Result<()> {
     pip(shell, &frameworks_folder(), &["pyopencl==2026.1.5", "tinygrad==0.14.0"])

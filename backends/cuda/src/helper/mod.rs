@@ -1,9 +1,18 @@
 //! The debugger half, which runs in a helper process.
 
+#![allow(dead_code, unused_imports)]
+
+mod code;
+mod core;
+mod gpu;
+mod inspect;
+
 use acctrace_helper::{
     Helper, Host, Process,
     reading::{StreamFunctions, StreamReader},
 };
+
+pub use self::core::is_core;
 
 static FUNCTIONS: StreamFunctions = StreamFunctions {
     address_range: "cuMemGetAddressRange_v2",
