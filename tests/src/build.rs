@@ -26,6 +26,11 @@ pub fn nvidia_folder(driver: &str) -> PathBuf {
     dependencies_folder().join(format!("nvidia-{driver}"))
 }
 
+/// Debian's amd-dbgapi: `include`, and `lib` with all that it needs. `old/lib` has ROCm 5's.
+pub fn dbgapi_folder() -> PathBuf {
+    dependencies_folder().join("amd-dbgapi")
+}
+
 /// The Python environment with pyopencl and tinygrad.
 pub fn frameworks_folder() -> PathBuf {
     dependencies_folder().join("frameworks")

@@ -21,7 +21,8 @@ use std::{
 };
 
 pub use build::{
-    NVIDIA_DRIVERS, Runtime, Workshop, dependencies_folder, frameworks_folder, nvidia_folder,
+    NVIDIA_DRIVERS, Runtime, Workshop, dbgapi_folder, dependencies_folder, frameworks_folder,
+    nvidia_folder,
 };
 pub use container::Container;
 pub use mock::Mock;

@@ -8,7 +8,8 @@ use std::{
 };
 
 use acctrace_tests::{
-    NVIDIA_DRIVERS, dependencies_folder, device_code, frameworks_folder, nvidia_folder,
+    NVIDIA_DRIVERS, dbgapi_folder, dependencies_folder, device_code, frameworks_folder,
+    nvidia_folder,
 };
 use anyhow::{Context as _, Result, ensure};
 use xshell::{Shell, cmd};
@@ -104,6 +105,61 @@ pub(crate) fn device_compilers(shell: &Shell) -> Result<()> {
 
 pub(crate) fn cuda_gdb(shell: &Shell) -> Result<()> {
     conda(shell, &device_code::cuda_gdb_folder(), &["cuda-gdb=13.2", "cuda-nvdisasm=13"])
+}
+
+/// Unpacks packages of another release of Debian into `folder`. The system's apt is not touched.
+fn unpack_from(shell: &Shell, release: &str, packages: &[&str], folder: &Path) -> Result<()> {
+    let state = shell.create_temp_dir()?;
+    let _inside = shell.push_dir(state.path());
+    let keys = "/usr/share/keyrings/debian-archive-keyring.gpg";
+    let source = format!("deb [signed-by={keys}] http://deb.debian.org/debian {release} main");
+    shell.write_file("sources.list", source)?;
+    shell.write_file("status", "")?;
+    shell.create_dir("lists/partial")?;
+    let options = [
+        "Dir::Etc::SourceList=#/sources.list",
+        "Dir::Etc::SourceParts=#/lists/partial",
+        "Dir::State::Lists=#/lists",
+        "Dir::State::Status=#/status",
+        "Dir::Cache=#",
+        "Acquire::Languages=none",
+        "Acquire::IndexTargets::deb::DEP-11::DefaultEnabled=false",
+    ];
+    let state = state.path().to_string_lossy();
+    let options = &options.map(|option| format!("-o{}", option.replace('#', &state)));
+    cmd!(shell, "apt-get -qq {options...} update").quiet().run()?;
+    cmd!(shell, "apt-get -qq {options...} download {packages...}").quiet().run()?;
+    shell.create_dir(folder)?;
+    let mut files = shell.read_dir(".")?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "deb"));
+    files.iter().try_for_each(|file| Ok(cmd!(shell, "dpkg-deb -x {file} {folder}").run()?))
+}
+
+/// AMD's debugger library, which this release of Debian lacks, made to load on it.
+pub(crate) fn dbgapi(shell: &Shell) -> Result<()> {
+    apt(shell, &["debian-archive-keyring", "libamd-comgr2"])?;
+    let folder = dbgapi_folder();
+    conda(shell, &folder, &["libstdcxx>=14", "patchelf"])?;
+    for (release, part) in [("sid", ""), ("trixie", "old")] {
+        let (root, libraries) = (folder.join(release), folder.join(part).join("lib"));
+        let (library, name) = (libraries.join("librocm-dbgapi.so.0"), "librocm-dbgapi.so.0");
+        if library.exists() {
+            continue;
+        }
+        unpack_from(shell, release, &["amd-dbgapi-dev", "librocm-dbgapi0"], &root)
+            .with_context(|| format!("cannot get amd-dbgapi from Debian {release}"))?;
+        shell.create_dir(&libraries)?;
+        cmd!(shell, "cp -r {root}/usr/include {folder}/{part}").run()?;
+        let unpacked = root.join("usr/lib/x86_64-linux-gnu").join(name);
+        let patchelf = folder.join("bin/patchelf");
+        // It takes only the disassembler from comgr, whose three functions have not changed.
+        let needed = cmd!(shell, "{patchelf} --print-needed {unpacked}").read()?;
+        let comgr = needed.lines().find(|name| name.starts_with("libamd_comgr"));
+        let comgr = comgr.context("amd-dbgapi no longer needs comgr")?;
+        cmd!(shell, "{patchelf} --replace-needed {comgr} libamd_comgr.so.2 {unpacked}").run()?;
+        cmd!(shell, "{patchelf} --set-rpath {folder}/lib {unpacked} --output {library}").run()?;
+    }
+    Ok(())
 }
 
 /// pyopencl and tinygrad, as their users get them.

@@ -139,6 +139,15 @@ const TIERS: &[Tier] = &[
         run: end_to_end,
     },
     Tier {
+        name: "amd",
+        prepare: |shell| {
+            let llvm = format!("llvm-{LLVM}");
+            prepare_end_to_end(shell, &["g++", "hipcc", "libamdhip64-dev", &llvm])?;
+            install::dbgapi(shell)
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "nvidia",
         prepare: |shell| {
             prepare_end_to_end(shell, &[]).and_then(|()| install::nvidia_drivers(shell))

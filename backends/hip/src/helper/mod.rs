@@ -1,9 +1,12 @@
 //! The debugger half, which runs in a helper process.
 
+mod core_file;
+
 use acctrace_helper::{
     Helper, Host, Process,
     reading::{StreamFunctions, StreamReader},
 };
+pub use core_file::is_core;
 
 static FUNCTIONS: StreamFunctions = StreamFunctions {
     address_range: "hipMemGetAddressRange",
