@@ -197,6 +197,16 @@ impl Warden {
         matches!(self.ask(Request::Lend(tids.map(Into::into))), Some(Reply::Done(true)))
     }
 
+    /// Lends all threads until one reaches `address`, where that one stays. Says whether one did so
+    /// in time; `None` if there can be no trap there.
+    pub fn run_to(&self, pid: u32, address: u64, patience: Duration) -> Option<bool> {
+        let Reply::Planted(Ok(planted)) = self.ask(Request::AimAt(address))? else { return None };
+        lock(&self.0.shared).repairs.note(pid, planted.sites);
+        let is_planted = planted.failures.iter().all(|(at, _)| *at != address);
+        let reply = self.ask(Request::AwaitGoal(patience * u32::from(is_planted)));
+        is_planted.then_some(matches!(reply, Some(Reply::Done(true))))
+    }
+
     /// Returns once the stop is in place again; `None` if it is over.
     pub fn end_loan(&self) -> Option<ThreadStates> {
         if let Reply::Threads(threads) = self.ask(Request::EndLoan)? { Some(threads) } else { None }

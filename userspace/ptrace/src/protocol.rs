@@ -259,6 +259,8 @@ pub(crate) enum Request {
         arguments: Vec<u64>,
     },
     Lend(Option<Vec<u32>>),
+    AimAt(u64),
+    AwaitGoal(Duration),
     EndLoan,
     Resume,
     Plant {

@@ -4,6 +4,7 @@
 //! `rt_sigreturn`. So the thread gets back to where it was even if its tracer is killed mid-call.
 
 mod frame;
+mod restart;
 mod seccomp;
 mod stack;
 mod trampoline;
@@ -110,13 +111,16 @@ impl Call {
     ) -> Result<Self, CallError> {
         let tid = tracee.tid;
         check_thread(tracee)?;
-        let saved = Saved::of(tid)?;
+        let mut saved = Saved::of(tid)?;
         if arguments.len() > REGISTER_ARGUMENTS + STACK_ARGUMENTS {
             return Err(CallError::refused("it has more than 16 arguments"));
         }
-        // The frame cannot make one start again.
         if kind == Kind::InStop && saved.registers.is_in_system_call() {
-            return Err(CallError::refused("the thread is in a system call"));
+            let rewound = restart::rewound(tid, saved.registers);
+            saved.registers =
+                rewound.filter(|_| tracee.state != State::AtSystemCall).ok_or_else(|| {
+                    CallError::refused("the thread is in a system call that cannot be made again")
+                })?;
         }
         let (scratch_bytes, callee_bytes) = match kind {
             Kind::Query { scratch_bytes } => (scratch_bytes, 4 << 10),

@@ -76,7 +76,7 @@ impl Server {
             thread.probed_ns = time_ns;
             self.report(tid, Owner::Probes, Event::Probed { pid, tid, time_ns, registers });
         }
-        if let Some(cause) = cause {
+        if let Some(cause) = cause.filter(|_| !(has_arrived && self.reaches_goal(tid, address))) {
             let registers = registers.into();
             self.report(tid, Owner::Session, Event::Trapped { pid, tid, cause, registers });
         }

@@ -27,6 +27,10 @@ impl Loan {
         self.kept.contains(&tid)
     }
 
+    pub(super) fn keep(&mut self, tid: u32) {
+        self.kept.insert(tid);
+    }
+
     pub(super) fn has_lent(&self) -> bool {
         self.has_lent
     }

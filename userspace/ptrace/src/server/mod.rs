@@ -11,6 +11,7 @@ mod emulate;
 mod family;
 mod followed;
 mod gentle;
+mod goal;
 mod limits;
 mod loan;
 mod requests;
@@ -41,8 +42,8 @@ pub(crate) use self::{
     debug_registers::DebugRegisters,
 };
 use self::{
-    followed::Followed, gentle::Gentle, limits::Deafness, loan::AwaitedCall, stop::Stop,
-    thread::Thread,
+    followed::Followed, gentle::Gentle, goal::Goal, limits::Deafness, loan::AwaitedCall,
+    stop::Stop, thread::Thread,
 };
 use crate::{
     Event, Listener, Owner, WARDEN_NAME,
@@ -69,6 +70,7 @@ struct Server {
     stop: Option<Stop>,
     /// The call in a stop for which the client waits.
     awaited_call: Option<AwaitedCall>,
+    goal: Option<Goal>,
     limit: Option<Duration>,
     deafness: Deafness,
     gentle: Gentle,
@@ -109,6 +111,7 @@ pub(crate) fn serve(socket: UnixStream, signals: Option<SignalFd>) -> io::Result
         departed,
         stop,
         awaited_call: None,
+        goal: None,
         limit,
         deafness,
         gentle,
@@ -137,6 +140,7 @@ impl Server {
             self.tick();
         }
         self.tend_calls_in_stops();
+        self.tend_goal();
         let is_expecting = self.advance_all();
         self.tend_stop();
         self.answer_detaching(is_expecting);

@@ -46,6 +46,8 @@ impl Server {
                 return Some(Reply::Called(Called::failed(error)));
             }
             Request::Lend(tids) => return Some(Reply::Done(self.lend(tids.as_deref()))),
+            Request::AimAt(address) => return Some(Reply::Planted(self.aim_at(address))),
+            Request::AwaitGoal(patience) => return self.await_goal(number?, patience),
             Request::EndLoan if self.stop.is_none() => {}
             Request::EndLoan => {
                 self.end_loan(number?);
@@ -134,7 +136,12 @@ impl Server {
         }
     }
 
-    fn plant(&mut self, pid: u32, owner: Owner, traps: Traps) -> Result<Planted, AttachError> {
+    pub(super) fn plant(
+        &mut self,
+        pid: u32,
+        owner: Owner,
+        traps: Traps,
+    ) -> Result<Planted, AttachError> {
         if !self.followed.get(&pid).is_some_and(Followed::is_owned) {
             self.follow(pid)?;
         }

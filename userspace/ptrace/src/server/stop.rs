@@ -92,6 +92,7 @@ impl Server {
     }
 
     pub(super) fn end_stop(&mut self) {
+        self.end_goal(false);
         let Some(stop) = self.stop.take() else { return };
         if let Some(number) = stop.awaited_by {
             self.send(Message::Reply(number, Reply::Done(false)));
