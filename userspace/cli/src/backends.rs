@@ -6,6 +6,7 @@ use std::{
     sync::LazyLock,
 };
 
+use acctrace_debugger::RuntimeStart;
 use acctrace_helper::{Helper, Host, Process};
 use acctrace_model::{api::Api, backend::Backend, demo::Demo};
 use acctrace_plugin::{Plugin, Plugins, Trust};
@@ -42,6 +43,16 @@ pub(crate) static HELPERS: [(&Backend, Start); 3] = [
     (&acctrace_hip::BACKEND, acctrace_hip::helper::start),
     (&acctrace_opencl::BACKEND, acctrace_opencl::helper::start),
 ];
+
+type IsCore = fn(&fs::File) -> bool;
+
+pub(crate) static DEVICE_CORES: [(&Backend, IsCore); 2] = [
+    (&acctrace_cuda::BACKEND, acctrace_cuda::helper::is_core),
+    (&acctrace_hip::BACKEND, acctrace_hip::helper::is_core),
+];
+
+/// With `--device-debug`, these are attached before the program initialises them.
+pub(crate) static RUNTIME_STARTS: [RuntimeStart; 1] = [(&acctrace_cuda::BACKEND, "cuInit")];
 
 pub(crate) fn plugin(name: &str) -> Option<&'static Plugin> {
     PLUGINS.loaded.iter().find(|plugin| plugin.api.backend.name == name)

@@ -4,6 +4,7 @@ use std::{
     io,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
+    time::{Duration, Instant},
 };
 
 use acctrace_debugger::Remote;
@@ -16,11 +17,24 @@ use nix::sys::{
 use crate::{prompt, sys, top};
 
 static CTRL_C_HALTS: AtomicBool = AtomicBool::new(false);
+static DETACH_WAITS: AtomicBool = AtomicBool::new(false);
 static ASKED_TO_END: AtomicBool = AtomicBool::new(false);
 
 /// Has the terminal's next Ctrl-C lead to the prompt instead.
 pub(crate) fn let_ctrl_c_halt(halts: bool) {
     CTRL_C_HALTS.store(halts, Relaxed);
+}
+
+/// Has a request to end leave the main thread some time to take its leave of a device first.
+pub(crate) fn let_detach_wait(waits: bool) {
+    DETACH_WAITS.store(waits, Relaxed);
+}
+
+fn wait_for_leave() {
+    let deadline = Instant::now() + Duration::from_secs(3);
+    while DETACH_WAITS.load(Relaxed) && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(10));
+    }
 }
 
 pub(crate) fn was_asked_to_end() -> bool {
@@ -78,6 +92,7 @@ impl BlockedSignals {
                     continue;
                 }
                 ASKED_TO_END.store(true, Relaxed);
+                wait_for_leave();
                 remote.detach();
                 if queued.is_err_and(|error| error.is_full()) {
                     die_unless_read(&send);
@@ -90,7 +105,7 @@ impl BlockedSignals {
 
 /// A second signal ends acctrace if the main thread still has not taken the first.
 fn die_unless_read(interruptions: &crossbeam_channel::Sender<Interruption>) {
-    thread::sleep(std::time::Duration::from_millis(500));
+    thread::sleep(Duration::from_millis(500));
     if interruptions.is_full() {
         prompt::restore_terminal();
         top::restore_screen();

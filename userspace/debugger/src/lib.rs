@@ -15,4 +15,4 @@ pub use acctrace_ptrace::{AttachError, Warden, check_attachable};
 pub use control::{Controller, Extent, HostEvent, LaunchStop, Notice, Purpose, Remote};
 pub use device::{DeviceError, LaneFocus, StartHelper};
 pub use host::{HostTarget, StoppedProcess};
-pub use run::{BreakpointRow, Halt, HaltCause, TrapError};
+pub use run::{BreakpointRow, Halt, HaltCause, RuntimeStart, TrapError};

@@ -172,9 +172,8 @@ impl Files for SavedFiles {
         self.reopen(mapping.inode)
     }
 
-    /// Sources and debug files are more often on this host than in a copy of the root folder.
     fn open_path(&self, path: &Path) -> io::Result<File> {
-        self.options.open_inside(path).or_else(|_| open_regular(path))
+        self.options.open_path(path)
     }
 
     fn contents(&self, _: &Mapping) -> Option<Vec<u8>> {

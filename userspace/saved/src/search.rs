@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use acctrace_symbols::{Files, Mapping};
 use nix::{
     errno::Errno,
     fcntl::{OFlag, OpenHow, ResolveFlag, open, openat2},
@@ -30,7 +31,7 @@ pub struct OpenOptions {
 }
 
 impl OpenOptions {
-    pub(crate) fn check(&self) -> Result<(), SavedError> {
+    pub fn check(&self) -> Result<(), SavedError> {
         if let Some(sysroot) = &self.sysroot {
             open_folder(sysroot).map_err(|cause| SavedError::read(sysroot, cause))?;
         }
@@ -44,6 +45,22 @@ impl OpenOptions {
     pub(crate) fn open_inside(&self, path: &Path) -> io::Result<File> {
         let Some(sysroot) = &self.sysroot else { return open_regular(path) };
         open_below(&open_folder(sysroot)?, path)
+    }
+}
+
+/// For code that has no mappings of files, such as a device's.
+impl Files for OpenOptions {
+    fn open_mapped(&self, mapping: &Mapping) -> io::Result<File> {
+        self.open_inside(&mapping.path)
+    }
+
+    /// Sources and debug files are more often on this host than in a copy of the root folder.
+    fn open_path(&self, path: &Path) -> io::Result<File> {
+        self.open_inside(path).or_else(|_| open_regular(path))
+    }
+
+    fn contents(&self, _: &Mapping) -> Option<Vec<u8>> {
+        None
     }
 }
 

@@ -1,5 +1,6 @@
 //! `acctrace --break-on-launch` and `attach`: wait for a stop, serve it, and wait again.
 
+mod leaving;
 mod stop;
 
 use std::{rc::Rc, sync::Arc, time::Duration};
@@ -13,7 +14,7 @@ use crossbeam_channel::{never, select_biased, tick};
 use self::stop::AfterStop;
 use crate::{
     arguments::{Attach, Break, Holding, Script, Target},
-    backends::APIS,
+    backends::{APIS, RUNTIME_STARTS},
     console::Console,
     debug_files,
     groups::Groups,
@@ -58,11 +59,9 @@ pub(crate) fn break_on_launch(arguments: Break) -> anyhow::Result<u8> {
     let no_match = NoMatch::new(&selection);
     let goal = format!("waiting for a launch of {}", no_match.wanted());
     let settings = groups.settings(Mode::Break, selection.clone())?;
-    let mut debugger = Debugger::start(&target, script, holding, Some((settings, &goal)))?;
+    let mut debugger =
+        Debugger::start(&target, script, holding, Some((settings, &goal)), device_debug)?;
     debugger.session.adopt_patterns(&selection.patterns, selection.condition.as_ref());
-    if device_debug {
-        debugger.session.catch_device_faults();
-    }
     debugger.no_match = Some(no_match);
     debugger.run()
 }
@@ -80,7 +79,7 @@ fn debug_settings(target: &Target) -> anyhow::Result<Vec<Setting>> {
 
 pub(crate) fn attach(Attach { process, holding, script }: Attach) -> anyhow::Result<u8> {
     let (target, id) = (process.target(), process.id());
-    let mut debugger = Debugger::start(&target, script, holding, None)?;
+    let mut debugger = Debugger::start(&target, script, holding, None, false)?;
     let mut selection = Selection::default();
     (selection.is_off, selection.arguments) = (true, true);
     debugger.late_probes = Some(Groups::default().settings(Mode::Break, selection)?);
@@ -94,6 +93,7 @@ impl Debugger {
         script: Script,
         holding: Holding,
         probes: Option<(Settings, &str)>,
+        device_debug: bool,
     ) -> anyhow::Result<Self> {
         let is_own = !target.command.is_empty();
         let max_stop =
@@ -113,10 +113,15 @@ impl Debugger {
             extent: holding.extent(),
             goal,
         };
-        let mut watch = Watch::start(target, &script.output, intent)?;
-        let console = Console::start(script, &mut watch.printer)?;
+        let mut watch = Watch::prepare(target, &script.output, intent)?;
         let mut session = Session::live(watch.remote.clone(), modules, &APIS, max_stop);
         session.use_helpers(Rc::new(helpers::command));
+        if let Some(pid) = watch.command_pid().filter(|_| device_debug) {
+            session.catch_device_faults();
+            session.attach_from_start(pid, RUNTIME_STARTS.into());
+        }
+        watch.start_command(&script.output)?;
+        let console = Console::start(script, &mut watch.printer)?;
         let is_interactive = console.prompt.is_some() && prompt::is_interactive();
         if is_interactive && is_own {
             session.catch_ctrl_c();
@@ -143,7 +148,7 @@ impl Debugger {
                 break;
             }
         }
-        self.session.close_helpers();
+        self.close_helpers();
         // The process goes first; whatever is slow comes after.
         self.watch.remote.detach();
         let is_batch = self.console.prompt.take().is_none();
@@ -168,6 +173,7 @@ impl Debugger {
         signals::let_ctrl_c_halt(self.is_interactive && session.is_following());
         while !watch.must_end() && !watch.target_exited {
             session.take_notes().iter().for_each(|note| status!("{note}"));
+            signals::let_detach_wait(session.must_leave());
             select_biased! {
                 recv(watch.interruptions) -> interruption => match interruption.ok() {
                     Some(interruption) if interruption.only_halts && self.is_own => session.on_shared_ctrl_c(),
@@ -183,12 +189,14 @@ impl Debugger {
                     Notice::Stopped(mut stop) => if session.screen_launch(&mut stop) {
                         return Ok(Some(Stop::Launch(stop)));
                     },
+                    Notice::Halted(process) if session.serve_start(&process) => {}
                     Notice::Halted(process) => return Ok(Some(Stop::Halt(process))),
                     Notice::Host(event) => session.on_event(event),
                     // The thread went before its stop was in place.
                     Notice::Vanished => session.resume(),
                     // The time limit ran out just as the user continued.
                     Notice::Expired => {
+                        session.abandon_helpers();
                         watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason: stop::TIME_LIMIT });
                         break;
                     }

@@ -79,6 +79,7 @@ impl Debugger {
             None => AfterStop::Detach(END_OF_BATCH),
         };
         if let AfterStop::Detach(_) = after {
+            self.close_helpers();
             self.watch.remote.detach();
             self.session.space().into_iter().for_each(debug_files::fetch);
         } else {
@@ -128,6 +129,7 @@ impl Debugger {
     fn next_line(&mut self) -> anyhow::Result<ControlFlow<AfterStop, String>> {
         let detach = |reason| Ok(ControlFlow::Break(AfterStop::Detach(reason)));
         let (watch, console) = (&mut self.watch, &mut self.console);
+        signals::let_detach_wait(self.session.must_leave());
         loop {
             if watch.must_end() {
                 return detach(if watch.interrupted.is_some() { INTERRUPTED } else { "error" });
@@ -148,7 +150,10 @@ impl Debugger {
                     watch.interrupted = interruption.ok().filter(|each| !each.only_halts)
                 }
                 recv(watch.notices) -> notice => match notice? {
-                    Notice::Expired => return detach(TIME_LIMIT),
+                    Notice::Expired => {
+                        self.session.abandon_helpers();
+                        return detach(TIME_LIMIT);
+                    }
                     Notice::Vanished => {
                         status!("the stopped process was killed");
                         self.session.resume();

@@ -44,12 +44,19 @@ pub(crate) fn command(backend: &str, pid: u32) -> Result<Command, String> {
     Ok(command)
 }
 
+/// A built-in one. It stays the user's own, so it finds the vendor's tools as the user would.
+pub(crate) fn command_for_core(backend: &str) -> Command {
+    let mut command = Command::new("/proc/self/exe");
+    command.args([SUBCOMMAND, backend]);
+    command
+}
+
 pub(crate) fn command_without_process(backend: &str) -> Result<Command, String> {
     if !exists(backend) {
         return Err("that back end has none".into());
     }
-    let mut command = Command::new("/proc/self/exe");
-    command.args([SUBCOMMAND, backend]).env_clear().env("PATH", PATH).current_dir("/");
+    let mut command = command_for_core(backend);
+    command.env_clear().env("PATH", PATH).current_dir("/");
     if let Some(path) = program_of(backend) {
         // Only for the message: the check that counts is made on the descriptor that is run.
         backends::trust().program(path).map_err(|error| error.to_string())?;
@@ -77,6 +84,9 @@ pub(crate) fn run(Start { backend, pid, program }: &Start) -> anyhow::Result<u8>
         if needs_fork {
             supervisor::fork().context("cannot start a process beside the target")?;
         }
+    } else if crate::sys::has_gained_privileges() {
+        // The user chooses the libraries that it loads.
+        sys::set_capabilities(0, 0).context("cannot give up capabilities")?;
     }
     nix::sys::prctl::set_no_new_privs()?;
     if let Some(program) = program {

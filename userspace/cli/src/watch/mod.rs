@@ -75,11 +75,21 @@ impl Watch {
         output: &Output,
         intent: Intent<'_>,
     ) -> anyhow::Result<Self> {
+        let mut watch = Self::prepare(target, output, intent)?;
+        watch.start_command(output).map(|()| watch)
+    }
+
+    /// As `start`, but the command waits for `start_command`.
+    pub(crate) fn prepare(
+        target: &Target,
+        output: &Output,
+        intent: Intent<'_>,
+    ) -> anyhow::Result<Self> {
         let Intent { settings, purpose, extent, goal } = intent;
         let (start_ns, mode) =
             (monotonic_ns(), settings.as_ref().map_or(Mode::Break, |each| each.mode));
         scope::check_proc()?;
-        let mut child = (target.command.split_first())
+        let child = (target.command.split_first())
             .map(|(program, arguments)| Child::prepare(program, arguments, &target.settings))
             .transpose()
             .map_err(|error| anyhow!("cannot start a process: {error}"))?;
@@ -100,8 +110,6 @@ impl Watch {
             printer.begin(output);
         }
         goal.inspect(|goal| status!("{goal} in {}", scope::describe(target, scope)));
-        child.as_mut().map(Child::start).transpose().inspect_err(|_| remote.detach())?;
-        printer.begin(output);
         Ok(Self {
             printer,
             events: events.unwrap_or_else(crossbeam_channel::never),
@@ -121,6 +129,16 @@ impl Watch {
             unmatched: Vec::new(),
             failure: None,
         })
+    }
+
+    pub(crate) fn command_pid(&self) -> Option<u32> {
+        self.child.as_ref().map(Child::pid)
+    }
+
+    pub(crate) fn start_command(&mut self, output: &Output) -> anyhow::Result<()> {
+        self.child.as_mut().map(Child::start).transpose()?;
+        self.printer.begin(output);
+        Ok(())
     }
 
     /// Places the probes, unless they are there.

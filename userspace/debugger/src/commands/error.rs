@@ -117,6 +117,8 @@ pub enum CommandError {
     NoCaller,
     #[error("no kernel is on the device; at a launch, 'enter' leads into it")]
     NoLane,
+    #[error("this file has no device in it; give a GPU's core beside it")]
+    NoDeviceCore,
     #[error("this lane has exited; choose another with 'focus', or 'continue'")]
     LaneExited,
     #[error("there is no kernel {0} on the device; 'info kernels' lists them")]

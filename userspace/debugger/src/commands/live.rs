@@ -136,7 +136,7 @@ impl Session {
         let hint = device.filter(|_| has_no_line && !matches!(cause, HaltCause::Step));
         Some(Halt {
             pid: view.about.pid,
-            tid: self.host_view().ok()?.tid,
+            tid: self.host_view().map_or(0, |host| host.tid),
             target: if device.is_some() { "device" } else { "host" },
             focus: device.and_then(|device| device.focus(view.tid)),
             note: hint.and_then(|device| device.hardware.debug_hint.clone()),
@@ -161,9 +161,11 @@ impl Session {
 
     /// What has happened that the user should hear of.
     pub fn take_notes(&mut self) -> Vec<String> {
+        let of_core = self.device_core.iter().flat_map(|device| device.link.take_notes()).collect();
         self.with_runner(|runner| {
-            [std::mem::take(&mut runner.notes), runner.links.take_notes()].concat()
+            Some([std::mem::take(&mut runner.notes), runner.links.take_notes()].concat())
         })
+        .unwrap_or(of_core)
     }
 
     /// Whether a process stays under ptrace while it runs.

@@ -125,6 +125,9 @@ pub enum Output {
         core: Option<SavedFile>,
         threads: usize,
     },
+    DeviceCore {
+        device_core: SavedFile,
+    },
     Targets {
         targets: Vec<TargetRow>,
     },

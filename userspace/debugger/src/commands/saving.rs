@@ -20,18 +20,33 @@ pub struct Destinations {
 impl Destinations {
     /// With no path, the name has the pid and the time. The core's is that with `.core` added.
     pub fn prepare(path: Option<&Path>, with_core: bool, pid: u32) -> Result<Self, CommandError> {
-        let path = path.map_or_else(|| unused_name(pid), Path::to_owned);
+        let path = path.map_or_else(|| unused_name(pid, "snapshot"), Path::to_owned);
         let core = with_core.then(|| Destination::prepare(&path.with_added_extension("core")));
         Ok(Self { snapshot: Destination::prepare(&path)?, core: core.transpose()? })
     }
 }
 
-fn unused_name(pid: u32) -> PathBuf {
+pub(super) fn unused_name(pid: u32, extension: &str) -> PathBuf {
     let time =
         humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(['-', ':'], "");
-    let name = |number| PathBuf::from(format!("acctrace-{pid}-{time}{number}.snapshot"));
+    let name = |number| PathBuf::from(format!("acctrace-{pid}-{time}{number}.{extension}"));
     let numbers = [String::new()].into_iter().chain((2..).map(|number: u32| format!("-{number}")));
     numbers.map(name).find(|path| !path.exists()).unwrap_or_default()
+}
+
+/// Whether the option comes before or after the path, and the path if there is one.
+pub(super) fn option_and_path<'a>(
+    arguments: &'a str,
+    option: &str,
+) -> Result<(bool, Option<&'a Path>), CommandError> {
+    let before = arguments.strip_prefix(option).filter(|it| it.is_empty() || it.starts_with(' '));
+    let without = before.or_else(|| arguments.strip_suffix(option)?.strip_suffix(' '));
+    let path = without.unwrap_or(arguments).trim();
+    let path = path.strip_prefix("-o ").unwrap_or(path).trim().trim_matches(['"', '\'']);
+    if path.starts_with('-') {
+        return Err(MISUSED);
+    }
+    Ok((without.is_some(), (!path.is_empty()).then(|| Path::new(path))))
 }
 
 /// All that was needed of the process.
@@ -102,20 +117,14 @@ impl Session {
             return Err(CommandError::AlreadySaved);
         }
         let pid = self.live_parts()?.1.about.pid;
-        let before = arguments
-            .strip_prefix("--core")
-            .filter(|rest| rest.is_empty() || rest.starts_with(' '));
-        let with_core = before.or_else(|| arguments.strip_suffix(" --core"));
-        let path = with_core.unwrap_or(arguments).trim();
-        let path = path.strip_prefix("-o ").unwrap_or(path).trim().trim_matches(['"', '\'']);
-        if path.starts_with('-') {
-            return Err(MISUSED);
-        }
-        let path = (!path.is_empty()).then(|| Path::new(path));
+        let (with_core, path) = option_and_path(arguments, "--core")?;
         if self.is_on_device() {
-            self.live_parts()?.0.notes.push("a snapshot has the host, and not the device".into());
+            self.live_parts()?
+                .0
+                .notes
+                .push("a snapshot has the host, and not the device; see 'help device-core'".into());
         }
-        self.save(Destinations::prepare(path, with_core.is_some(), pid)?, &|_, _| {})
+        self.save(Destinations::prepare(path, with_core, pid)?, &|_, _| {})
     }
 
     pub(super) fn snapshot(&mut self, arguments: &str) -> Answer {

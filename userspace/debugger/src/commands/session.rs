@@ -19,7 +19,7 @@ use super::{
     source::Listed,
     view::{Bare, View},
 };
-use crate::run::Runner;
+use crate::{device::Device, run::Runner};
 
 /// What a command leaves for the owner of the stop to do.
 #[derive(Debug)]
@@ -55,6 +55,7 @@ pub struct Session {
     pub(super) catches_faults: bool,
     /// `None` unless the session is live.
     pub(super) runner: Option<Runner>,
+    pub(super) device_core: Option<Device>,
     pub(super) apis: &'static [&'static Api],
     pub(super) history: History,
     pub(super) max_stop: Option<Duration>,

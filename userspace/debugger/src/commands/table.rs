@@ -158,6 +158,8 @@ commands! {
     "The session":
     ["snapshot"] "snapshot [--core] [FILE]" Saving
         "save the launch and all stacks; with --core, a core file too" Session::snapshot,
+    ["device-core"] "device-core [--small] [FILE]" Process
+        "save the device for 'acctrace open'; with --small, without global memory" Session::save_device_core,
     ["hold"] "hold [TIME]" Process "start the stop's time limit again; 0 lifts it" Session::hold,
     ["detach"] "detach" Ending "let the process run on, and leave" leave,
     ["quit", "q", "exit"] "quit" Ending "the same as detach; the process is never killed" leave,

@@ -1,11 +1,11 @@
 //! A device whose helper has attached to it.
 
-use std::{rc::Rc, sync::Arc, time::Duration};
+use std::{process::Command, rc::Rc, sync::Arc, time::Duration};
 
-use acctrace_helper::{Hardware, Launch, Request, Residents, Resume, Traps};
+use acctrace_helper::{Connection, Hardware, Launch, Process, Request, Residents, Resume, Traps};
 use acctrace_symbols::Files;
 
-use super::{Block, DeviceError, DeviceTarget, Link, code::Code};
+use super::{Block, DeviceError, DeviceTarget, Link, code::Code, services::Services};
 
 /// The helper's own limit is for an acctrace that is suspended, and must not come first otherwise.
 const LIMIT_MARGIN: Duration = Duration::from_secs(5);
@@ -34,6 +34,7 @@ impl Device {
         files: Arc<dyn Files>,
     ) -> Result<Self, DeviceError> {
         link.require("inspect", "look into kernels")?;
+        link.has_attached.set(true);
         Ok(Self {
             hardware: Rc::new(link.request(&Request::Attach { launch })?),
             can_run: link.greeting()?.can("control"),
@@ -42,6 +43,26 @@ impl Device {
             state: State::Paused,
             traps: Traps::default(),
         })
+    }
+
+    /// Comes before `attach`, where the runtime is about to be initialised.
+    pub(crate) fn prepare(link: &Link) -> Result<(), DeviceError> {
+        link.require("lifecycle", "be attached from the start")?;
+        link.has_attached.set(true);
+        link.request(&Request::Prepare)
+    }
+
+    /// `command` starts the back end's helper, and `core` names the file for it.
+    pub(crate) fn of_core(
+        backend: &'static str,
+        (command, core): (Command, Process),
+        files: Arc<dyn Files>,
+    ) -> Result<Self, DeviceError> {
+        let connect = || Connection::start(command, Some(core), crossbeam_channel::bounded(1).0);
+        let link = Rc::new(Link::new(backend, Box::new(connect), Services::none()));
+        let mut device = Self::attach(link, None, files)?;
+        device.code.refresh(&device.link)?;
+        Ok(device)
     }
 
     /// At a later stop, when there may be new devices and threads.

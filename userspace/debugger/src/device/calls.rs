@@ -1,8 +1,13 @@
-//! Calls that a helper makes in the thread whose launch is held, and the threads that it borrows.
+//! Calls that a helper makes in the thread of the stop, and the threads that it borrows.
+
+use std::time::Duration;
 
 use acctrace_helper::Outcome;
 
 use super::services::Services;
+use crate::Warden;
+
+const MAX_RUN: Duration = Duration::from_secs(20);
 
 /// What has been asked of the warden at this stop.
 #[derive(Default)]
@@ -11,22 +16,39 @@ pub(super) struct Loan {
     has_warned: bool,
 }
 
+impl Loan {
+    pub(super) fn keep_quiet(&mut self) {
+        self.has_warned = true;
+    }
+}
+
 impl Services {
+    /// With the thread of the stop.
+    fn open_loan(&mut self) -> Option<(Warden, u32)> {
+        let opened = self.warden.clone().zip(self.stop.as_ref().map(|stop| stop.process.tid()));
+        self.loan.is_open = opened.is_some();
+        opened
+    }
+
     pub(super) fn call(&mut self, function: u64, arguments: &[u64]) -> Outcome<u64> {
-        let stop = self.stop.as_ref().filter(|stop| stop.is_at_launch);
-        let tid = stop.ok_or("cannot be called: no launch is held")?.process.tid();
-        self.loan.is_open = true;
-        let called = self.warden.call_in_stop(tid, function, arguments);
+        let (warden, tid) = self.open_loan().ok_or("cannot be called: the process is running")?;
+        let called = warden.call_in_stop(tid, function, arguments);
         self.warn_if(called.has_lent_more);
         called.result.map_err(|error| error.to_string())
     }
 
     pub(super) fn lend(&mut self, tids: Option<&[u32]>) -> Outcome<()> {
-        self.stop.as_ref().ok_or("the process is not stopped")?;
-        self.loan.is_open = true;
-        let has_lent = self.warden.lend(tids);
+        let has_lent = self.open_loan().ok_or("the process is not stopped")?.0.lend(tids);
         self.warn_if(has_lent && tids.is_none());
         Ok(())
+    }
+
+    pub(super) fn run_to(&mut self, address: u64, patience: Duration) -> Outcome<bool> {
+        let (warden, _) = self.open_loan().ok_or("the process is not stopped")?;
+        let is_reached = warden.run_to(self.pid, address, patience.min(MAX_RUN));
+        self.warn_if(is_reached.is_some());
+        self.end_loan();
+        is_reached.ok_or_else(|| format!("there can be no breakpoint at {address:#x}"))
     }
 
     fn warn_if(&mut self, has_lent_all: bool) {
@@ -42,7 +64,8 @@ impl Services {
     /// The helper's request is over.
     pub(super) fn end_loan(&mut self) {
         if std::mem::take(&mut self.loan.is_open)
-            && let (Some(threads), Some(stop)) = (self.warden.end_loan(), &self.stop)
+            && let Some(threads) = self.warden.as_ref().and_then(Warden::end_loan)
+            && let Some(stop) = &self.stop
         {
             stop.process.update(threads);
         }

@@ -14,6 +14,8 @@ pub(crate) struct Link {
     pub(crate) services: RefCell<Services>,
     /// It may have borrowed from the process at this stop.
     pub(super) has_read_buffers: Cell<bool>,
+    /// It may have woken its half in the process.
+    pub(super) has_attached: Cell<bool>,
     connect: Cell<Option<Connect>>,
     /// `None` until it is started, and after `close`.
     connection: RefCell<Option<Result<Connection, HelperError>>>,
@@ -22,7 +24,8 @@ pub(crate) struct Link {
 impl Link {
     pub(super) fn new(backend: &'static str, connect: Connect, services: Services) -> Self {
         let (services, connect) = (services.into(), Some(connect).into());
-        Self { backend, services, has_read_buffers: false.into(), connect, connection: None.into() }
+        let (has_read_buffers, has_attached, connection) = Default::default();
+        Self { backend, services, has_read_buffers, has_attached, connect, connection }
     }
 
     fn with_connection<T>(
@@ -72,6 +75,28 @@ impl Link {
 
     pub(crate) fn note(&self, text: String) {
         self.services.borrow_mut().notes.push(text);
+    }
+
+    pub(crate) fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut self.services.borrow_mut().notes)
+    }
+
+    /// Whether it has a half in the process, which it can end properly only in a stop.
+    pub(crate) fn must_leave(&self) -> bool {
+        self.has_attached.get() && self.greeting().is_ok_and(|it| it.can("lifecycle"))
+    }
+
+    /// Comes before `close`, where the process is stopped.
+    pub(super) fn leave(&self) {
+        let is_in_stop = self.services.borrow().stop.is_some();
+        if self.must_leave() && is_in_stop {
+            self.has_attached.set(false);
+            // The user is about to see the process run anyway.
+            self.services.borrow_mut().loan.keep_quiet();
+            if let Err(error) = self.request::<()>(&Request::Leave) {
+                self.note(format!("warning: the device was not left in good order: {error}"));
+            }
+        }
     }
 
     pub(crate) fn failure(&self) -> Option<DeviceError> {

@@ -39,6 +39,8 @@ pub(crate) struct Links {
     wake: Sender<()>,
     all: Vec<(Rc<Link>, Identity)>,
     stop: Option<HostStop>,
+    /// Those of helpers that have ended.
+    notes: Vec<String>,
     warden: Warden,
     modules: ModuleCache,
 }
@@ -47,7 +49,7 @@ impl Links {
     pub(crate) fn new(warden: Warden, modules: ModuleCache) -> Self {
         let (wake, woken) = crossbeam_channel::bounded(1);
         let start = Rc::new(|_: &str, _| Err("this session has no helpers".into()));
-        Self { start, woken, wake, all: Vec::new(), stop: None, warden, modules }
+        Self { start, woken, wake, all: Vec::new(), stop: None, notes: Vec::new(), warden, modules }
     }
 
     fn links(&self) -> impl Iterator<Item = &Rc<Link>> {
@@ -95,17 +97,23 @@ impl Links {
     /// Ends its helper. The next to ask gets a new one.
     pub(crate) fn close(&mut self, link: &Rc<Link>) {
         self.all.retain(|(each, _)| !Rc::ptr_eq(each, link));
+        link.leave();
         link.close();
+        self.notes.extend(link.take_notes());
     }
 
     /// Ends the helpers.
     pub(crate) fn clear(&mut self) {
-        self.all.drain(..).for_each(|(link, _)| link.close());
+        Vec::from_iter(self.links().cloned()).iter().for_each(|link| self.close(link));
     }
 
-    pub(crate) fn take_notes(&self) -> Vec<String> {
-        let notes = |link: &Rc<Link>| std::mem::take(&mut link.services.borrow_mut().notes);
-        self.links().flat_map(notes).collect()
+    pub(crate) fn must_leave(&self) -> bool {
+        self.links().any(|link| link.must_leave())
+    }
+
+    pub(crate) fn take_notes(&mut self) -> Vec<String> {
+        let ended = std::mem::take(&mut self.notes);
+        ended.into_iter().chain(self.links().flat_map(|link| link.take_notes())).collect()
     }
 
     /// This starts no helper yet.

@@ -1,6 +1,6 @@
 //! What a helper asks of the host. It is no more trusted than the process, so it gets at no other.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{collections::HashMap, ops::Range, sync::Arc, time::Duration};
 
 use acctrace_helper::{
     Ask, Bytes, HostFrame, HostMapping, HostThread, HostWatch, MAX_READ_BYTES, Outcome, Register,
@@ -21,7 +21,8 @@ const MAX_TRAPS: usize = 1 << 16;
 
 pub(crate) struct Services {
     pub(super) pid: u32,
-    pub(super) warden: Warden,
+    /// `None` for a core, which has no process to ask about.
+    pub(super) warden: Option<Warden>,
     /// `None` while the process runs.
     pub(super) stop: Option<HostStop>,
     space: Arc<AddressSpace>,
@@ -43,8 +44,13 @@ fn json<T: Serialize, E: ToString>(result: Result<T, E>) -> Outcome<Value> {
 
 impl Services {
     pub(super) fn new(stop: HostStop, warden: Warden, modules: ModuleCache) -> Self {
-        let (waiting, traps, orders, loan, notes) = Default::default();
-        let (pid, space, stop) = (stop.process.pid(), stop.space.clone(), Some(stop));
+        let (pid, space, warden) = (stop.process.pid(), stop.space.clone(), Some(warden));
+        Self { pid, warden, stop: Some(stop), space, modules, ..Self::none() }
+    }
+
+    pub(super) fn none() -> Self {
+        let (pid, warden, stop, modules, waiting, traps, orders, loan, notes) = Default::default();
+        let space = AddressSpace::of_device([], Arc::new(Process::own())).into();
         Self { pid, warden, stop, space, modules, waiting, traps, orders, loan, notes }
     }
 
@@ -59,6 +65,7 @@ impl Services {
 
     pub(super) fn answer(&mut self, ask: Ask) -> Outcome<Value> {
         match ask {
+            _ if self.warden.is_none() => Err("a core has no process".into()),
             Ask::Read { address, length } => json(self.read(address, length)),
             Ask::Write { address, bytes } => json(self.memory().write(address, &bytes.0)),
             Ask::Threads => json(self.threads()),
@@ -75,7 +82,9 @@ impl Services {
             Ask::Symbol { symbol, beside } => json(self.symbol(&symbol, beside)),
             Ask::Call { function, arguments } => json(self.call(function, &arguments)),
             Ask::Lend { tids } => json(self.lend(tids.as_deref())),
-            Ask::RunTo { .. } => Err("threads cannot be run to an address".into()),
+            Ask::RunTo { address, milliseconds } => {
+                json(self.run_to(address, Duration::from_millis(milliseconds)))
+            }
             Ask::Plant { addresses, watches } => json(self.plant(addresses, &watches)),
             Ask::Go { tid, step } => json(self.go(tid, step)),
         }

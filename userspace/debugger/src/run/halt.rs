@@ -54,6 +54,12 @@ pub enum HaltCause {
     },
 }
 
+impl HaltCause {
+    pub(crate) fn fault(description: String, address: Option<u64>) -> Self {
+        Self::Fault { description, address: address.map(|at| format!("{at:#x}")) }
+    }
+}
+
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Halt {

@@ -26,6 +26,7 @@ use acctrace_values::History;
 
 pub use self::{
     breakpoints::BreakpointRow,
+    device::RuntimeStart,
     halt::{Halt, HaltCause},
     planting::TrapError,
 };
@@ -36,7 +37,12 @@ pub(crate) use self::{
     plan::Goal,
     watchpoint::Watchpoint,
 };
-use self::{device::Alone, hits::Verdict, hooks::Hooks, plan::Plan};
+use self::{
+    device::{Alone, Starts},
+    hits::Verdict,
+    hooks::Hooks,
+    plan::Plan,
+};
 use crate::{Extent, HostTarget, Remote, StoppedProcess, control::Focus, device::Links};
 
 pub(crate) struct Runner {
@@ -47,6 +53,7 @@ pub(crate) struct Runner {
     /// `None` until a command needs it.
     pub(crate) device: Option<DeviceRun>,
     alone: Option<Alone>,
+    starts: Starts,
     max_stop: Option<Duration>,
     /// Of the current stop.
     stop_limit: Option<Duration>,
@@ -135,6 +142,7 @@ impl Runner {
             links: Links::new(remote.warden.clone(), modules.clone()),
             device: None,
             alone: None,
+            starts: Starts::default(),
             max_stop,
             stop_limit: max_stop,
             remote,
@@ -183,7 +191,9 @@ impl Runner {
             Event::Executed { pid } if pid == self.pid => {
                 self.forget_program();
                 (self.planted, self.overtaken) = (Some(Traps::default()), None);
-                self.notes.push(format!("process {pid} is running a new program"));
+                if !self.starts.are_awaited() {
+                    self.notes.push(format!("process {pid} is running a new program"));
+                }
                 self.read_space(pid);
                 self.plant_and_go(pid, Motion::Free);
             }
@@ -211,6 +221,9 @@ impl Runner {
 
     fn on_trap(&mut self, trap: (u32, &Cause, &Registers), history: &mut History) {
         let (tid, cause, registers) = trap;
+        if *cause == Cause::Breakpoint && self.halts_at_start(tid, registers.rip) {
+            return;
+        }
         let mut is_for_device = self.is_device_trap(tid, cause, registers.rip);
         // A fault in a kernel is the device's. All else is the host's first.
         if is_for_device && matches!(cause, Cause::Signal { .. }) {
@@ -240,7 +253,7 @@ impl Runner {
 
     fn on_exit(&mut self) {
         self.forget_program();
-        (self.has_exited, self.is_attached) = (true, false);
+        (self.has_exited, self.is_attached, self.starts) = (true, false, Starts::default());
         (self.planted, self.focus, self.overtaken) = (None, None, None);
         self.remote.focus(None);
     }

@@ -66,6 +66,8 @@ impl Runner {
         (self.space, self.hooks, self.plan, self.launch_return) = (None, None, None, None);
         self.deferred.clear();
         self.end_alone();
+        // Nothing is left for the helpers to take their leave of.
+        self.links.on_resume();
         self.close_device();
         self.links.clear();
         self.breakpoints.all.retain_mut(|breakpoint| {
@@ -86,10 +88,11 @@ impl Runner {
 
     /// `None` when there is no reason to follow the process.
     fn wanted_traps(&mut self) -> Option<Traps> {
-        let (mut traps, mut has_code) = (Traps::default(), false);
+        let (mut traps, mut has_code) = (Traps::default(), self.starts.are_awaited());
         if let Some(run) = &self.device {
             traps = run.device.link.services.borrow().traps.clone();
         }
+        traps.code.extend(self.start_addresses().iter().map(|(address, _)| address));
         for breakpoint in self.breakpoints.all.iter().filter(|each| each.lanes.is_none()) {
             match &breakpoint.kind {
                 Kind::Code(places) if breakpoint.is_enabled => {
@@ -136,7 +139,8 @@ impl Runner {
         let on_device = self.device.as_ref().filter(|run| run.is_busy()).map(|_| NO_THREAD);
         let tid = self.plan.as_ref().map(|plan| plan.tid).or(on_device);
         let defers = self.device.as_ref().is_some_and(|run| run.head_start.is_some());
-        let focus = wanted.as_ref().map(|_| Focus { pid, tid, defers });
+        let is_chosen = wanted.is_some() && !self.starts.is_unseen;
+        let focus = is_chosen.then_some(Focus { pid, tid, defers });
         if std::mem::replace(&mut self.focus, focus) != focus {
             self.remote.focus(focus);
         }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use acctrace_model::{api::Api, launch::Launch, pattern::Match, selection::launch_match};
-use acctrace_ptrace::{AttachError, Event, Motion};
+use acctrace_ptrace::{AttachError, Event, Motion, Owner};
 use acctrace_symbols::{Activation, Machine, Process, activations};
 use acctrace_values::{History, Type};
 
-use super::{Goal, HaltCause, Kind, Reason, Return, Runner, State, TrapError, plan::Plan};
+use super::{Goal, HaltCause, Kind, Reason, Return, Runner, Starts, State, TrapError, plan::Plan};
 use crate::{HostTarget, StoppedProcess, commands::CommandError};
 
 impl Runner {
@@ -37,8 +37,13 @@ impl Runner {
         is_still_at_launch: bool,
     ) -> Option<(HostTarget, Option<Reason>)> {
         let (pid, tid) = (process.pid(), process.tid());
-        if std::mem::replace(&mut self.pid, pid) != pid {
+        self.starts = Starts::default();
+        let earlier = std::mem::replace(&mut self.pid, pid);
+        if earlier != pid {
             self.forget_program();
+            if self.planted.take().is_some() {
+                self.remote.warden.unfollow(earlier, Owner::Session);
+            }
         }
         (self.plan, self.has_exited) = (None, false);
         let mut reason = None;

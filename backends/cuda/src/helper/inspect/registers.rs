@@ -18,7 +18,8 @@ impl RegisterId {
     /// What a write of `value` to the register `name` changes. `R4_R5` is a pair, low half first.
     pub(crate) fn writes(name: &str, value: u64) -> Outcome<Vec<(Self, u32)>> {
         let parts = name.splitn(2, '_').zip([value as u32, (value >> 32) as u32]);
-        let writes: Option<_> = parts.map(|(name, half)| Some((Self::named(name)?, half))).collect();
+        let writes: Option<_> =
+            parts.map(|(name, half)| Some((Self::named(name)?, half))).collect();
         writes.ok_or_else(|| format!("'{name}' cannot be changed; R, P, UR and UP registers can"))
     }
 
@@ -52,9 +53,8 @@ pub(super) fn all(gpu: &impl Gpu, at: LaneAt) -> Outcome<Vec<Register>> {
     let lane = warp.lanes.get(at.lane as usize);
     let mut all = Vec::from_iter(lane.map(|lane| register("pc", lane.pc, false)));
     let mut add = |id: fn(u32) -> RegisterId, values: Vec<u32>, per_warp| {
-        let named = |(number, value): (u32, u32)| {
-            register(&id(number).to_string(), value.into(), per_warp)
-        };
+        let named =
+            |(number, value): (u32, u32)| register(&id(number).to_string(), value.into(), per_warp);
         all.extend((0..).zip(values).map(named));
     };
     add(RegisterId::Plain, gpu.registers(at)?, false);

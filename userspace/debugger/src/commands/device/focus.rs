@@ -79,7 +79,7 @@ impl Session {
             return Err(MISUSED);
         }
         let now = self.focused_lane();
-        let device = &mut self.open_device()?.device;
+        let device = self.device()?;
         let residents = device.residents()?;
         let is_resident = |id: &u64| residents.kernels.iter().any(|kernel| kernel.id == *id);
         let first = residents.warps.first().ok_or(CommandError::NoLane)?;

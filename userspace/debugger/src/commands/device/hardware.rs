@@ -47,7 +47,7 @@ pub struct SpaceRow {
 
 impl Session {
     pub(in crate::commands) fn info_devices(&mut self, rest: &str) -> Answer {
-        let device = &mut nothing(rest).and_then(|()| self.open_device())?.device;
+        let device = nothing(rest).and_then(|()| self.device())?;
         let residents = device.residents()?;
         let row = |(number, each): (u32, &acctrace_helper::Device)| DeviceRow {
             number,
@@ -63,7 +63,7 @@ impl Session {
     }
 
     pub(in crate::commands) fn info_spaces(&mut self, rest: &str) -> Answer {
-        let device = &nothing(rest).and_then(|()| self.open_device())?.device;
+        let device = nothing(rest).and_then(|()| self.device())?;
         let row = |each: &acctrace_helper::Space| SpaceRow {
             name: each.name.clone(),
             scope: each.scope,
@@ -73,7 +73,7 @@ impl Session {
     }
 
     pub(in crate::commands) fn info_kernels(&mut self, rest: &str) -> Answer {
-        let residents = nothing(rest).and_then(|()| self.open_device())?.device.residents()?;
+        let residents = nothing(rest).and_then(|()| self.device())?.residents()?;
         let focus = self.focused_lane();
         let row = |kernel: &acctrace_helper::Kernel| {
             let warps = Vec::from_iter(residents.warps.iter().filter(|it| it.kernel == kernel.id));

@@ -1,11 +1,13 @@
 //! What the owner of a live session does for its helpers.
 
-use std::{rc::Rc, time::Duration};
+use std::{rc::Rc, sync::Arc, time::Duration};
 
 use acctrace_model::launch::Launch;
 use crossbeam_channel::Receiver;
 
-use crate::{StartHelper, commands::Session, device::Buffers, run::Runner};
+use crate::{
+    RuntimeStart, StartHelper, StoppedProcess, commands::Session, device::Buffers, run::Runner,
+};
 
 impl Session {
     pub(in crate::commands) fn buffers_of(&mut self, launch: &Launch) -> Option<Rc<Buffers>> {
@@ -22,6 +24,37 @@ impl Session {
     /// Has `continue` from a launch attach to the device, so that a fault there is a stop.
     pub fn catch_device_faults(&mut self) {
         self.catches_faults = true;
+    }
+
+    /// Has the device attached as soon as that process, which is yet to execute its program,
+    /// initialises one of these runtimes.
+    pub fn attach_from_start(&mut self, pid: u32, starts: Vec<RuntimeStart>) {
+        self.with_runner(|runner| runner.await_starts(pid, starts));
+    }
+
+    /// Serves and resumes a stop that is for `attach_from_start`. False for any other.
+    pub fn serve_start(&mut self, process: &Arc<StoppedProcess>) -> bool {
+        let is_start = self.with_runner(|runner| runner.serve_start(process));
+        is_start.then(|| self.resume()).is_some()
+    }
+
+    /// Whether `close_helpers` has work to do in the process, and so must come before the detach.
+    pub fn must_leave(&self) -> bool {
+        self.runner.as_ref().is_some_and(|runner| runner.links.must_leave())
+    }
+
+    /// Whether that work needs a stop first, since the process is running.
+    pub fn needs_stop_to_leave(&self) -> bool {
+        let is_running = |runner: &Runner| runner.links.stopped_process().is_none();
+        self.must_leave() && self.runner.as_ref().is_some_and(is_running)
+    }
+
+    /// The process has been let go already, so the helpers end without it.
+    pub fn abandon_helpers(&mut self) {
+        self.with_runner(|runner| {
+            runner.links.on_resume();
+            runner.links.clear();
+        });
     }
 
     /// Comes before a detach: has the helpers give back what they have borrowed, and ends them.

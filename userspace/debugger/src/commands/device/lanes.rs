@@ -169,7 +169,7 @@ impl Session {
                 _ => return Err(MISUSED),
             },
         };
-        let device = &mut self.open_device()?.device;
+        let device = self.device()?;
         let (residents, mut rows) = (device.residents()?, Vec::new());
         for each in residents.kernels.iter().filter(|each| kernel.is_none_or(|id| id == each.id)) {
             let is_chosen =

@@ -1,5 +1,6 @@
 //! The commands that are about the device, or choose between it and the host.
 
+mod cores;
 mod focus;
 mod hardware;
 mod helpers;

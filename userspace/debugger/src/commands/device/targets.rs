@@ -14,9 +14,11 @@ use crate::{
         parse::{MISUSED, nothing},
         view::View,
     },
-    device::{Block, DeviceTarget},
+    device::{Block, Device, DeviceTarget},
     run::DeviceRun,
 };
+
+const NO_HOST: &str = "only the device's core is open; give the host's core after it";
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
@@ -34,9 +36,11 @@ impl Session {
     }
 
     pub(in crate::commands) fn host_view(&self) -> Result<&View, TargetError> {
-        if self.is_on_device() { &self.other_view } else { &self.view }
-            .as_ref()
-            .ok_or(TargetError::Resumed)
+        let lack = || match self.is_saved {
+            true => TargetError::Device(NO_HOST.into()),
+            false => TargetError::Resumed,
+        };
+        if self.is_on_device() { &self.other_view } else { &self.view }.as_ref().ok_or_else(lack)
     }
 
     pub(super) fn device_view(&self) -> Option<&View> {
@@ -62,8 +66,16 @@ impl Session {
         Ok(self.live_parts()?.0.open_device(backend, launch.as_ref())?)
     }
 
+    /// To look at: that of a core, or the live one, which is attached for this.
+    pub(in crate::commands) fn device(&mut self) -> Result<&mut Device, CommandError> {
+        if self.is_saved {
+            return self.device_core.as_mut().ok_or(CommandError::NoDeviceCore);
+        }
+        Ok(&mut self.open_device()?.device)
+    }
+
     pub(in crate::commands) fn has_kernels(&mut self) -> bool {
-        let residents = self.open_device().ok().and_then(|run| run.device.residents().ok());
+        let residents = self.device().ok().and_then(|device| device.residents().ok());
         residents.is_some_and(|residents| !residents.warps.is_empty())
     }
 
@@ -72,7 +84,7 @@ impl Session {
         &mut self,
         lane: Option<Thread>,
     ) -> Result<(), CommandError> {
-        let device = &mut self.open_device()?.device;
+        let device = self.device()?;
         let residents = device.residents()?;
         let is_faulted = |warp: &&Warp| {
             warp.groups.iter().any(|group| group.state == acctrace_helper::LaneState::Faulted)
@@ -91,12 +103,13 @@ impl Session {
             None => block.leading_tid(),
         });
         let target = device.target(block);
-        self.choose_device_view(target, tid)
+        self.choose_device_view(target, tid);
+        Ok(())
     }
 
-    fn choose_device_view(&mut self, target: DeviceTarget, tid: u32) -> Result<(), CommandError> {
-        let host = self.host_view()?;
-        let (mut about, mut buffers) = (host.about.clone(), host.buffers.clone());
+    fn choose_device_view(&mut self, target: DeviceTarget, tid: u32) {
+        let host = self.host_view().map(|host| (host.about.clone(), host.buffers.clone()));
+        let (mut about, mut buffers) = host.unwrap_or_default();
         if let Some(block) = &target.block {
             let run = self.runner.as_ref().and_then(|runner| runner.device.as_ref());
             let entered = run.and_then(|run| run.entered.clone());
@@ -110,7 +123,6 @@ impl Session {
         let earlier = self.view.replace(view).filter(|view| view.device.is_none());
         self.other_view = earlier.or(self.other_view.take());
         self.listed = None;
-        Ok(())
     }
 
     /// At a launch, a back end that cannot look into kernels still has their arguments.
@@ -122,7 +134,7 @@ impl Session {
         );
         let Some(link) = link.filter(|_| is_unable) else { return Err(refusal) };
         let space = AddressSpace::of_device([], Arc::new(Process::own()));
-        self.choose_device_view(DeviceTarget::new(link, Rc::default(), space.into(), None), 0)?;
+        self.choose_device_view(DeviceTarget::new(link, Rc::default(), space.into(), None), 0);
         Ok(format!("there are only the launch's arguments and their memory: {refusal}"))
     }
 
@@ -136,6 +148,7 @@ impl Session {
                     note = Some(self.show_arguments_only(refusal)?);
                 }
             }
+            "host" if self.other_view.is_none() => drop(self.host_view()?),
             "host" | "device" => self.swap_views(),
             _ => return Err(MISUSED),
         }
@@ -164,17 +177,23 @@ impl Session {
 
     /// It starts no helper.
     pub(in crate::commands) fn info_targets(&mut self, rest: &str) -> Answer {
-        let host = nothing(rest).and(Ok(self.host_view()?))?;
-        let threads = counted(host.machine.threads().len() as u64, "thread", "threads");
-        let how = if self.is_saved { "saved" } else { "stopped" };
-        let state = format!("process {} ({}), {threads}, {how}", host.about.pid, host.about.name);
-        let (current, backend) = (self.is_on_device(), self.device_backend());
-        let mut targets =
-            vec![TargetRow { name: "host", current: !current, backend: None, mock: false, state }];
-        if let Some(backend) = backend {
+        nothing(rest)?;
+        let (current, how) = (self.is_on_device(), if self.is_saved { "saved" } else { "stopped" });
+        let host_row = |host: &View| {
+            let threads = counted(host.machine.threads().len() as u64, "thread", "threads");
+            let state =
+                format!("process {} ({}), {threads}, {how}", host.about.pid, host.about.name);
+            TargetRow { name: "host", current: !current, backend: None, mock: false, state }
+        };
+        let mut targets = Vec::from_iter(self.host_view().map(host_row));
+        let focus = self.device_view().and_then(|view| view.device.as_ref()?.focus(view.tid));
+        if let Some(device) = &self.device_core {
+            let state = focus.map_or(how.into(), |focus| format!("saved in {}", focus.place()));
+            let (backend, mock) = (Some(device.link.backend), device.link.is_mock());
+            targets.push(TargetRow { name: "device", current, backend, mock, state });
+        } else if let Some((backend, host)) = self.device_backend().zip(self.host_view().ok()) {
             let run = self.runner.as_ref().and_then(|runner| runner.device.as_ref());
             let link = run.map(|run| &run.device.link).or(host.buffers.as_ref().map(|it| &it.link));
-            let focus = self.device_view().and_then(|view| view.device.as_ref()?.focus(view.tid));
             let state = match (link.and_then(|link| link.failure()), focus, run) {
                 (Some(failure), ..) => failure.to_string(),
                 (_, Some(focus), _) => format!("stopped in {}", focus.place()),

@@ -144,6 +144,9 @@ impl fmt::Display for Output {
                 }
                 write_registers(f, warp_registers)
             }
+            Self::DeviceCore { device_core } => {
+                writeln!(f, "Saved the device's core to {}", Safe(&device_core.path))
+            }
             Self::Saved { snapshot, core, threads } => {
                 let threads = counted(*threads as u64, "thread", "threads");
                 writeln!(f, "Saved {threads} to {}", Safe(&snapshot.path))?;

@@ -169,8 +169,7 @@ impl Runner {
                 return plain(HaltCause::Entered);
             }
             helper::Cause::Fault { description, address } => {
-                let address = address.map(|at| format!("{at:#x}"));
-                return plain(HaltCause::Fault { description, address });
+                return plain(HaltCause::fault(description, address));
             }
             helper::Cause::Watch { address } => Some(address),
             helper::Cause::Breakpoint | helper::Cause::Step => None,

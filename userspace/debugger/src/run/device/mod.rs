@@ -4,6 +4,7 @@ mod alone;
 mod clock;
 mod events;
 mod plan;
+mod start;
 mod traps;
 
 use std::{
@@ -18,6 +19,8 @@ use acctrace_symbols::{Activation, Process};
 use acctrace_values::Type;
 
 use self::plan::LanePlan;
+pub use self::start::RuntimeStart;
+pub(super) use self::start::Starts;
 pub(crate) use self::{
     alone::{Alone, Side},
     traps::LaneFilter,

@@ -1,31 +1,33 @@
-//! `acctrace open`: the prompt, on a snapshot or a core.
+//! `acctrace open`: the prompt, on a snapshot or on cores.
+
+mod device;
+mod files;
 
 use std::{fmt, path::PathBuf};
 
 use acctrace_debugger::commands::{Outcome, Output, Session};
-use acctrace_model::{launch::Launch, text::Safe};
+use acctrace_model::{launch::Launch, record::Record, text::Safe};
 use acctrace_saved::{About, OpenOptions};
 use acctrace_symbols::ModuleCache;
 use acctrace_tracer::monotonic_ns;
 use serde::Serialize;
 
+use self::{device::OpenedDevice, files::Files};
 use crate::{
     arguments::Script,
     console::{Console, command_in},
     debug_files,
-    printer::Printer,
+    printer::{Printer, status},
     prompt::Input,
     watch::raise_descriptor_limit,
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Open {
-    /// A snapshot, or a core file; or, as for gdb, the executable and then the core
-    #[arg(id = "saved", value_name = "FILE")]
-    file: PathBuf,
-    /// The core, where FILE is the executable
-    #[arg(value_name = "CORE", conflicts_with = "program")]
-    core: Option<PathBuf>,
+    /// A snapshot or a core; a GPU's core, alone or beside the host's; as for gdb, the executable
+    /// may come first
+    #[arg(id = "saved", value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
     /// The folder that stands for the process's /
     #[arg(long, value_name = "DIR")]
     sysroot: Option<PathBuf>,
@@ -49,41 +51,56 @@ struct Opening<'a> {
     launch: Option<&'a Launch>,
 }
 
-pub(crate) fn run(Open { file, core, sysroot, program, script }: Open) -> anyhow::Result<u8> {
-    let (file, program) = match core {
-        Some(core) => (core, Some(file)),
-        None => (file, program),
-    };
+pub(crate) fn run(Open { files: paths, sysroot, program, script }: Open) -> anyhow::Result<u8> {
+    let output = script.output.file.as_ref().and_then(|output| output.canonicalize().ok());
+    anyhow::ensure!(
+        output.is_none() || paths.iter().all(|path| path.canonicalize().ok() != output),
+        "-o would overwrite the file that is being opened; choose another"
+    );
+    let files = Files::sort(paths)?;
+    anyhow::ensure!(
+        program.is_none() || files.program.is_none(),
+        "the executable is given both first and with --program; leave one out"
+    );
     raise_descriptor_limit();
     let mut options = OpenOptions::default();
-    (options.sysroot, options.program) = (sysroot, program);
-    let opened = acctrace_saved::open(&file, &options, &ModuleCache::default())?;
-    if script
-        .output
-        .file
-        .as_ref()
-        .is_some_and(|output| output.canonicalize().ok() == file.canonicalize().ok())
-    {
-        anyhow::bail!("-o would overwrite the file that is being opened; choose another");
-    }
+    (options.sysroot, options.program) = (sysroot, files.program.or(program));
+    options.check()?;
+    let open = |file: &PathBuf| acctrace_saved::open(file, &options, &ModuleCache::default());
+    let mut host = files.host.as_ref().map(open).transpose()?;
+    let mut warnings = host.as_mut().map(|it| std::mem::take(&mut it.warnings)).unwrap_or_default();
+    let mut session = Session::of_files(host);
+    let device = files.device.as_ref().and_then(|core| {
+        match OpenedDevice::open(&mut session, core, &options) {
+            // The host's half of a joined core is of use by itself.
+            Err(error) if files.host.as_ref() == Some(&core.1) => {
+                warnings.push(format!("{error:#}"));
+                None
+            }
+            opened => Some(opened),
+        }
+    });
+    let device = device.transpose()?;
     let mut printer = Printer::open(&script.output, monotonic_ns())?;
     printer.begin(&script.output);
-    for message in opened.warnings.iter().cloned() {
-        printer
-            .record(&acctrace_model::record::Record::Warning { time_ns: monotonic_ns(), message });
+    for message in warnings {
+        printer.record(&Record::Warning { time_ns: monotonic_ns(), message });
     }
-    debug_files::fetch(opened.machine.space());
+    session.take_notes().iter().for_each(|note| status!("{note}"));
+    session.space().into_iter().for_each(debug_files::fetch);
     let mut console = Console::start(script, &mut printer)?;
-    let about = opened.about.clone();
-    let mut session = Session::saved(opened);
-    if printer.json {
-        printer.json_line(&Opening::of(&about));
-    } else {
-        printer.text(Opening::of(&about));
-        if let Ok(Outcome::Show(frame @ Output::Frame { .. })) = session.execute("frame") {
-            printer.text(frame);
-        }
+    match session.about().map(Opening::of) {
+        Some(opening) if printer.json => printer.json_line(&opening),
+        Some(opening) => printer.text(opening),
+        None => {}
     }
+    if !printer.json
+        && !device.as_ref().is_some_and(OpenedDevice::has_focus)
+        && let Ok(Outcome::Show(frame @ Output::Frame { .. })) = session.execute("frame")
+    {
+        printer.text(frame);
+    }
+    device.inspect(|device| device.print(&mut printer));
     printer.flush();
     while let Some(line) = next_line(&mut console).filter(|_| !printer.has_failed()) {
         let Some(line) = command_in(&line) else { continue };

@@ -1,0 +1,92 @@
+//! A GPU's core, opened as the device target.
+
+use std::{fmt, path::Path, sync::Arc};
+
+use acctrace_debugger::{Halt, HaltCause, LaneFocus, commands::Session};
+use acctrace_helper::Process;
+use acctrace_model::{backend::Backend, target::Frame, text::Safe};
+use acctrace_saved::OpenOptions;
+use anyhow::Context as _;
+use serde::Serialize;
+
+use crate::{helpers, printer::Printer};
+
+pub(super) struct OpenedDevice {
+    backend: &'static str,
+    /// `None` if no kernel is in the core.
+    halt: Option<Halt>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "opened_device")]
+struct Record<'a> {
+    backend: &'a str,
+    fault: Option<Fault<'a>>,
+    focus: Option<&'a LaneFocus>,
+    frame: Option<&'a Frame>,
+    source_line: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Fault<'a> {
+    description: &'a str,
+    address: Option<&'a str>,
+}
+
+fn for_helper(path: &Path) -> anyhow::Result<String> {
+    let name = std::path::absolute(path)?.into_os_string().into_string();
+    name.ok().context("its path is not UTF-8; rename it")
+}
+
+impl OpenedDevice {
+    pub(super) fn open(
+        session: &mut Session,
+        (backend, path): &(&'static Backend, std::path::PathBuf),
+        options: &OpenOptions,
+    ) -> anyhow::Result<Self> {
+        let mut open = || {
+            let sysroot = options.sysroot.as_deref().map(for_helper).transpose()?;
+            let core = Process { core: Some(for_helper(path)?), sysroot, ..Process::default() };
+            let helper = (helpers::command_for_core(backend.name), core);
+            anyhow::Ok(session.open_device_core(backend.name, helper, Arc::new(options.clone()))?)
+        };
+        let cause = open().with_context(|| {
+            format!("cannot open the GPU's core in {}", Safe(&path.to_string_lossy()))
+        })?;
+        let halt = session.describe(cause).filter(|halt| halt.focus.is_some());
+        Ok(Self { backend: backend.name, halt })
+    }
+
+    pub(super) fn has_focus(&self) -> bool {
+        self.halt.is_some()
+    }
+
+    pub(super) fn print(&self, printer: &mut Printer) {
+        if !printer.json {
+            return printer.text(self);
+        }
+        let halt = self.halt.as_ref();
+        let fault = halt.and_then(|halt| match &halt.cause {
+            HaltCause::Fault { description, address } => {
+                Some(Fault { description, address: address.as_deref() })
+            }
+            _ => None,
+        });
+        printer.json_line(&Record {
+            backend: self.backend,
+            fault,
+            focus: halt.and_then(|halt| halt.focus.as_ref()),
+            frame: halt.and_then(|halt| halt.frame.as_ref()),
+            source_line: halt.and_then(|halt| halt.source_line.as_deref()),
+        });
+    }
+}
+
+impl fmt::Display for OpenedDevice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.halt {
+            Some(halt) => halt.fmt(f),
+            None => writeln!(f, "No kernel was on the {} device.", self.backend),
+        }
+    }
+}
