@@ -2,6 +2,7 @@
 
 mod confinement;
 mod faulty_helpers;
+mod lifecycle;
 mod refusals;
 mod stopped;
 mod tracing;
@@ -44,11 +45,15 @@ impl Acme {
     }
 
     fn program(&self) -> PathBuf {
+        self.program_named("device/acme")
+    }
+
+    fn program_named(&self, name: &str) -> PathBuf {
         let flags = ["-shared", "-fPIC", "-Wl,-soname,libacme.so.1"];
         let built = self.workshop.program_with("device/acme_runtime", Runtime::None, &flags);
         let library = self.workshop.path("libacme.so.1");
         fs::rename(built, &library).unwrap();
-        self.workshop.program_with("device/acme", Runtime::None, &[library.to_str().unwrap()])
+        self.workshop.program_with(name, Runtime::None, &[library.to_str().unwrap(), "-rdynamic"])
     }
 
     fn acctrace(&self, arguments: &[&str]) -> Command {
