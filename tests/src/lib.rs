@@ -2,6 +2,7 @@
 
 mod build;
 mod container;
+mod cuda_gpu;
 pub mod device_code;
 mod mock;
 mod prompt;
@@ -25,6 +26,7 @@ pub use build::{
     nvidia_folder,
 };
 pub use container::Container;
+pub use cuda_gpu::CudaGpu;
 pub use mock::Mock;
 pub use prompt::Prompt;
 pub use random::Random;

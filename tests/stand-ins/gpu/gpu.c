@@ -182,10 +182,13 @@ bool gpu_is_alive(pid_t process)
 
 void gpu_path(char path[4096], const char *name)
 {
+    /* A debugger may have loaded it by a path through /proc, which ends with the program. */
+    static char *file;
     Dl_info library;
-    dladdr(&mapped, &library);
-    int folder = strrchr(library.dli_fname, '/') - library.dli_fname;
-    snprintf(path, 4096, "%.*s/%s", folder, library.dli_fname, name);
+    if (!file && dladdr(&mapped, &library))
+        file = realpath(library.dli_fname, NULL);
+    need(file, NAME ": the library's path");
+    snprintf(path, 4096, "%.*s/%s", (int)(strrchr(file, '/') - file), file, name);
 }
 
 void gpu_note(const char *kind, const char *format, ...)
