@@ -20,7 +20,7 @@
 #define DEVICE_NAME "a simulated GPU"
 #define DEVICE_TYPE "GH100"
 #define ARCHITECTURE "sm_90"
-enum { SMS = 3, WARPS = 64, LANES = 32, REGISTERS = 255, UNIFORM_REGISTERS = 63, PREDICATES = 7 };
+enum { SMS = 3, WARPS = 64, LANES = 32, REGISTERS = 255, UNIFORM_REGISTERS = 63, PREDICATES = PT + 1 };
 enum { BLOCKS = 4 * SMS, QUEUED_GRIDS = 64, SHARED_BYTES = 48 << 10, BANK_BYTES = 0x1300 };
 enum { PARAMETERS_AT = 0x210, STACK_BOTTOM = 0xfff9c0, STACK_TOP = 0xfffdc0, MODULE_BANK = 3 };
 
@@ -158,4 +158,9 @@ void notify(void);
 static inline bool has_capability(CUDBGCapabilityFlags capability)
 {
     return gpu->session.capabilities & capability;
+}
+
+static inline bool is_running(void)
+{
+    return !LOAD(gpu->is_suspended) && !LOAD(gpu->is_halted);
 }

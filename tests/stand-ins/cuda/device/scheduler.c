@@ -41,10 +41,10 @@ static void start_warp(struct block *block, unsigned slot, unsigned first_thread
     struct warp *warp = &gpu->warps[block->sm][slot];
     struct grid *grid = block->grid;
     __builtin_memset(warp, 0, offsetof(struct warp, lanes));
-    warp->block = block, warp->slot = slot;
+    warp->block = block, warp->slot = slot, warp->predicates[PT] = true;
     for (unsigned index = 0; index < LANES && first_thread + index < volume(grid->threads); index++) {
         struct lane *lane = warp->lanes + index;
-        lane->pc = grid->function->address, lane->depth = 0;
+        lane->pc = grid->function->address, lane->depth = 0, lane->predicates[PT] = true;
         lane->thread = position(first_thread + index, grid->threads);
         warp->valid |= 1u << index;
     }
@@ -157,7 +157,7 @@ static void check_client(void)
 bool work(void)
 {
     check_client();
-    if (gpu->is_halted || gpu->is_suspended)
+    if (!is_running())
         return false;
     dispatch();
     for (int round = 0; round < ROUNDS && !gpu->is_halted && has_any(valid_warps); round++) {

@@ -57,7 +57,7 @@ static int transfer(void *host, uint64_t address, size_t bytes, void *stream, bo
 {
     REQUIRE(has_context, CUDA_INVALID_CONTEXT);
     REQUIRE(buffer_at(address, bytes), CUDA_INVALID_VALUE);
-    GPU_WAIT_UNTIL(!LOAD(gpu->is_suspended) && !LOAD(gpu->is_halted));
+    GPU_WAIT_UNTIL(is_running());
     int error = is_non_blocking(stream) ? LOAD(gpu->sticky_error) : drain();
     char *device = in_global(address, bytes);
     return error ?: is_upload ? copy(device, host, bytes) : copy(host, device, bytes);

@@ -29,8 +29,9 @@ bool read_cubin(struct module *module, const char *image);
 /* launch.c: waits for the grids so far, and for the device to run. Returns the sticky error. */
 int drain(void);
 
-/* reports.c: what a debugger is told. Each but the first needs `driver_lock`, and waits for the client. */
+/* reports.c: what a debugger is told. Each report waits for the client. */
 bool is_debugged(void);
+bool is_over(unsigned session);
 void report(CUDBGEvent event);
 void report_context(CUDBGEventKind kind);
 void report_module(struct module *module);

@@ -10,7 +10,7 @@ enum { THREADS_AT = 0, BLOCKS_AT = 0xc, LOCAL_WINDOW_AT = 0x20, STACK_AT = 0x28,
 int drain(void)
 {
     uint64_t submitted = LOAD(gpu->submitted);
-    GPU_WAIT_UNTIL(LOAD(gpu->finished) >= submitted && !LOAD(gpu->is_suspended) && !LOAD(gpu->is_halted));
+    GPU_WAIT_UNTIL(LOAD(gpu->finished) >= submitted && is_running());
     if (LOAD(gpu->has_dumped) && !strstr(getenv("CUDA_COREDUMP_GENERATION_FLAGS") ?: "", "skip_abort"))
         abort();
     return LOAD(gpu->sticky_error);

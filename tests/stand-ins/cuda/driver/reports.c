@@ -8,6 +8,11 @@ bool is_debugged(void)
     return LOAD(cudbgIpcFlag) && LOAD(gpu->client) && !LOAD(gpu->session.is_detaching);
 }
 
+bool is_over(unsigned session)
+{
+    return !LOAD(gpu->client) || LOAD(gpu->session_count) != session;
+}
+
 void report(CUDBGEvent event)
 {
     static pthread_mutex_t posting = PTHREAD_MUTEX_INITIALIZER;
@@ -16,7 +21,7 @@ void report(CUDBGEvent event)
     pthread_mutex_lock(&posting);
     unsigned count = LOAD(gpu->client) ? post(queue, event) : 0;
     pthread_mutex_unlock(&posting);
-    GPU_WAIT_UNTIL(LOAD(queue->acknowledged) >= count || !LOAD(gpu->client) || LOAD(gpu->session_count) != session);
+    GPU_WAIT_UNTIL(LOAD(queue->acknowledged) >= count || is_over(session));
 }
 
 /* All events about contexts have one layout. */

@@ -16,19 +16,17 @@
 enum { CLEANUP_FLAG = 5 };
 #define ATTACH_REFUSED (0x2a00000000ull | CUDBG_ERROR_ATTACH_NOT_POSSIBLE)
 
-enum task { REPLAY, CLEAN_UP };
+struct task { void (*run)(unsigned session); unsigned session; };
 static int tasks[2], attach_requests[2] = {-1, -1};
-
-#define WAIT_IN_SESSION(condition) GPU_WAIT_UNTIL((condition) || !LOAD(gpu->client))
 
 bool loads_lazily(void)
 {
     return !settings()->is_eager && (!is_debugged() || has_capability(CUDBG_DEBUGGER_CAPABILITY_LAZY_FUNCTION_LOADING));
 }
 
-static void assign(enum task task)
+static void assign(void (*run)(unsigned session))
 {
-    if (write(tasks[1], &task, sizeof task) < 0)
+    if (write(tasks[1], &(struct task){run, gpu->session_count}, sizeof(struct task)) < 0)
         gpu_note("failure", "the driver's thread cannot be reached");
 }
 
@@ -69,10 +67,12 @@ static bool begin_session(const char *how, bool needs_stub)
     return true;
 }
 
-static void replay(void)
+static void replay(unsigned number)
 {
     struct session *session = &gpu->session;
-    WAIT_IN_SESSION(LOAD(session->is_initialized) && (!session->needs_stub || LOAD(session->has_stub)));
+    GPU_WAIT_UNTIL(is_over(number) || (LOAD(session->is_initialized) && (!session->needs_stub || LOAD(session->has_stub))));
+    if (is_over(number))
+        return;
     pthread_mutex_lock(&driver_lock);
     if (settings()->is_eager || has_capability(CUDBG_DEBUGGER_CAPABILITY_LAZY_FUNCTION_LOADING)) {
         report_context(CUDBG_EVENT_CTX_CREATE);
@@ -86,10 +86,10 @@ static void replay(void)
     pthread_mutex_unlock(&driver_lock);
 }
 
-static void clean_up(void)
+static void clean_up(unsigned number)
 {
-    WAIT_IN_SESSION(LOAD(gpu->session.is_cleanup_requested) && !LOAD(gpu->is_suspended) && !LOAD(gpu->is_halted));
-    if (!LOAD(gpu->client))
+    GPU_WAIT_UNTIL(is_over(number) || (LOAD(gpu->session.is_cleanup_requested) && is_running()));
+    if (is_over(number))
         return;
     if (!LOAD(cudbgIpcFlag)) {
         gpu_note("violation", "cudbgIpcFlag is 0 before the detach is complete");
@@ -107,17 +107,17 @@ static void attach_by_fd(void)
     pthread_mutex_unlock(&driver_lock);
     cudbgReportAttachProcedureFinished();
     if (needs_replay)
-        replay();
+        replay(gpu->session_count);
 }
 #endif
 
 static void *serve(void *unused)
 {
-    for (enum task task;;) {
+    for (struct task task;;) {
         struct pollfd sources[] = {{tasks[0], POLLIN}, {attach_requests[0], POLLIN}};
         poll(sources, COUNT(sources), -1);
         if (sources[0].revents && read(tasks[0], &task, sizeof task) > 0)
-            task == REPLAY ? replay() : clean_up();
+            task.run(task.session);
 #ifdef HAS_ATTACH_FD
         else if (sources[1].revents && read(attach_requests[0], &task, 1) > 0)
             attach_by_fd();
@@ -139,7 +139,7 @@ void start_debugger_half(void)
     pthread_sigmask(SIG_SETMASK, &usual, NULL);
     pthread_setname_np(thread, "cuda-EvtHandlr");
     if (cudbgIpcFlag && begin_session("started under a debugger", false))
-        WAIT_IN_SESSION(LOAD(gpu->session.is_initialized));
+        GPU_WAIT_UNTIL(is_over(1) || LOAD(gpu->session.is_initialized));
 #ifdef HAS_ATTACH_FD
     cudbgInitiateDebuggerAttachProcedureFd = attach_requests[1];
 #endif
@@ -168,7 +168,7 @@ EXPORTED void cudbgApiAttach(void)
     }
     fork_stub();
     if (begin_session("attached by a call", settings()->driver < 590) && gpu->has_context)
-        assign(REPLAY);
+        assign(replay);
     pthread_mutex_unlock(&driver_lock);
 }
 
@@ -182,5 +182,5 @@ EXPORTED void cudbgApiDetach(void)
     gpu->session.resume_flag = cudbgResumeForAttachDetach = gpu->has_context ? CLEANUP_FLAG : 0;
     STORE(gpu->session.is_detaching, true);
     if (gpu->has_context)
-        assign(CLEAN_UP);
+        assign(clean_up);
 }

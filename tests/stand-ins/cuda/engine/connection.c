@@ -29,6 +29,8 @@ void meet_program(void)
     if (!client.is_initialized || readlink(path, program, sizeof program - 1) < 0)
         return;
     unlink(path);
+    /* The callback's thread waits on the state that is about to go. */
+    gpu_ring();
     bool announces_launches = gpu->session.announces_launches, breaks_on_launch = gpu->session.breaks_on_launch;
     bool has_stub = gpu->session.has_stub;
     if (!gpu_open(atoi(program)) || LOAD(gpu->client) != getpid())

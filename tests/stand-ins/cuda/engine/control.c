@@ -4,7 +4,7 @@
 /* A real device takes up a grid at once, whereas this one's process may not have had its turn. */
 void suspend(void)
 {
-    if (!gpu->is_halted && !gpu->is_suspended)
+    if (is_running())
         dispatch();
     gpu->is_suspended = true;
 }
