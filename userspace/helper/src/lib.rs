@@ -7,6 +7,7 @@
 mod abilities;
 mod connection;
 mod device;
+mod given;
 mod host;
 mod launch;
 mod messages;
@@ -19,6 +20,7 @@ pub use self::{
     abilities::*,
     connection::{Connection, HelperError},
     device::*,
+    given::Given,
     host::{Host, HostFrame, HostMapping, HostThread, HostTrap, HostWatch, TrapCause, Waker},
     launch::*,
     messages::{Ask, Greeting, Process, Request, VERSION},

@@ -17,6 +17,7 @@ use self::{identity::Identity, program::Program, whereabouts::Whereabouts};
 use crate::backends::{self, HELPERS};
 
 const SUBCOMMAND: &str = "device-helper";
+const LOG_VARIABLE: &str = "ACCTRACE_HELPER_LOG";
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 #[derive(clap::Args)]
@@ -28,6 +29,9 @@ pub(crate) struct Start {
     /// A plugin's helper.
     #[arg(long)]
     program: Option<PathBuf>,
+    /// As the process sees it. A built-in helper appends to it with the process's rights.
+    #[arg(long)]
+    log: Option<PathBuf>,
 }
 
 pub(crate) fn exists(backend: &str) -> bool {
@@ -41,6 +45,9 @@ fn program_of(backend: &str) -> Option<&'static PathBuf> {
 pub(crate) fn command(backend: &str, pid: u32) -> Result<Command, String> {
     let mut command = command_without_process(backend)?;
     command.arg(format!("--pid={pid}"));
+    if let Some(log) = std::env::var_os(LOG_VARIABLE).and_then(|it| std::path::absolute(it).ok()) {
+        command.arg("--log").arg(log);
+    }
     Ok(command)
 }
 
@@ -65,7 +72,7 @@ pub(crate) fn command_without_process(backend: &str) -> Result<Command, String> 
     Ok(command)
 }
 
-pub(crate) fn run(Start { backend, pid, program }: &Start) -> anyhow::Result<u8> {
+pub(crate) fn run(Start { backend, pid, program, log }: &Start) -> anyhow::Result<u8> {
     sys::leave_parent_behind().context("cannot start a session")?;
     let thread = pid.map(whereabouts::held_thread).transpose()?;
     let whereabouts = thread.as_ref().map(Whereabouts::of).transpose()?;
@@ -76,6 +83,7 @@ pub(crate) fn run(Start { backend, pid, program }: &Start) -> anyhow::Result<u8>
     nix::sys::prctl::set_name(c"device-helper")?;
     let program = program.as_deref().map(|path| Program::open(path, whereabouts.as_ref()));
     let program = program.transpose()?;
+    let memory = thread.as_ref().filter(|_| program.is_none()).and_then(|it| it.memory().ok());
     if let Some((thread, whereabouts)) = thread.zip(whereabouts) {
         let identity = Identity::of(thread)?;
         let needs_fork = whereabouts.has_other_pids();
@@ -92,6 +100,7 @@ pub(crate) fn run(Start { backend, pid, program }: &Start) -> anyhow::Result<u8>
     if let Some(program) = program {
         return Err(program.execute());
     }
+    acctrace_helper::Given { memory, log: log.clone() }.install();
     let built_in = HELPERS.iter().find(|(each, _)| each.name == backend);
     acctrace_helper::serve(built_in.context("no such back end")?.1)?;
     Ok(0)

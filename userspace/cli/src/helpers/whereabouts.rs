@@ -22,6 +22,10 @@ impl Thread {
         Ok(openat(&self.0, entry, flags | OFlag::O_CLOEXEC, Mode::empty())?.into())
     }
 
+    pub(super) fn memory(&self) -> io::Result<File> {
+        self.open("mem", OFlag::O_RDWR)
+    }
+
     pub(super) fn status(&self) -> io::Result<acctrace_symbols::Status> {
         acctrace_symbols::Status::read(self.open("status", OFlag::O_RDONLY)?)
     }
