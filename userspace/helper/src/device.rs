@@ -214,6 +214,8 @@ pub struct Frame {
     /// What `DW_OP_call_frame_cfa` gives.
     pub cfa: Option<u64>,
     pub registers: Vec<FrameRegister>,
+    /// Registers that, as a function's frame base, stand for another generic address than their value.
+    pub bases: Vec<FrameRegister>,
     /// The frame is the whole block's: a variable whose type is an array `[z][y][x]` of the block's
     /// size stands for the lane's own element.
     pub per_block: bool,

@@ -188,4 +188,10 @@ impl Host {
     pub fn go(&self, tid: u32, step: Option<Range<u64>>) -> Outcome<()> {
         self.ask(Ask::Go { tid, step })
     }
+
+    /// For a helper whose death would leave traps or stopped warps behind. If it dies, another is
+    /// started with this as `Process::legacy`, asked to `attach`, and ended.
+    pub fn bequeath(&self, legacy: Option<String>) -> Outcome<()> {
+        self.ask(Ask::Bequeath { legacy })
+    }
 }

@@ -21,6 +21,8 @@ pub struct Process {
     pub core: Option<String>,
     /// With `core`: the folder that stands for the process's `/`.
     pub sysroot: Option<String>,
+    /// What a helper that has died gave to `Host::bequeath`. This one is only to clear up after it.
+    pub legacy: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -130,6 +132,7 @@ pub enum Ask {
     RunTo { address: u64, milliseconds: u64 },
     Plant { addresses: Vec<u64>, watches: Vec<HostWatch> },
     Go { tid: u32, step: Option<Range<u64>> },
+    Bequeath { legacy: Option<String> },
 }
 
 /// All that a helper says, and acctrace's answers to what it asks.

@@ -26,6 +26,8 @@ pub enum SpaceName<'a> {
 pub struct LaneFrame {
     /// The DWARF number, the value, and the register of `Target::registers` that holds it now.
     pub registers: Vec<(u64, u64, Option<&'static str>)>,
+    /// The generic addresses that registers stand for as a frame base, where that is not their value.
+    pub bases: Vec<(u64, u64)>,
     /// The lane's `[x, y, z]` and the block's size, where the whole block shares the frame. A
     /// variable that is an array `[z][y][x]` of that size then stands for the lane's element.
     pub element: Option<([u64; 3], [u64; 3])>,

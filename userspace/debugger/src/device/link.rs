@@ -104,8 +104,14 @@ impl Link {
         Some(DeviceError::Lost { backend: self.backend, cause })
     }
 
+    /// What it has bequeathed, if it has died.
+    pub(super) fn take_legacy(&self) -> Option<String> {
+        self.failure().and_then(|_| self.services.borrow_mut().legacy.take())
+    }
+
     /// As `close`, and `failure` then says why.
     pub(super) fn abandon(&self, reason: &str) {
+        self.services.borrow_mut().legacy = None;
         self.close();
         let cause = HelperError::Ended { status: reason.into(), output: String::new() };
         self.connection.replace(Some(Err(cause)));

@@ -2,6 +2,7 @@
 
 use std::{process::Command, rc::Rc, sync::Arc};
 
+use acctrace_helper::{Hardware, Request};
 use acctrace_model::backend::Backend;
 use acctrace_symbols::{AddressSpace, Mapping, ModuleCache, Process};
 use crossbeam_channel::{Receiver, Sender};
@@ -23,6 +24,7 @@ pub(super) struct HostStop {
 
 /// What a helper was started for. An exec, a reload or a change of user may go unreported.
 struct Identity {
+    backend: &'static Backend,
     runtime: Mapping,
     credentials: [Option<String>; 4],
 }
@@ -39,6 +41,8 @@ pub(crate) struct Links {
     wake: Sender<()>,
     all: Vec<(Rc<Link>, Identity)>,
     stop: Option<HostStop>,
+    /// What helpers that have died left behind, until a stop lets another clear it up.
+    legacies: Vec<(&'static Backend, String)>,
     /// Those of helpers that have ended.
     notes: Vec<String>,
     warden: Warden,
@@ -49,7 +53,8 @@ impl Links {
     pub(crate) fn new(warden: Warden, modules: ModuleCache) -> Self {
         let (wake, woken) = crossbeam_channel::bounded(1);
         let start = Rc::new(|_: &str, _| Err("this session has no helpers".into()));
-        Self { start, woken, wake, all: Vec::new(), stop: None, notes: Vec::new(), warden, modules }
+        let (all, stop, legacies, notes) = Default::default();
+        Self { start, woken, wake, all, stop, legacies, notes, warden, modules }
     }
 
     fn links(&self) -> impl Iterator<Item = &Rc<Link>> {
@@ -70,10 +75,23 @@ impl Links {
             {
                 link.abandon("the process has changed its runtime or its user");
             }
+            self.legacies.extend(link.take_legacy().map(|legacy| (identity.backend, legacy)));
             link.failure().is_none()
         });
         self.links().for_each(|link| link.services.borrow_mut().on_stop(stop.clone()));
         self.stop = Some(stop);
+        self.clear_up();
+    }
+
+    fn clear_up(&mut self) {
+        while let Some((backend, legacy)) = self.stop.as_ref().and_then(|_| self.legacies.pop()) {
+            let Ok((heir, _)) = self.link_to(backend, Some(legacy)) else { continue };
+            if let Err(error) = heir.request::<Hardware>(&Request::Attach { launch: None }) {
+                self.notes.push(format!("warning: the device may stay stopped: {error}"));
+            }
+            heir.leave();
+            heir.close();
+        }
     }
 
     pub(crate) fn release_buffers(&self) {
@@ -96,10 +114,12 @@ impl Links {
 
     /// Ends its helper. The next to ask gets a new one.
     pub(crate) fn close(&mut self, link: &Rc<Link>) {
-        self.all.retain(|(each, _)| !Rc::ptr_eq(each, link));
+        let closed = self.all.extract_if(.., |(each, _)| Rc::ptr_eq(each, link)).next();
         link.leave();
+        self.legacies.extend(closed.map(|(_, identity)| identity.backend).zip(link.take_legacy()));
         link.close();
         self.notes.extend(link.take_notes());
+        self.clear_up();
     }
 
     /// Ends the helpers.
@@ -121,6 +141,17 @@ impl Links {
         if let Some(link) = self.links().find(|link| link.backend == backend.name) {
             return Ok(link.clone());
         }
+        let (link, identity) = self.link_to(backend, None)?;
+        let link = Rc::new(link);
+        self.all.push((link.clone(), identity));
+        Ok(link)
+    }
+
+    fn link_to(
+        &self,
+        backend: &'static Backend,
+        legacy: Option<String>,
+    ) -> Result<(Link, Identity), DeviceError> {
         let stop = self.stop.clone().ok_or(DeviceError::NoRuntime)?;
         let code = || stop.space.mappings().iter().filter(|each| each.executable);
         // A runtime that is known by its SONAME is where the launching thread stands.
@@ -131,7 +162,7 @@ impl Links {
         let runtime = called().or_else(|| code().find(|each| backend.owns(&each.path)));
         let runtime = runtime.ok_or(DeviceError::NoRuntime)?;
         let identity =
-            Identity { runtime: runtime.clone(), credentials: credentials(&stop.process) };
+            Identity { backend, runtime: runtime.clone(), credentials: credentials(&stop.process) };
         let pid = stop.process.pid();
         let own_pid = || {
             let status = Process(pid).status().ok()?;
@@ -141,6 +172,7 @@ impl Links {
             pid: own_pid().unwrap_or(pid),
             runtime: runtime.path.to_string_lossy().into(),
             runtime_address: runtime.range.start,
+            legacy,
             ..Default::default()
         };
         let (start, wake) = (self.start.clone(), self.wake.clone());
@@ -149,8 +181,6 @@ impl Links {
             acctrace_helper::Connection::start(command, Some(process), wake)
         };
         let services = Services::new(stop, self.warden.clone(), self.modules.clone());
-        let link = Rc::new(Link::new(backend.name, Box::new(connect), services));
-        self.all.push((link.clone(), identity));
-        Ok(link)
+        Ok((Link::new(backend.name, Box::new(connect), services), identity))
     }
 }

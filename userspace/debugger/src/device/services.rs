@@ -33,6 +33,8 @@ pub(crate) struct Services {
     pub(crate) traps: Traps,
     pub(crate) orders: HashMap<u32, Motion>,
     pub(super) loan: Loan,
+    /// For the helper that clears up, should this one die.
+    pub(super) legacy: Option<String>,
     /// For the user.
     pub(super) notes: Vec<String>,
 }
@@ -49,9 +51,10 @@ impl Services {
     }
 
     pub(super) fn none() -> Self {
-        let (pid, warden, stop, modules, waiting, traps, orders, loan, notes) = Default::default();
+        let (pid, warden, stop, modules, waiting, traps, orders, loan, legacy, notes) =
+            Default::default();
         let space = AddressSpace::of_device([], Arc::new(Process::own())).into();
-        Self { pid, warden, stop, space, modules, waiting, traps, orders, loan, notes }
+        Self { pid, warden, stop, space, modules, waiting, traps, orders, loan, legacy, notes }
     }
 
     pub(super) fn on_stop(&mut self, stop: HostStop) {
@@ -86,6 +89,10 @@ impl Services {
                 json(self.run_to(address, Duration::from_millis(milliseconds)))
             }
             Ask::Plant { addresses, watches } => json(self.plant(addresses, &watches)),
+            Ask::Bequeath { legacy } => {
+                self.legacy = legacy;
+                Ok(Value::Null)
+            }
             Ask::Go { tid, step } => json(self.go(tid, step)),
         }
     }

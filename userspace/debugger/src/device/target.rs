@@ -211,6 +211,7 @@ impl Lanes for DeviceTarget {
             (each.number, each.value, each.name.as_deref().and_then(register_name))
         };
         found.registers = frame.registers.iter().map(register).collect();
+        found.bases = frame.bases.iter().map(|each| (each.number, each.value)).collect();
         found.element = frame.per_block.then(|| (block.thread(tid).thread, block.kernel.block));
         found.only_elements = frame.only_elements;
         found.places = frame.places.iter().map(|each| (each.name.clone(), each.address)).collect();

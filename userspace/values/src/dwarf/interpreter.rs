@@ -6,6 +6,7 @@ use gimli::{Operation, Reader as _, UnitOffset, constants::*};
 
 use super::{
     Attribute, Code, Die,
+    heterogeneous::is_heterogeneous,
     operand::{self, Op, Operand},
 };
 use crate::{
@@ -17,18 +18,22 @@ use crate::{
     thread_local::block_offset,
 };
 
-const MAX_PIECES: usize = 1024;
+pub(super) const MAX_PIECES: usize = 1024;
 
-struct Run<'a> {
-    scope: &'a Scope<'a>,
-    die: &'a Die,
-    stack: Vec<Operand>,
+pub(super) struct Run<'a> {
+    pub(super) scope: &'a Scope<'a>,
+    pub(super) die: &'a Die,
+    pub(super) stack: Vec<Operand>,
     /// Set by an operation that names a place other than memory, or that fails.
     outcome: Option<Result<Vec<Piece>>>,
 }
 
 impl Scope<'_> {
     pub(super) fn locate(&self, die: &Die, code: Code, start: Option<u64>) -> Result<Home> {
+        if self.machine.lanes().is_some() && is_heterogeneous(die, &code) {
+            let _step = self.descend()?;
+            return Run { scope: self, die, stack: Vec::new(), outcome: None }.place(code);
+        }
         let (mut run, pieces) = self.run(die, code, start)?;
         if pieces.is_empty() { run.finish() } else { Ok(Home::Pieces(pieces)) }
     }
@@ -127,13 +132,13 @@ impl Run<'_> {
         Type::read(&self.die.at(base_type)?)?.shape().map(Some).ok_or(ValueError::OptimisedOut)
     }
 
-    fn read(&self, home: Home, size: u64, base_type: UnitOffset) -> Result<Operand> {
+    pub(super) fn read(&self, home: Home, size: u64, base_type: UnitOffset) -> Result<Operand> {
         let bytes = self.scope.bytes_of(&Value::at(Type::byte().array_of(Some(size)), home))?;
         Ok(Operand::new(self.shape(base_type)?, little_endian(&bytes)))
     }
 
     /// Gives pieces if the operation ends the description of a place.
-    fn step(&mut self, operation: Op) -> Result<Option<Vec<Piece>>> {
+    pub(super) fn step(&mut self, operation: Op) -> Result<Option<Vec<Piece>>> {
         let (scope, die) = (self.scope, self.die);
         let source = match operation {
             Op::Register { register } => return scope.described_register(register.0).map(Some),
@@ -198,7 +203,10 @@ impl Run<'_> {
             Op::FrameOffset { offset } => {
                 let found = scope.code_for(&scope.blocks()?.physical, DW_AT_frame_base)?;
                 let (holder, code) = found.ok_or(ValueError::OptimisedOut)?;
-                (scope.compute(&holder, code, None)?.bits as u64).wrapping_add_signed(offset)
+                let computed = |code| Ok(scope.compute(&holder, code, None)?.bits as u64);
+                let base: Result<u64> =
+                    scope.lane_base(&holder, &code).map_or_else(|| computed(code), Ok);
+                base?.wrapping_add_signed(offset)
             }
             Op::RegisterOffset { register, offset, base_type } => {
                 let home = Home::Pieces(scope.described_register(register.0)?);

@@ -36,7 +36,11 @@ impl Scope<'_> {
             let is_elsewhere = die.has(DW_AT_external) || die.is_declaration();
             return if is_elsewhere { self.linked(die) } else { Err(ValueError::OptimisedOut) };
         };
-        match self.locate(&holder, code, None)?.in_window(self.window(address_class(&holder))) {
+        let home = match self.locate(&holder, code, None) {
+            Err(error) => return self.place_of(die).map(Home::Memory).ok_or(error),
+            Ok(home) => home,
+        };
+        match home.in_window(self.window(address_class(&holder))) {
             Home::Memory(address) if die.has(DW_AT_external) => {
                 Ok(Home::Memory(self.in_use(&die.module, address)))
             }

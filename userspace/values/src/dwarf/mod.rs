@@ -3,6 +3,7 @@
 mod blocks;
 mod die;
 mod entry_value;
+mod heterogeneous;
 mod interpreter;
 mod location;
 mod operand;
