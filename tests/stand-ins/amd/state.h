@@ -95,7 +95,7 @@ struct gpu {
 };
 #define GPU ((struct gpu *)GPU_STATE)
 
-/* The start of the note AMDGPU/33, with one agent and one queue. */
+/* The body of the note AMDGPU/33, with one agent and one queue. */
 struct core_note {
     uint64_t version;
     uint32_t driver_major, driver_minor;
@@ -105,6 +105,16 @@ struct core_note {
     struct { uint64_t exceptions, apertures[6]; uint32_t id, rest[15]; } agent;
     struct { uint64_t exceptions, ring, write_index, read_index, save_area; uint32_t id, agent, ring_bytes, type, save_bytes, reserved; } queue;
 };
+
+static inline struct core_note make_core_note(void)
+{
+    enum { AQL_QUEUE = 2 };
+    struct core_note note = {1, 1, 14, sizeof note.runtime, 1, sizeof note.agent, 1, sizeof note.queue, GPU->runtime,
+        {0, {0}, OS_AGENT},
+        {0, (uint64_t)GPU->memory.packets, (uint64_t)&GPU->save.write_index, (uint64_t)&GPU->save.read_index,
+            (uint64_t)&GPU->save, 0, OS_AGENT, sizeof GPU->memory.packets, AQL_QUEUE, sizeof GPU->save}};
+    return note;
+}
 
 static inline unsigned lanes_of(uint32_t machine)
 {

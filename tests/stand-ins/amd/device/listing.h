@@ -46,8 +46,9 @@ static bool parse_operand(const char *text, Operand &operand)
     unsigned first, last;
     int fields = sscanf(text, "%c[%u:%u]", &bank, &first, &last);
     if (strchr("sva", bank) && (fields == 3 || sscanf(text + 1, "%u", &first) == 1)) {
-        operand = {bank == 's' ? Operand::SCALAR : Operand::VECTOR, first + (bank == 'a') * FIRST_ACCUMULATOR};
-        return operand.words = fields == 3 ? last - first + 1 : 1;
+        unsigned words = fields == 3 ? last - first + 1 : 1;
+        operand = {bank == 's' ? Operand::SCALAR : Operand::VECTOR, first + (bank == 'a') * FIRST_ACCUMULATOR, words};
+        return true;
     }
     text += strncmp(text, "lit(", 4) ? 0 : 4;
     operand = {Operand::CONSTANT, strtoll(text, &end, 0)};

@@ -18,10 +18,7 @@ static void write_core(void)
     struct { Elf64_Nhdr header; char owner[8]; struct core_note body; } __attribute__((packed)) note = {
         {sizeof "AMDGPU", sizeof note.body, NT_AMDGPU_CORE_STATE},
         "AMDGPU",
-        {1, 1, 14, sizeof note.body.runtime, 1, sizeof note.body.agent, 1, sizeof note.body.queue, GPU->runtime,
-            .agent.id = OS_AGENT,
-            .queue = {0, (uint64_t)GPU->memory.packets, (uint64_t)&GPU->save.write_index, (uint64_t)&GPU->save.read_index,
-                (uint64_t)&GPU->save, 0, OS_AGENT, sizeof GPU->memory.packets, 2, sizeof GPU->save}},
+        make_core_note(),
     };
     struct segments segments = {1, {{PT_NOTE, .p_filesz = sizeof note, .p_align = 4}}};
     add_memory(&segments, &GPU->save, sizeof GPU->save);
