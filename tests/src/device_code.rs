@@ -36,6 +36,14 @@ pub fn llvm_tool(name: &str) -> Command {
     Command::new(format!("{name}-{LLVM}"))
 }
 
+pub fn hipcc(architectures: &[&str]) -> Command {
+    let mut hipcc = Command::new("hipcc");
+    hipcc.args(architectures.iter().map(|each| format!("--offload-arch={each}")));
+    // Debian's hipcc would prefer the system's lld to its own, even one too old for its bitcode.
+    hipcc.env("HIP_PLATFORM", "amd").arg("-B/usr/lib/llvm-15/bin");
+    hipcc
+}
+
 /// The standard output of a tool that must succeed.
 #[track_caller]
 pub fn output_of(tool: &mut Command) -> String {
@@ -68,10 +76,7 @@ impl Workshop {
 
     /// Builds a program, unless the options ask for something else.
     pub fn hipcc(&self, output: &str, options: &[&str]) -> PathBuf {
-        let mut hipcc = Command::new("hipcc");
-        hipcc.env("HIP_PLATFORM", "amd").args(["--offload-arch=gfx906", "--offload-arch=gfx1030"]);
-        // Debian's hipcc would prefer the system's lld to its own, even one too old for its bitcode.
-        self.compile_kernels(hipcc.arg("-B/usr/lib/llvm-15/bin"), output, options)
+        self.compile_kernels(&mut hipcc(&["gfx906", "gfx1030"]), output, options)
     }
 
     fn compile_kernels(&self, compiler: &mut Command, output: &str, options: &[&str]) -> PathBuf {

@@ -1,5 +1,6 @@
 //! The harness of the end-to-end tests and the benchmarks.
 
+mod amd_gpu;
 mod build;
 mod container;
 mod cuda_gpu;
@@ -21,6 +22,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use amd_gpu::{AmdCores, AmdGpu};
 pub use build::{
     NVIDIA_DRIVERS, Runtime, Workshop, dbgapi_folder, dependencies_folder, frameworks_folder,
     nvidia_folder,

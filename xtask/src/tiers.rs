@@ -142,7 +142,7 @@ const TIERS: &[Tier] = &[
         name: "amd",
         prepare: |shell| {
             let llvm = format!("llvm-{LLVM}");
-            prepare_end_to_end(shell, &["g++", "hipcc", "libamdhip64-dev", &llvm])?;
+            prepare_end_to_end(shell, &["g++", "gdb", "hipcc", "libamdhip64-dev", &llvm])?;
             install::dbgapi(shell)
         },
         run: end_to_end,

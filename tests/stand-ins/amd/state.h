@@ -90,8 +90,8 @@ struct gpu {
         struct packet packets[PACKETS];
         char arguments[PACKETS][256], queue[256];
         uint32_t displaced[WAVES][8];
-        char heap[16 << 20], scratch[WAVES][2 << 20];
-    } memory __attribute__((aligned(4096)));
+        char heap[16 << 20] __attribute__((aligned(4096))), scratch[WAVES][2 << 20];
+    } memory;
 };
 #define GPU ((struct gpu *)GPU_STATE)
 

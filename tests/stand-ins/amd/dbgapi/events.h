@@ -25,7 +25,7 @@ static void meet_runtime(runtime_info runtime)
 {
     process->runtime = runtime;
     r_debug list = fetch<r_debug>(runtime.r_debug);
-    raise({EVENT(RUNTIME)});
+    queue_event({EVENT(RUNTIME)});
     if (process->pid && client.insert_breakpoint(process->client, list.r_brk, {process->breakpoint = new_handle()})) {
         /* The real library goes on without ever listing a queue or a code object. */
         gpu_note("violation", "insert_breakpoint failed");
@@ -101,7 +101,7 @@ API(event_processed, (ID(event) id), (id))
         gpu_ring();
     } else if (event.kind == EVENT(CODE_OBJECT_LIST_UPDATED)) {
         refresh();
-        raise({.kind = EVENT(BREAKPOINT_RESUME), .thread = event.thread});
+        queue_event({.kind = EVENT(BREAKPOINT_RESUME), .thread = event.thread});
     }
 }
 
@@ -124,7 +124,7 @@ API(report_breakpoint_hit, (ID(breakpoint) id, ID(client_thread) thread, amd_dbg
     REQUIRE(action, INVALID_ARGUMENT);
     *action = update_code_objects() ? AMD_DBGAPI_BREAKPOINT_ACTION_HALT : AMD_DBGAPI_BREAKPOINT_ACTION_RESUME;
     if (*action == AMD_DBGAPI_BREAKPOINT_ACTION_HALT)
-        raise({.kind = EVENT(CODE_OBJECT_LIST_UPDATED), .thread = thread});
+        queue_event({.kind = EVENT(CODE_OBJECT_LIST_UPDATED), .thread = thread});
 }
 
 LIST(code_object)

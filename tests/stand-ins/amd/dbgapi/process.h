@@ -70,7 +70,7 @@ static void notify()
     [[maybe_unused]] ssize_t is_not_full = write(process->notifier[1], "", 1);
 }
 
-static uint64_t raise(Event event)
+static uint64_t queue_event(Event event)
 {
     uint64_t handle = new_handle();
     process->events[handle] = event;

@@ -25,7 +25,7 @@ static void forget_ended_waves()
             continue;
         }
         if (wave.state == STATE(SINGLE_STEP))
-            raise({EVENT(WAVE_COMMAND_TERMINATED), handle});
+            queue_event({EVENT(WAVE_COMMAND_TERMINATED), handle});
         process->ended.insert(process->ended.end(), {handle, wave.workgroup, wave.dispatch});
         each = process->waves.erase(each);
     }
@@ -64,7 +64,7 @@ static void update_waves()
         wave.displaced.has_stepped = context_of(wave).reasons & REASON(SINGLE_STEP);
         /* So one that an earlier debugger stopped comes without an event. */
         if (context_of(wave).reasons)
-            wave.last_event = raise({EVENT(WAVE_STOP), handle});
+            wave.last_event = queue_event({EVENT(WAVE_STOP), handle});
     }
 }
 

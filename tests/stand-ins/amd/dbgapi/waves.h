@@ -7,7 +7,7 @@ static void halt(uint64_t handle, Wave &wave)
     if (wave.state == STATE(STOP))
         return;
     /* The header allows either event for a step that is cancelled. */
-    wave.last_event = raise({wave.state == STATE(SINGLE_STEP) ? EVENT(WAVE_COMMAND_TERMINATED) : EVENT(WAVE_STOP), handle});
+    wave.last_event = queue_event({wave.state == STATE(SINGLE_STEP) ? EVENT(WAVE_COMMAND_TERMINATED) : EVENT(WAVE_STOP), handle});
     wave.state = STATE(STOP);
     wave.is_stop_requested = true;
     context &saved = context_of(wave);

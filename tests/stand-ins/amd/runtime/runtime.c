@@ -60,7 +60,7 @@ static void *end_program_on_exception(void *unused)
 {
     GPU_WAIT_UNTIL(LOAD(GPU->exceptions));
     fprintf(stderr, "Queue aborting with exceptions %#x\n", GPU->exceptions);
-    if (setting("core"))
+    if (setting("write_core"))
         write_core();
     abort();
 }

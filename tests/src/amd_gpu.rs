@@ -1,0 +1,172 @@
+//! The conformance program on a simulated AMD GPU, with amd-dbgapi beside its runtime.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::OnceLock,
+    thread,
+};
+
+use crate::{
+    Runtime, Workshop,
+    build::sources,
+    dbgapi_folder,
+    device_code::{hipcc, llvm_tool, output_of},
+    program_source,
+};
+
+const RUNTIME: &str = "libamdhip64.so.7";
+const DEBUGGER: &str = "librocm-dbgapi.so.0";
+const KERNELS: &str = "conformance.hsaco";
+const ARCHITECTURES: [&str; 2] = ["gfx90a", "gfx1030"];
+
+/// Names and contents. Each test writes its own copies, which no other test has probes in.
+type Files = Vec<(&'static str, Vec<u8>)>;
+
+/// Run it as `program kernels MODE`.
+pub struct AmdGpu {
+    pub program: PathBuf,
+    /// The code object.
+    pub kernels: PathBuf,
+    workshop: Workshop,
+    settings: String,
+}
+
+pub struct AmdCores {
+    /// Device memory and the note. The list of code objects is in the host's memory.
+    pub gpu: PathBuf,
+    pub host: PathBuf,
+    /// Both, as `roccoremerge` joins them.
+    pub joined: PathBuf,
+}
+
+impl Default for AmdGpu {
+    fn default() -> Self {
+        Self::new(ARCHITECTURES[0], &[])
+    }
+}
+
+impl AmdGpu {
+    /// `gfx90a` has waves of 64 lanes, and `gfx1030` of 32 and no precise faults. The settings:
+    /// - `file_uri`: the code object is named by a place in a file, not in memory;
+    /// - `lazy`: it is loaded by the first launch;
+    /// - `version=0.70`: amd-dbgapi says that it is that old;
+    /// - `unprepared`: `environment` is empty;
+    /// - `core_skip=N`: so many waves pass the line given to `cores` first.
+    pub fn new(architecture: &str, settings: &[&str]) -> Self {
+        static LIBRARIES: OnceLock<Files> = OnceLock::new();
+        static CODE: [OnceLock<Files>; 2] = [const { OnceLock::new() }; 2];
+        let code = &CODE[ARCHITECTURES.iter().position(|each| *each == architecture).unwrap()];
+        let workshop = Workshop::default();
+        let code = code.get_or_init(|| build_kernels(architecture));
+        for (name, bytes) in code.iter().chain(LIBRARIES.get_or_init(build_libraries)) {
+            fs::write(workshop.path(name), bytes).unwrap();
+        }
+        let settings = format!("{architecture}\n{}\n", settings.join("\n"));
+        fs::write(workshop.path("settings"), &settings).unwrap();
+        let program = workshop.program_with("device/conformance", Runtime::HipStandIn, &["-O0"]);
+        Self { program, kernels: workshop.path(KERNELS), workshop, settings }
+    }
+
+    /// Without it, gfx90a notes no dispatch or coordinates in a wave that starts before the attach.
+    pub fn environment(&self) -> Vec<(String, String)> {
+        let is_prepared = !self.settings.contains("unprepared");
+        Vec::from_iter(is_prepared.then(|| ("HSA_ENABLE_DEBUG".into(), "1".into())))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.workshop.path(name)
+    }
+
+    /// Lines such as `event: attached`, `event: detached` and `event: the client died`.
+    pub fn notes(&self) -> String {
+        fs::read_to_string(self.path("notes")).unwrap_or_default()
+    }
+
+    /// No call broke a rule of amd-dbgapi, and the simulator could run all that it was given.
+    #[track_caller]
+    pub fn assert_no_violation(&self) {
+        let notes = self.notes();
+        assert!(notes.lines().all(|line| line.starts_with("event: ")), "{notes}");
+    }
+
+    /// Runs the program until a wave faults, or fails an assertion at the start of `line`.
+    pub fn cores(&self, mode: &str, line: Option<usize>) -> AmdCores {
+        let [gpu, host, joined] = ["gpucore", "hostcore", "joinedcore"].map(|it| self.path(it));
+        let request = line.map(|line| format!("core_at={line}\n")).unwrap_or_default();
+        fs::write(self.path("settings"), format!("{request}{}write_core", self.settings)).unwrap();
+        let mut gdb = Command::new("gdb");
+        gdb.args(["-nx", "-batch", "-ex", "run", "-ex", &format!("gcore {}", host.display())]);
+        gdb.arg("--args").args([&self.program, &self.kernels]).arg(mode);
+        // A second arena would add 64 MB to the core.
+        gdb.env("MALLOC_ARENA_MAX", "1").env_remove("DEBUGINFOD_URLS");
+        output_of(gdb.envs(self.environment()));
+        fs::write(self.path("settings"), &self.settings).unwrap();
+        self.assert_no_violation();
+        fs::write(&joined, join(fs::read(&host).unwrap(), &fs::read(&gpu).unwrap())).unwrap();
+        AmdCores { gpu, host, joined }
+    }
+}
+
+/// Appends the second core to the first, and then a table of the segments of both.
+fn join(mut host: Vec<u8>, gpu: &[u8]) -> Vec<u8> {
+    const TABLE: usize = 32;
+    const COUNT: usize = 56;
+    const ENTRY_BYTES: usize = 56;
+    const OFFSET: usize = 8;
+    let word = |bytes: &[u8], at: usize| usize::from_le_bytes(*bytes[at..].first_chunk().unwrap());
+    let table_of = |core: &[u8]| {
+        core[word(core, TABLE)..][..(word(core, COUNT) & 0xffff) * ENTRY_BYTES].to_vec()
+    };
+    let (mut table, start) = (table_of(&host), host.len().next_multiple_of(8));
+    for entry in table_of(gpu).chunks_mut(ENTRY_BYTES) {
+        let moved = word(entry, OFFSET) + start;
+        entry[OFFSET..][..8].copy_from_slice(&moved.to_le_bytes());
+        table.extend(&*entry);
+    }
+    host.resize(start, 0);
+    host.extend(gpu);
+    let end = host.len().next_multiple_of(8);
+    host.resize(end, 0);
+    host[TABLE..][..8].copy_from_slice(&end.to_le_bytes());
+    host[COUNT..][..2].copy_from_slice(&((table.len() / ENTRY_BYTES) as u16).to_le_bytes());
+    [host, table].concat()
+}
+
+fn build_kernels(architecture: &str) -> Files {
+    let workshop = Workshop::default();
+    let options = ["--genco", "--no-gpu-bundle-output", "-O0", "-g"];
+    let mut hipcc = hipcc(&[architecture]);
+    hipcc.args(options).arg(program_source("device/conformance.cu"));
+    output_of(hipcc.arg("-o").arg(workshop.path(KERNELS)));
+    let listing =
+        output_of(llvm_tool("llvm-objdump").args(["-d", "-l"]).arg(workshop.path(KERNELS)));
+    vec![(KERNELS, fs::read(workshop.path(KERNELS)).unwrap()), ("listing", listing.into())]
+}
+
+fn build_libraries() -> Files {
+    let (workshop, real) = (Workshop::default(), dbgapi_folder().join("lib"));
+    let compile = |compiler: &str, output: &str, source: &str, flags: &[&str], inputs: &[&Path]| {
+        let mut compiler = Command::new(compiler);
+        compiler.args(["-fPIC", "-pthread", "-D_GNU_SOURCE", "-Wall", "-Werror"]).args(flags);
+        compiler.arg("-I").arg(dbgapi_folder().join("include"));
+        compiler.arg(sources().join("stand-ins").join(source)).args(inputs);
+        output_of(compiler.arg("-o").arg(workshop.path(output)));
+        workshop.path(output)
+    };
+    let shared = compile("gcc", "gpu.o", "gpu/gpu.c", &["-c", "-O2", "-g"], &[]);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            // Without a SONAME, so that its need of that name is met by AMD's library.
+            let path = format!("-Wl,--no-as-needed,-rpath,{}", real.display());
+            let (flags, real) = (["-shared", "-std=c++20", &path], real.join(DEBUGGER));
+            compile("g++", DEBUGGER, "amd/dbgapi/dbgapi.cpp", &flags, &[&shared, &real])
+        });
+        let calls = compile("gcc", "runtime.o", "amd/runtime/runtime.c", &["-c", "-O2", "-g"], &[]);
+        let name = format!("-Wl,-soname,{RUNTIME}");
+        let flags = ["-shared", "-std=c++20", "-O1", "-fvisibility=hidden", &name];
+        compile("g++", RUNTIME, "amd/device/device.cpp", &flags, &[&shared, &calls]);
+    });
+    [RUNTIME, DEBUGGER].map(|name| (name, fs::read(workshop.path(name)).unwrap())).into()
+}
