@@ -38,8 +38,12 @@ const PARTS: [[&str; 4]; 8] = [
 
 impl Scope<'_> {
     pub(crate) fn live_register(&self, name: &str) -> Result<u64> {
-        let found = self.machine.registers(self.tid)?.into_iter().find(|each| each.name == name);
-        Ok(found.ok_or_else(|| TargetError::NoRegister(name.into()))?.value)
+        let all = self.machine.registers(self.tid)?;
+        let find = |name| all.iter().find(|each| each.name == name).map(|each| each.value);
+        // A device keeps 64 bits in two registers.
+        let pair =
+            || name.split_once('_').and_then(|(low, high)| Some(find(low)? | find(high)? << 32));
+        Ok(find(name).or_else(pair).ok_or_else(|| TargetError::NoRegister(name.into()))?)
     }
 
     pub(crate) fn dwarf_register(&self, number: u16) -> Result<Vec<Piece>> {

@@ -4,6 +4,7 @@
 
 mod code;
 mod core;
+mod elf;
 mod gpu;
 mod inspect;
 
@@ -29,5 +30,8 @@ static FUNCTIONS: StreamFunctions = StreamFunctions {
 };
 
 pub fn start(host: Host, process: Option<Process>) -> Box<dyn Helper> {
+    if let Some(path) = process.as_ref().and_then(|process| process.core.clone()) {
+        return Box::new(core::Core::new(path));
+    }
     Box::new(StreamReader::new(host, process.as_ref(), &crate::API, &FUNCTIONS))
 }

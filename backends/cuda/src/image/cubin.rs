@@ -16,6 +16,7 @@ const FORMAT_SIZED: u64 = 4;
 const KPARAM_INFO: u64 = 0x17;
 const KPARAM_INFO_V2: u64 = 0x45;
 const CBANK_PARAM_SIZE: u64 = 0x19;
+const PARAM_CBANK: u64 = 0x0a;
 
 pub(super) fn parameters(cubin: &[u8], symbol: &str, budget: &mut Budget) -> Lookup {
     let elf = DeviceElf::parse(cubin, MACHINE, budget)?;
@@ -24,7 +25,7 @@ pub(super) fn parameters(cubin: &[u8], symbol: &str, budget: &mut Budget) -> Loo
         return Ok(None);
     }
     budget.spend(4 * records.len() as u64)?;
-    let (parameters, total) = read(records).ok_or(ImageError::Damaged("list of attributes"))?;
+    let (parameters, total, _) = read(records).ok_or(ImageError::Damaged("list of attributes"))?;
     if parameters.is_empty() && total > 0 {
         return Err(ImageError::Unsupported("description of parameters"));
     }
@@ -35,9 +36,9 @@ pub(super) fn parameters(cubin: &[u8], symbol: &str, budget: &mut Budget) -> Loo
     Ok(layout)
 }
 
-/// The parameters in order, and the bytes that they take together.
-fn read(mut records: &[u8]) -> Option<(Vec<Parameter>, u32)> {
-    let (mut numbered, mut total) = (Vec::new(), 0);
+/// The parameters in order, the bytes that they take together, and their address in constant bank 0.
+pub(crate) fn read(mut records: &[u8]) -> Option<(Vec<Parameter>, u32, Option<u64>)> {
+    let (mut numbered, mut total, mut start) = (Vec::new(), 0, None);
     while !records.is_empty() {
         let head = records.split_off(..4)?;
         let (format, attribute, value) =
@@ -51,6 +52,10 @@ fn read(mut records: &[u8]) -> Option<(Vec<Parameter>, u32)> {
                 total = value as u32;
                 continue;
             }
+            PARAM_CBANK => {
+                start = number(payload, 4, 2);
+                continue;
+            }
             _ => continue,
         };
         numbered.push((number(payload, 4, 2)?, number(payload, 6, 2)? as u32, size as u32));
@@ -59,5 +64,5 @@ fn read(mut records: &[u8]) -> Option<(Vec<Parameter>, u32)> {
     let parameters = (0..).zip(numbered).map(|(expected, (ordinal, offset, size))| {
         (ordinal == expected).then(|| Parameter::at(offset, size))
     });
-    Some((parameters.collect::<Option<_>>()?, total))
+    Some((parameters.collect::<Option<_>>()?, total, start))
 }

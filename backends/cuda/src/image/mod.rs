@@ -1,6 +1,6 @@
 //! Kernel parameters from fat binaries, cubins and PTX.
 
-mod cubin;
+pub(crate) mod cubin;
 mod fatbin;
 mod ptx;
 

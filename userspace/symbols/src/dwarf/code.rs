@@ -102,7 +102,9 @@ impl CodeUnit {
             && after_frame == function.start
             && level.is_none_or(|flag| flag == "-O0")
             && producer.contains(" -");
-        let second = rows().nth(1).filter(|_| producer.starts_with("clang ") || is_plain_gcc);
+        // Compilers with EDG's front end have LLVM behind it.
+        let is_llvm = producer.starts_with("clang ") || producer.contains(" EDG ");
+        let second = rows().nth(1).filter(|_| is_llvm || is_plain_gcc);
         let next_line = second.or_else(|| rows().find(|row| row.address >= after_frame));
         Some(next_line.map_or(after_frame, |row| row.address))
     }

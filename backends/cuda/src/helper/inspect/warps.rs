@@ -39,8 +39,25 @@ impl<G: Gpu> Inspector<G> {
         };
         let faulted = lanes_of(state.valid).filter(|lane| exception(lane) == code);
         let lanes = faulted.fold(0, |mask, lane| mask | 1 << lane);
-        let cause = Cause::Fault { description: exception_name(code), address: None };
+        let pc = lanes_of(lanes).next().map(|lane| state.lanes[lane as usize].pc);
+        let origin = state.error_pc.filter(|origin| Some(*origin) != pc);
+        let cause =
+            Cause::Fault { description: self.exception(at.device, code, origin), address: None };
         self.stop_of(at, &state, lanes, cause).map(Some)
+    }
+
+    /// A warp may run on for some instructions, or even exit, after the one at `origin` has faulted.
+    pub(crate) fn exception(&self, device: u32, code: u32, origin: Option<u64>) -> String {
+        let mut text = exception_name(code);
+        let Some(origin) = origin else { return text };
+        text += &format!(", raised by the instruction at {origin:#x}");
+        let cubin = self.code.cubin_at(device, origin);
+        if let Some((file, line)) = cubin.and_then(|cubin| cubin.line_at(origin)) {
+            text += &format!(" ({file}:{line})");
+        } else if let Some(function) = cubin.and_then(|cubin| cubin.function_at(origin)) {
+            text += &format!(" ({}+{:#x})", function.name(), origin - function.addresses.start);
+        }
+        text
     }
 
     fn stop_of(&self, at: WarpAt, state: &WarpState, lanes: u32, cause: Cause) -> Outcome<Stop> {
