@@ -7,7 +7,7 @@ use std::{
     fs::File,
     io::{self, Read as _, Seek as _, Write as _},
     ops::Range,
-    os::unix::{ffi::OsStrExt as _, process::parent_id},
+    os::unix::ffi::OsStrExt as _,
     path::{Path, PathBuf},
     process::Command,
     thread,
@@ -32,7 +32,7 @@ type Owner = (u64, Option<u64>);
 
 #[derive(Default)]
 pub(super) struct Disassembler {
-    /// The process whose environment counts; acctrace unless it is set. A helper has none itself.
+    /// The process whose environment counts; that of a live process's helper is empty.
     pub(super) user: Option<u32>,
     latest: Option<(Owner, Range<u64>, Vec<Instruction>)>,
 }
@@ -65,8 +65,8 @@ impl Disassembler {
     }
 
     fn find(&self) -> Outcome<PathBuf> {
-        let environment =
-            fs::read(format!("/proc/{}/environ", self.user.unwrap_or_else(parent_id)));
+        let user = self.user.map_or("self".into(), |pid| pid.to_string());
+        let environment = fs::read(format!("/proc/{user}/environ"));
         let environment = environment.unwrap_or_default();
         let variable = |name: &str| {
             let mut all = environment.split(|byte| *byte == 0);

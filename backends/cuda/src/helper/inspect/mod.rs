@@ -35,7 +35,10 @@ impl<G: Gpu> Inspect for Inspector<G> {
         let devices = self.gpu.devices()?;
         let architecture = devices.first().map(|device| device.architecture.clone());
         let describe = |device: DeviceInfo| Device {
-            name: format!("{} ({})", device.name, device.architecture),
+            name: match &device.architecture {
+                own if Some(own) == architecture.as_ref() => device.name,
+                own => format!("{} ({own})", device.name),
+            },
             units: device.multiprocessors,
             warp_size: Some(WARP_SIZE),
         };

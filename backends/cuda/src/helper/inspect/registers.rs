@@ -57,10 +57,12 @@ pub(super) fn all(gpu: &impl Gpu, at: LaneAt) -> Outcome<Vec<Register>> {
             |(number, value): (u32, u32)| register(&id(number).to_string(), value.into(), per_warp);
         all.extend((0..).zip(values).map(named));
     };
+    // The eighth predicate is always true.
+    let changing = |predicates: Vec<u32>| predicates.into_iter().take(7).collect();
     add(RegisterId::Plain, gpu.registers(at)?, false);
-    add(RegisterId::Predicate, gpu.predicates(at)?, false);
+    add(RegisterId::Predicate, changing(gpu.predicates(at)?), false);
     add(RegisterId::Uniform, gpu.uniform_registers(at.warp)?, true);
-    add(RegisterId::UniformPredicate, gpu.uniform_predicates(at.warp)?, true);
+    add(RegisterId::UniformPredicate, changing(gpu.uniform_predicates(at.warp)?), true);
     all.extend(warp.error_pc.map(|pc| register("errorpc", pc, true)));
     Ok(all)
 }
