@@ -14,15 +14,13 @@ use crate::{
     dbgapi_folder,
     device_code::{hipcc, llvm_tool, output_of},
     program_source,
+    simulated::Files,
 };
 
 const RUNTIME: &str = "libamdhip64.so.7";
 const DEBUGGER: &str = "librocm-dbgapi.so.0";
 const KERNELS: &str = "conformance.hsaco";
 const ARCHITECTURES: [&str; 2] = ["gfx90a", "gfx1030"];
-
-/// Names and contents. Each test writes its own copies, which no other test has probes in.
-type Files = Vec<(&'static str, Vec<u8>)>;
 
 /// Run it as `program kernels MODE`.
 pub struct AmdGpu {
@@ -59,10 +57,8 @@ impl AmdGpu {
         static CODE: [OnceLock<Files>; 2] = [const { OnceLock::new() }; 2];
         let code = &CODE[ARCHITECTURES.iter().position(|each| *each == architecture).unwrap()];
         let workshop = Workshop::default();
-        let code = code.get_or_init(|| build_kernels(architecture));
-        for (name, bytes) in code.iter().chain(LIBRARIES.get_or_init(build_libraries)) {
-            fs::write(workshop.path(name), bytes).unwrap();
-        }
+        workshop.install(code.get_or_init(|| build_kernels(architecture)));
+        workshop.install(LIBRARIES.get_or_init(build_libraries));
         let settings = format!("{architecture}\n{}\n", settings.join("\n"));
         fs::write(workshop.path("settings"), &settings).unwrap();
         let program = workshop.program_with("device/conformance", Runtime::HipStandIn, &["-O0"]);
@@ -81,14 +77,13 @@ impl AmdGpu {
 
     /// Lines such as `event: attached`, `event: detached` and `event: the client died`.
     pub fn notes(&self) -> String {
-        fs::read_to_string(self.path("notes")).unwrap_or_default()
+        self.workshop.notes()
     }
 
     /// No call broke a rule of amd-dbgapi, and the simulator could run all that it was given.
     #[track_caller]
     pub fn assert_no_violation(&self) {
-        let notes = self.notes();
-        assert!(notes.lines().all(|line| line.starts_with("event: ")), "{notes}");
+        self.workshop.assert_no_violation();
     }
 
     /// Runs the program until a wave faults, or fails an assertion at the start of `line`.
@@ -168,5 +163,5 @@ fn build_libraries() -> Files {
         let flags = ["-shared", "-std=c++20", "-O1", "-fvisibility=hidden", &name];
         compile("g++", RUNTIME, "amd/device/device.cpp", &flags, &[&shared, &calls]);
     });
-    [RUNTIME, DEBUGGER].map(|name| (name, fs::read(workshop.path(name)).unwrap())).into()
+    workshop.contents(&[RUNTIME, DEBUGGER])
 }

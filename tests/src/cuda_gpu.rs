@@ -12,6 +12,7 @@ use crate::{
     Runtime, Workshop,
     build::sources,
     device_code::{cuda_debugger_headers, cuda_tool, output_of, source},
+    simulated::Files,
 };
 
 const DRIVER: &str = "libcuda.so.1";
@@ -21,8 +22,6 @@ const LISTING: &str = "kernels.sass";
 /// Of the driver and the engine.
 const COMMON: &str = "common.o";
 const FIRST_WITH_ATTACH_FD: u32 = 590;
-
-type Files = Vec<(&'static str, Vec<u8>)>;
 
 pub struct CudaGpu {
     /// Its arguments are `kernels` and a mode.
@@ -44,11 +43,8 @@ impl CudaGpu {
         static SHARED: OnceLock<Files> = OnceLock::new();
         static DRIVERS: [OnceLock<Files>; 2] = [const { OnceLock::new() }; 2];
         let (workshop, has_attach_fd) = (Workshop::default(), driver >= FIRST_WITH_ATTACH_FD);
-        let install = |files: &Files| {
-            files.iter().for_each(|(name, bytes)| fs::write(workshop.path(name), bytes).unwrap());
-        };
-        install(SHARED.get_or_init(|| build_shared(&workshop)));
-        install(
+        workshop.install(SHARED.get_or_init(|| build_shared(&workshop)));
+        workshop.install(
             DRIVERS[usize::from(has_attach_fd)]
                 .get_or_init(|| build_driver(&workshop, has_attach_fd)),
         );
@@ -66,13 +62,12 @@ impl CudaGpu {
     /// A line for each attach, detach and death of a client, which begins with `event: `, and for
     /// each `violation: ` of the API's rules or `failure: ` of the stand-in.
     pub fn notes(&self) -> String {
-        fs::read_to_string(self.path("notes")).unwrap_or_default()
+        self.workshop.notes()
     }
 
     #[track_caller]
     pub fn assert_no_violation(&self) {
-        let notes = self.notes();
-        assert!(notes.lines().all(|line| line.starts_with("event: ")), "{notes}");
+        self.workshop.assert_no_violation();
     }
 }
 
@@ -85,17 +80,13 @@ fn build_shared(workshop: &Workshop) -> Files {
     let folders = ["gpu", "cuda", "cuda/core", "cuda/device"];
     output_of(compiler(workshop, COMMON, &folders).args(["-O1", "-r"]));
     output_of(&mut linker(workshop, ENGINE, "cuda/engine"));
-    contents(workshop, &[KERNELS, LISTING, COMMON, ENGINE])
+    workshop.contents(&[KERNELS, LISTING, COMMON, ENGINE])
 }
 
 fn build_driver(workshop: &Workshop, has_attach_fd: bool) -> Files {
     let mut linker = linker(workshop, DRIVER, "cuda/driver");
     output_of(linker.args(has_attach_fd.then_some("-DHAS_ATTACH_FD")));
-    contents(workshop, &[DRIVER])
-}
-
-fn contents(workshop: &Workshop, names: &[&'static str]) -> Files {
-    names.iter().map(|name| (*name, fs::read(workshop.path(name)).unwrap())).collect()
+    workshop.contents(&[DRIVER])
 }
 
 fn linker(workshop: &Workshop, library: &str, folder: &str) -> Command {

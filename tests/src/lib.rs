@@ -12,6 +12,7 @@ mod random;
 mod records;
 mod running;
 mod service;
+mod simulated;
 mod terminal;
 
 use std::{

@@ -1,5 +1,7 @@
 //! AMD's debugger library: the real one without a device, and a stand-in that has one.
 
+mod stand_in;
+
 #[test]
 fn the_real_library_loads() {
     let library = acctrace_tests::dbgapi_folder().join("lib/librocm-dbgapi.so.0");
