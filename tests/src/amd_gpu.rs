@@ -50,6 +50,8 @@ impl AmdGpu {
     /// - `file_uri`: the code object is named by a place in a file, not in memory;
     /// - `lazy`: it is loaded by the first launch;
     /// - `version=0.70`: amd-dbgapi says that it is that old;
+    /// - `relayed`: the tracer is the driver's debugger, so debugging outlasts the library's client
+    ///   until the process is let go or attached again;
     /// - `unprepared`: `environment` is empty;
     /// - `core_skip=N`: so many waves pass the line given to `cores` first.
     pub fn new(architecture: &str, settings: &[&str]) -> Self {

@@ -3,10 +3,12 @@
  */
 #pragma once
 #include <amd-dbgapi/amd-dbgapi.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "../gpu/gpu.h"
 
@@ -67,6 +69,8 @@ struct watch { uint64_t address, bytes; bool on_load, on_store; };
 /* What the kernel's driver keeps for a debugger, and drops when that ends. */
 struct debugging {
     pid_t debugger;
+    /* With the setting "relayed", the process whose tracer made the driver's calls for the debugger. */
+    pid_t relayed_for;
     bool is_suspended, halts_at_launch, is_precise;
     struct watch watches[WATCHES];
 };
@@ -127,10 +131,23 @@ static inline uint64_t swizzled(uint64_t address, unsigned lane, unsigned lanes)
     return (address / 4 * lanes + lane) * 4 + address % 4;
 }
 
+static inline bool is_traced(pid_t process)
+{
+    char text[4096];
+    snprintf(text, sizeof text, "/proc/%d/status", process);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t bytes = read(file, text, sizeof text - 1);
+    close(file);
+    text[bytes < 0 ? 0 : bytes] = 0;
+    return !strstr(text, "\nTracerPid:\t0\n");
+}
+
 /* Takes the lock for granted. A wave that is halted stays so: that is in memory, not in the driver. */
 static inline void forget_dead_debugger(void)
 {
     if (!GPU->debugging.debugger || gpu_is_alive(GPU->debugging.debugger))
+        return;
+    if (GPU->debugging.relayed_for && is_traced(GPU->debugging.relayed_for))
         return;
     memset(&GPU->debugging, 0, sizeof GPU->debugging);
     gpu_note("event", "the client died");

@@ -28,7 +28,10 @@ static void attach_to_program()
         throw Failure{AMD_DBGAPI_STATUS_ERROR, "the client may not open the memory of the process"};
     {
         Driver driver;
+        /* A relay disables debugging before it enables that again. */
+        driver.settings.relayed_for = 0;
         forget_dead_debugger();
+        driver.settings.relayed_for = setting("relayed") ? process->pid : 0;
         if (driver.settings.debugger)
             FAIL(RESTRICTION);
         driver.settings.debugger = getpid();

@@ -1,8 +1,6 @@
 /* What the library knows of the attached process, and its two ways in: memory and the driver. */
 #pragma once
-#include <fcntl.h>
 #include <pthread.h>
-#include <unistd.h>
 
 #include <map>
 
@@ -110,17 +108,6 @@ static bool has_exited()
     return process->has_exited |= process->pid && !pread(process->memory, &byte, 1, (uint64_t)GPU);
 }
 
-static bool is_traced()
-{
-    char text[4096];
-    snprintf(text, sizeof text, "/proc/%d/status", process->pid);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    ssize_t bytes = read(file, text, sizeof text - 1);
-    close(file);
-    text[bytes < 0 ? 0 : bytes] = 0;
-    return !strstr(text, "\nTracerPid:\t0\n");
-}
-
 /* Stands for the driver's debug ioctl, whose failure is fatal to the library. */
 struct Driver {
     debugging &settings = GPU->debugging;
@@ -129,7 +116,7 @@ struct Driver {
     {
         if (!process->pid)
             throw Failure{AMD_DBGAPI_STATUS_FATAL, "a core cannot be controlled"};
-        if (!is_traced() && !has_exited())
+        if (!is_traced(process->pid) && !has_exited())
             throw Failure{AMD_DBGAPI_STATUS_FATAL, "the process is not ptrace-attached"};
         gpu_lock();
     }
