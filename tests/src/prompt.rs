@@ -14,9 +14,14 @@ pub struct Prompt(pub Running);
 
 impl Prompt {
     pub fn at_first_stop(command: &mut std::process::Command) -> Self {
+        Self::at_record("stop", command).0
+    }
+
+    /// With the first record of that type.
+    pub fn at_record(kind: &str, command: &mut std::process::Command) -> (Self, Value) {
         let mut running = command.start();
-        running.expect_record("stop");
-        Self(running)
+        let record = running.expect_record(kind);
+        (Self(running), record)
     }
 
     /// At the program's launch of matmul.

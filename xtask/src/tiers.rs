@@ -57,7 +57,9 @@ const TIERS: &[Tier] = &[
         name: "device",
         prepare: |shell| {
             let tools = ["mount", "python3-numpy", "python3-pyopencl", "tmux", "util-linux"];
-            prepare_end_to_end(shell, &[install::POCL, &tools].concat())
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
+            install::device_compilers(shell)?;
+            install::cuda_gdb(shell).and_then(|()| install::dbgapi(shell))
         },
         run: |shell, tier| {
             cmd!(shell, "cargo build --locked --package acctrace-mock").run()?;

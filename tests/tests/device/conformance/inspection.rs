@@ -21,7 +21,7 @@ pub(super) fn enter_stops_at_the_first_line_with_both_targets(subject: &Subject)
     assert_eq!(stop["focus"]["mock"], subject.kind == Kind::Mock);
     // The first instruction may belong to the kernel's heading.
     let line = stop["source_line"].as_str().unwrap();
-    assert!(line.contains("first of matmul") || line.starts_with("kernel void matmul"), "{line}");
+    assert!(line.contains("first of matmul") || line.contains(" void matmul("), "{line}");
     assert_contains(&prompt.text("info args"), "n = 16");
     assert_eq!(number(&mut prompt, "a[9]"), left(9));
     assert_contains(&prompt.text("info launch"), "2x2x1");
@@ -60,10 +60,12 @@ pub(super) fn a_chosen_lane_has_its_own_variables(subject: &Subject) {
         assert_contains(&prompt.text("info locals"), "row = 13");
         assert_contains(&prompt.text("bt full"), "column = 11");
         assert_eq!(prompt.print("threadIdx"), "{x = 3, y = 5, z = 0}");
-        assert_eq!(prompt.ok("stats a")["value"]["count"], N * N);
+        // Only a launch knows the length of its arguments.
+        let all = if subject.kind == Kind::CudaCore { "stats a[0]@256" } else { "stats a" };
+        assert_eq!(prompt.ok(all)["value"]["count"], N * N);
         assert_focus(&prompt.ok("focus thread 1,5")["value"], [1, 1, 0], [1, 5, 0]);
         assert_eq!(prompt.print("get_global_id(0)"), "9");
-        assert_ends_right(prompt);
+        subject.finish(prompt);
     }
 }
 
@@ -73,7 +75,7 @@ pub(super) fn lanes_behind_a_barrier_share_their_memory(subject: &Subject) {
     assert_eq!(prompt.print("width"), "32");
     assert_eq!(prompt.print("partial[63]"), weighted(63).to_string());
     // PoCL keeps neither a location nor a symbol for a constant of the program.
-    let constant = if subject.kind == Kind::Mock { "{3, -1, 4, 2}" } else { "<optimised out>" };
+    let constant = if subject.is_pocl() { "<optimised out>" } else { "{3, -1, 4, 2}" };
     assert_eq!(prompt.print("weights"), constant);
     let answers = prompt.ok("thread apply all print own[0] * own[1]")["value"]["threads"].clone();
     let values = answers.as_array().unwrap().iter().map(|each| each["value"]["value"].clone());
@@ -83,7 +85,7 @@ pub(super) fn lanes_behind_a_barrier_share_their_memory(subject: &Subject) {
     );
     prompt.ok("focus thread 41");
     assert_eq!((prompt.print("lane"), prompt.print("own")), ("41".into(), "{170, -1}".into()));
-    assert_ends_right(prompt);
+    subject.finish(prompt);
 }
 
 pub(super) fn code_and_registers_are_the_lanes(subject: &Subject) {
@@ -114,7 +116,7 @@ pub(super) fn code_and_registers_are_the_lanes(subject: &Subject) {
     assert_eq!(prompt.ok("info sharedlibrary")["value"]["modules"][0]["debug_info"], true);
     assert_contains(&prompt.text("info spaces"), "global");
     assert_contains(&prompt.error("x/1x 8"), "cannot read memory at 0x8");
-    assert_ends_right(prompt);
+    subject.finish(prompt);
 }
 
 pub(super) fn a_wrong_focus_is_explained(subject: &Subject) {

@@ -8,9 +8,9 @@ use super::subject::{Kind, Subject, left, number};
 
 /// The first argument, how many elements it has, and the value of each.
 fn input(subject: &Subject) -> (&'static str, u64, fn(u64) -> f64) {
-    match subject.kind {
-        Kind::Cuda | Kind::Hip => ("((float *)arg0)", 1000, |index| index as f64 + 24.0),
-        _ => ("a", 256, left),
+    match subject.is_plain() {
+        true => ("((float *)arg0)", 1000, |index| index as f64 + 24.0),
+        false => ("a", 256, left),
     }
 }
 
@@ -36,12 +36,13 @@ pub(super) fn an_input_is_read_at_the_launch(subject: &Subject) {
 
 pub(super) fn kernels_are_refused_and_the_arguments_stay(subject: &Subject) {
     let mut prompt = subject.at_launch("matmul", "matmul");
+    let lack = if subject.kind == Kind::PlainCuda { "debugger" } else { "librocm-dbgapi" };
     for command in ["enter", "info kernels", "info lanes", "focus block 0", "continue device"] {
-        assert_contains(&prompt.error(command), "back end cannot look into kernels");
+        assert_contains(&prompt.error(command), lack);
     }
     assert_contains(&prompt.text("target device"), "only the launch's arguments");
     assert_contains(&prompt.text("info args"), "arg0 = ");
-    assert_contains(&prompt.error("break matmul"), "cannot look into kernels");
+    assert_contains(&prompt.error("break matmul"), lack);
     prompt.ok("target host");
     assert_contains(&prompt.text("bt"), "in main at ");
     prompt.run_out();

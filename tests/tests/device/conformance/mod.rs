@@ -1,6 +1,7 @@
 //! One suite for every back end. A case needs some abilities, and a back end that lacks them must
 //! say so and leave the session working.
 
+mod cores;
 mod inspection;
 mod memory;
 mod running;
@@ -61,5 +62,27 @@ macro_rules! with_kernels {
     )*};
 }
 
-with_buffers_only! { cuda_stand_in: Cuda, hip_stand_in: Hip, }
-with_kernels! { pocl: Pocl, pocl_without_bpf: PoclWithoutBpf, mock: Mock, }
+with_buffers_only! { plain_cuda: PlainCuda, plain_hip: PlainHip, }
+with_kernels! { pocl: Pocl, pocl_without_bpf: PoclWithoutBpf, mock: Mock, cuda: Cuda, hip: Amd, }
+
+mod cuda_580 {
+    cases! { Cuda580:
+        inspection::enter_stops_at_the_first_line_with_both_targets,
+        inspection::code_and_registers_are_the_lanes,
+        running::steps_stay_with_their_lane,
+        running::a_breakpoint_holds_for_later_launches,
+        running::queued_launches_keep_their_turn,
+        safety::a_detach_leaves_no_breakpoint,
+        safety::a_kill_of_acctrace_harms_nothing,
+    }
+}
+
+mod cuda_core {
+    cases! { CudaCore:
+        inspection::a_chosen_lane_has_its_own_variables,
+        inspection::lanes_behind_a_barrier_share_their_memory,
+        inspection::code_and_registers_are_the_lanes,
+        cores::a_fault_is_shown_beside_the_hosts_core,
+        cores::what_needs_a_process_is_refused,
+    }
+}

@@ -63,6 +63,10 @@ pub(super) fn each_hit_is_counted_once(subject: &Subject) {
 
 pub(super) fn a_watchpoint_names_the_lane_that_wrote(subject: &Subject) {
     let mut prompt = subject.entered("matmul");
+    if !subject.has_watchpoints() {
+        assert_contains(&prompt.error("watch c[9 * 16 + 4]"), "watchpoints");
+        return assert_ends_right(prompt);
+    }
     prompt.ok("watch c[9 * 16 + 4]");
     let stop = prompt.run("continue");
     assert_focus(&stop, [0, 1, 0], [4, 1, 0]);
@@ -133,8 +137,9 @@ pub(super) fn a_fault_stops_at_its_lane(subject: &Subject) {
         (stop["cause"].as_str(), stop["focus"]["state"].as_str()),
         (Some("fault"), Some("faulted"))
     );
-    assert_focus(&stop, [2, 0, 0], [37, 0, 0]);
+    assert_focus(&stop, [2, 0, 0], subject.blamed_thread());
     assert_contains(stop["source_line"].as_str().unwrap(), "the bad store");
+    prompt.ok("focus thread 37");
     assert_eq!(prompt.print("id"), "165");
     prompt.ok("target host");
     assert_contains(&prompt.text("bt"), "in main at ");

@@ -27,7 +27,8 @@ pub(super) fn a_detach_leaves_no_breakpoint(subject: &Subject) {
     let mut service = subject.service();
     for _ in 0..2 {
         let mut prompt = in_kernel(subject, &service, &[]);
-        prompt.all_ok(&["break product", "watch c[3]"]);
+        prompt.ok("break product");
+        subject.has_watchpoints().then(|| prompt.ok("watch c[3]"));
         prompt.run("continue");
         prompt.send("detach");
         prompt.finish().with_status(0);

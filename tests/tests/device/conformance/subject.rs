@@ -1,14 +1,18 @@
 //! A back end, with a program that has the suite's kernels.
 
-use std::{path::PathBuf, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use acctrace_tests::{
-    CommandExt as _, Mock, POCL_DEBUG_SETTINGS, Prompt, Runtime, Service, Workshop, acctrace,
-    assert_contains, line_of, program_source,
+    AmdGpu, CommandExt as _, CudaGpu, Mock, POCL_DEBUG_SETTINGS, Prompt, Runtime, Service,
+    Workshop, acctrace, assert_contains, line_of, program_source,
 };
 use serde_json::{Value, json};
 
 const OPENCL_KERNELS: &str = "device/conformance.cl";
+const GPU_KERNELS: &str = "device/conformance.cu";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -16,14 +20,40 @@ pub(crate) enum Kind {
     PoclWithoutBpf,
     Mock,
     Cuda,
-    Hip,
+    /// Always attached late, by the older call.
+    Cuda580,
+    /// A stop in a kernel is saved, and the session is one on that file.
+    CudaCore,
+    Amd,
+    /// The stand-ins that have no debugger.
+    PlainCuda,
+    PlainHip,
+}
+
+enum Device {
+    Host,
+    Mock(Mock),
+    Cuda(CudaGpu),
+    Amd(AmdGpu),
 }
 
 pub(crate) struct Subject {
     pub(crate) kind: Kind,
     workshop: Workshop,
     program: PathBuf,
-    mock: Option<Mock>,
+    device: Device,
+}
+
+/// The simulated GPUs keep the vendors' rules.
+impl Drop for Subject {
+    fn drop(&mut self) {
+        match &self.device {
+            _ if std::thread::panicking() => {}
+            Device::Cuda(gpu) => gpu.assert_no_violation(),
+            Device::Amd(gpu) => gpu.assert_no_violation(),
+            _ => {}
+        }
+    }
 }
 
 /// Of the matrices, which are 16 by 16 in blocks of 8 by 8.
@@ -40,47 +70,85 @@ pub(crate) fn partial_sum(row: u64, column: u64, terms: u64) -> f64 {
 
 impl Subject {
     pub(crate) fn new(kind: Kind) -> Self {
-        let (workshop, mock) = (Workshop::default(), (kind == Kind::Mock).then(Mock::default));
-        let program = match (kind, &mock) {
-            (_, Some(mock)) => mock.program.clone(),
-            (Kind::Cuda, _) => workshop.program("device/stream_inputs", Runtime::CudaStandIn),
-            (Kind::Hip, _) => workshop.program("device/stream_inputs", Runtime::HipStandIn),
+        let device = match kind {
+            Kind::Mock => Device::Mock(Mock::default()),
+            Kind::Cuda | Kind::CudaCore => Device::Cuda(CudaGpu::default()),
+            Kind::Cuda580 => Device::Cuda(CudaGpu::new(580, &[])),
+            Kind::Amd => Device::Amd(AmdGpu::default()),
+            _ => Device::Host,
+        };
+        let workshop = Workshop::default();
+        let program = match (kind, &device) {
+            (_, Device::Mock(mock)) => mock.program.clone(),
+            (_, Device::Cuda(gpu)) => gpu.program.clone(),
+            (_, Device::Amd(gpu)) => gpu.program.clone(),
+            (Kind::PlainCuda, _) => workshop.program("device/stream_inputs", Runtime::CudaStandIn),
+            (Kind::PlainHip, _) => workshop.program("device/stream_inputs", Runtime::HipStandIn),
             _ => workshop.program_with("device/conformance", Runtime::Pocl, &["-O0"]),
         };
-        Self { kind, workshop, program, mock }
+        Self { kind, workshop, program, device }
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        matches!(self.kind, Kind::PlainCuda | Kind::PlainHip)
+    }
+
+    pub(crate) fn is_pocl(&self) -> bool {
+        matches!(self.kind, Kind::Pocl | Kind::PoclWithoutBpf)
+    }
+
+    /// NVIDIA's API has none.
+    pub(crate) fn has_watchpoints(&self) -> bool {
+        !matches!(self.device, Device::Cuda(_))
+    }
+
+    /// A GPU blames the whole warp for the bad store of thread 37.
+    pub(crate) fn blamed_thread(&self) -> [u64; 3] {
+        match self.device {
+            Device::Cuda(_) => [32, 0, 0],
+            Device::Amd(_) => [0; 3],
+            _ => [37, 0, 0],
+        }
     }
 
     pub(crate) fn line(&self, marker: &str) -> usize {
-        self.mock.as_ref().map_or_else(|| line_of(OPENCL_KERNELS, marker), |_| Mock::line(marker))
+        match self.device {
+            Device::Host => line_of(OPENCL_KERNELS, marker),
+            Device::Mock(_) => Mock::line(marker),
+            _ => line_of(GPU_KERNELS, marker),
+        }
     }
 
     fn arguments(&self, mode: &str) -> Vec<String> {
-        let kernels = self.mock.as_ref().map_or_else(
-            || program_source(OPENCL_KERNELS).display().to_string(),
-            |mock| mock.arguments(mode)[0].into(),
-        );
-        match self.kind {
-            Kind::Cuda | Kind::Hip => vec!["plain".into()],
-            _ => vec![kernels, mode.into()],
-        }
+        let kernels = match &self.device {
+            _ if self.is_plain() => return vec!["plain".into()],
+            Device::Host => program_source(OPENCL_KERNELS),
+            Device::Mock(mock) => mock.arguments(mode)[0].into(),
+            Device::Cuda(gpu) => gpu.kernels.clone(),
+            Device::Amd(gpu) => gpu.kernels.clone(),
+        };
+        vec![kernels.display().to_string(), mode.into()]
     }
 
     fn breaking(&self, kernel: &str) -> Command {
         let options = ["--break-on-launch", kernel, "--json"];
-        let mut command =
-            self.mock.as_ref().map_or_else(|| acctrace(&options), |mock| mock.acctrace(&options));
+        let mut command = match &self.device {
+            Device::Mock(mock) => mock.acctrace(&options),
+            _ => acctrace(&options),
+        };
         command.envs((self.kind == Kind::PoclWithoutBpf).then_some(("ACCTRACE_NO_BPF", "1")));
         command
     }
 
     pub(crate) fn at_launch(&self, kernel: &str, mode: &str) -> Prompt {
-        self.at_launch_with(&["--device-debug"], kernel, mode)
+        let options = (self.kind != Kind::Cuda580).then_some("--device-debug");
+        self.at_launch_with(options.as_slice(), kernel, mode)
     }
 
     pub(crate) fn at_launch_with(&self, options: &[&str], kernel: &str, mode: &str) -> Prompt {
         let mut command = self.breaking(kernel);
         command.args(options).arg("--");
-        if matches!(self.kind, Kind::Cuda | Kind::Hip) {
+        if self.is_plain() {
             // That program waits for a line. As a child of the shell it could outrun the probes.
             command.args(["sh", "-c", "exec \"$0\" \"$@\" <<END\n\nEND"]);
         }
@@ -99,13 +167,36 @@ impl Subject {
     pub(crate) fn at_line(&self, mode: &str, marker: &str, lanes: &str) -> Prompt {
         let mut prompt = self.entered(mode);
         prompt.ok(&format!("tbreak :{} {lanes}", self.line(marker)));
-        assert_eq!(prompt.run("continue")["frame"]["line"], self.line(marker));
+        let stop = prompt.run("continue");
+        assert_eq!(stop["frame"]["line"], self.line(marker), "{stop}");
+        if self.kind != Kind::CudaCore {
+            return prompt;
+        }
+        let core = self.path("device.core");
+        prompt.ok(&format!("device-core {}", core.display()));
+        assert_ends_right(prompt);
+        let (mut prompt, _) = opened(&[&core]);
+        // A core knows the warps that stand at a breakpoint, but not whom it was for.
+        let point = |name: &str| stop["focus"][name].to_string().replace(['[', ']'], "");
+        prompt.ok(&format!("focus block {} thread {}", point("block"), point("thread")));
         prompt
+    }
+
+    /// For a session from `at_line`.
+    #[track_caller]
+    pub(crate) fn finish(&self, prompt: Prompt) {
+        match self.kind {
+            Kind::CudaCore => drop(prompt.finish().with_status(0)),
+            _ => assert_ends_right(prompt),
+        }
     }
 
     pub(crate) fn service(&self) -> Service {
         let mut arguments =
             Vec::from(POCL_DEBUG_SETTINGS.map(|(name, value)| format!("{name}={value}")));
+        if let Device::Amd(gpu) = &self.device {
+            arguments.extend(gpu.environment().iter().map(|(name, it)| format!("{name}={it}")));
+        }
         arguments.extend([self.program.display().to_string()]);
         arguments.extend(self.arguments("service"));
         Service::start("env".as_ref(), &Vec::from_iter(arguments.iter().map(String::as_str)))
@@ -118,6 +209,11 @@ impl Subject {
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.workshop.path(name)
     }
+}
+
+/// With the `opened_device` record.
+pub(crate) fn opened(files: &[&Path]) -> (Prompt, Value) {
+    Prompt::at_record("opened_device", acctrace(&["open", "--json"]).args(files))
 }
 
 #[track_caller]

@@ -14,7 +14,7 @@ pub(crate) struct Break {
     /// Stop only when this holds, as in 'grid.x > 64 && hits == 100'
     #[arg(long = "if", value_name = "CONDITION")]
     pub(crate) condition: Option<Condition>,
-    /// Have the COMMAND build its kernels with debug information, and unoptimised
+    /// Have the COMMAND build its kernels for debugging, attach to its device early, and stop at faults
     #[arg(long)]
     pub(crate) device_debug: bool,
     #[command(flatten)]
