@@ -101,16 +101,6 @@ impl Code {
         }
     }
 
-    /// The device and first address of each loaded function with that symbol.
-    pub(crate) fn entries(&self, symbol: &str) -> Vec<(u32, u64)> {
-        let cubins = self.cubins.values().filter(|each| each.id.is_some()).map(|each| &each.cubin);
-        let entries = cubins.flat_map(|cubin| {
-            let named = cubin.functions().filter(|function| function.whole_name == symbol);
-            named.map(|function| (cubin.device, function.addresses.start))
-        });
-        entries.collect()
-    }
-
     /// The devices that have code at that address.
     pub(crate) fn devices_at(&self, address: u64) -> Vec<u32> {
         let devices = self.sections_at(address).map(|(key, _)| self.cubins[&key].cubin.device);
