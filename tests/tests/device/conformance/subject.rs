@@ -184,7 +184,7 @@ impl Subject {
 
     /// For a session from `at_line`.
     #[track_caller]
-    pub(crate) fn finish(&self, prompt: Prompt) {
+    pub(crate) fn finish(&self, mut prompt: Prompt) {
         match self.kind {
             Kind::CudaCore => drop(prompt.finish().with_status(0)),
             _ => assert_ends_right(prompt),
