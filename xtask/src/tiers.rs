@@ -67,6 +67,15 @@ const TIERS: &[Tier] = &[
         },
     },
     Tier {
+        name: "handoff",
+        prepare: |shell| {
+            let tools = ["gdb", &format!("lldb-{LLVM}"), "mount", "tmux", "util-linux"];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
+            install::cuda_gdb(shell)
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "opencl",
         prepare: |shell| prepare_end_to_end(shell, install::POCL),
         run: end_to_end,

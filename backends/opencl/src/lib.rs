@@ -59,3 +59,14 @@ pub static BACKEND: Backend = Backend {
         LifeCycleFunction { symbols: &["clReleaseKernel"], effect: LifeCycle::Release(&KERNEL) },
     ],
 };
+
+/// The host function that runs a kernel, if one of these files is a driver that has such functions.
+pub fn host_function<'a>(
+    kernel: &str,
+    mut files: impl Iterator<Item = &'a std::path::Path>,
+) -> Option<String> {
+    let is_pocl = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b"libpocl");
+    files
+        .any(|path| path.file_name().is_some_and(is_pocl))
+        .then(|| format!("_pocl_kernel_{kernel}_workgroup"))
+}

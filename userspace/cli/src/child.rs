@@ -66,7 +66,7 @@ impl Child {
                     );
                 }
                 sys::pass_on_pipe_disposition(&mut command);
-                let error = become_invoking_user(&mut command)
+                let error = run_as_invoking_user(&mut command)
                     .err()
                     .unwrap_or_else(|| command.args(arguments).exec());
                 let _ =
@@ -106,20 +106,18 @@ impl Child {
     }
 }
 
-/// Undoes sudo, as far as its variables allow.
-fn become_invoking_user(command: &mut Command) -> io::Result<()> {
-    let Some((uid, gid)) = acctrace_saved::invoking_user() else { return Ok(()) };
-    match User::from_uid(uid)? {
-        Some(user) => {
-            // The groups are what opens /dev/kfd and /dev/dri to the user.
-            unistd::initgroups(&CString::new(&*user.name)?, gid)?;
-            command.env("HOME", user.dir).env("USER", &user.name).env("LOGNAME", &user.name);
-        }
-        None => unistd::setgroups(&[gid])?,
+/// Undoes sudo, as far as its variables allow, and says whether there was any.
+pub(crate) fn run_as_invoking_user(command: &mut Command) -> io::Result<bool> {
+    let Some((uid, gid)) = acctrace_saved::invoking_user() else { return Ok(false) };
+    let mut groups = vec![gid];
+    if let Some(user) = User::from_uid(uid)? {
+        // The groups are what opens /dev/kfd and /dev/dri to the user.
+        groups = unistd::getgrouplist(&CString::new(&*user.name)?, gid)?;
+        command.env("HOME", user.dir).env("USER", &user.name).env("LOGNAME", &user.name);
     }
     for name in ["SUDO_UID", "SUDO_GID", "SUDO_USER", "SUDO_COMMAND"] {
         command.env_remove(name);
     }
-    unistd::setgid(gid)?;
-    Ok(unistd::setuid(uid)?)
+    sys::take_ids(command, uid, gid, groups);
+    Ok(true)
 }

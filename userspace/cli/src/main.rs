@@ -10,6 +10,7 @@ mod demo;
 mod doctor;
 mod fallback;
 mod groups;
+mod handoff;
 mod helpers;
 mod keeper;
 mod no_match;

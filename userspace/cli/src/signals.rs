@@ -19,6 +19,23 @@ use crate::{prompt, sys, top};
 static CTRL_C_HALTS: AtomicBool = AtomicBool::new(false);
 static DETACH_WAITS: AtomicBool = AtomicBool::new(false);
 static ASKED_TO_END: AtomicBool = AtomicBool::new(false);
+static KEYS_ARE_LENT: AtomicBool = AtomicBool::new(false);
+
+/// Until it is dropped, the terminal's Ctrl-C, Ctrl-\ and Ctrl-Z are meant for another debugger.
+pub(crate) struct LentKeys;
+
+impl LentKeys {
+    pub(crate) fn begin() -> Self {
+        KEYS_ARE_LENT.store(true, Relaxed);
+        Self
+    }
+}
+
+impl Drop for LentKeys {
+    fn drop(&mut self) {
+        KEYS_ARE_LENT.store(false, Relaxed);
+    }
+}
 
 /// Has the terminal's next Ctrl-C lead to the prompt instead.
 pub(crate) fn let_ctrl_c_halt(halts: bool) {
@@ -73,6 +90,11 @@ impl BlockedSignals {
         let (send, interruptions) = crossbeam_channel::bounded(1);
         thread::Builder::new().name("signals".into()).spawn(move || {
             while let Ok(Some(info)) = self.0.read_signal() {
+                let from_terminal = info.ssi_code == libc::SI_KERNEL;
+                let is_key = from_terminal && info.ssi_signo != Signal::SIGHUP as u32;
+                if is_key && KEYS_ARE_LENT.load(Relaxed) {
+                    continue;
+                }
                 if info.ssi_signo == Signal::SIGTSTP as u32 {
                     let screen = top::lend_screen();
                     // Suspending at a stop would also suspend its time limit.
@@ -82,7 +104,6 @@ impl BlockedSignals {
                     });
                     continue;
                 }
-                let from_terminal = info.ssi_code == libc::SI_KERNEL;
                 let signal = info.ssi_signo as u8;
                 let only_halts = from_terminal
                     && signal == Signal::SIGINT as u8

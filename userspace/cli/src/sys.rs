@@ -9,7 +9,7 @@ use std::{
 
 use nix::{
     sys::signal::{SigHandler, Signal, signal},
-    unistd::{ForkResult, Pid},
+    unistd::{ForkResult, Gid, Pid, Uid, setgid, setgroups, setuid},
 };
 
 /// Runs `child` in a new process, which exits with what it returns. Only a program that has
@@ -104,4 +104,22 @@ pub(crate) fn pass_on(command: &mut Command, descriptors: Vec<std::os::fd::RawFd
     };
     // SAFETY: the closure only makes system calls, which is allowed between fork and exec.
     unsafe { command.pre_exec(inherit) };
+}
+
+pub(crate) fn take_ids(command: &mut Command, user: Uid, group: Gid, groups: Vec<Gid>) {
+    let take =
+        move || Ok(setgroups(&groups).and_then(|()| setgid(group)).and_then(|()| setuid(user))?);
+    // SAFETY: the closure only makes system calls.
+    unsafe { command.pre_exec(take) };
+}
+
+/// Gives the command a process group of its own, and that group the terminal. SIGTTOU must be blocked.
+pub(crate) fn put_in_foreground(command: &mut Command, terminal: std::os::fd::RawFd) {
+    // SAFETY: the closure only makes system calls, which take no pointers.
+    unsafe {
+        command.process_group(0).pre_exec(move || {
+            libc::tcsetpgrp(terminal, libc::getpid());
+            Ok(())
+        })
+    };
 }

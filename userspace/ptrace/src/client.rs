@@ -18,7 +18,7 @@ use acctrace_model::naming::Argument;
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::{
-    AttachError, CallError, Called, Event, Listener, Motion, Owner, PlantError, Registers,
+    AttachError, CallError, Called, Event, Listener, Motion, Owner, Parking, PlantError, Registers,
     ThreadStates, Traps,
     call::STOP_IS_OVER,
     link::Link,
@@ -210,6 +210,25 @@ impl Warden {
     /// Returns once the stop is in place again; `None` if it is over.
     pub fn end_loan(&self) -> Option<ThreadStates> {
         if let Reply::Threads(threads) = self.ask(Request::EndLoan)? { Some(threads) } else { None }
+    }
+
+    /// Whether `park` would work. The process is left to run as it would have.
+    pub fn try_parking(&self, tid: u32) -> Result<(), CallError> {
+        self.ask_to_park(tid, true).map(drop)
+    }
+
+    /// Has the thread of the current stop stay where it is after `detach`, which is to follow.
+    /// `None` for one in a system call, which does so by itself.
+    pub fn park(&self, tid: u32) -> Result<Option<Parking>, CallError> {
+        self.ask_to_park(tid, false)
+    }
+
+    fn ask_to_park(&self, tid: u32, is_trial: bool) -> Result<Option<Parking>, CallError> {
+        let Some(Reply::Parked(parked)) = self.ask(Request::Park { tid, is_trial }) else {
+            return Err(CallError::refused(STOP_IS_OVER));
+        };
+        let parking = parked?.map(|parked| Parking::open(tid, parked)).transpose();
+        parking.map_err(|_| CallError::refused("this kernel lets only a tracer write to code"))
     }
 
     pub fn resume(&self) {

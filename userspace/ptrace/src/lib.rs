@@ -21,7 +21,7 @@ mod undertaker;
 
 pub use attach::{AttachError, check_attachable};
 pub use blocked::BlockedCall;
-pub use call::CallError;
+pub use call::{CallError, Parking};
 pub use client::{WARDEN_NAME, Warden};
 pub use protocol::{
     Called, Cause, Event, Listener, Motion, Owner, PROBE_PATIENCE, PlantError, StopCallError,

@@ -262,6 +262,10 @@ pub(crate) enum Request {
     AimAt(u64),
     AwaitGoal(Duration),
     EndLoan,
+    Park {
+        tid: u32,
+        is_trial: bool,
+    },
     Resume,
     Plant {
         pid: u32,
@@ -304,6 +308,7 @@ pub(crate) enum Reply {
     Planted(Result<Planted, AttachError>),
     Vectors(Option<Vec<u8>>),
     Called(Called),
+    Parked(Result<Option<crate::call::Parked>, CallError>),
     Threads(ThreadStates),
 }
 

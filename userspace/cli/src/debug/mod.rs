@@ -1,5 +1,6 @@
 //! `acctrace --break-on-launch` and `attach`: wait for a stop, serve it, and wait again.
 
+mod handing_off;
 mod leaving;
 mod stop;
 
@@ -18,6 +19,7 @@ use crate::{
     console::Console,
     debug_files,
     groups::Groups,
+    handoff::Handover,
     helpers,
     no_match::{NoMatch, PROGRESS_PERIOD},
     printer::status,
@@ -32,6 +34,10 @@ struct Debugger {
     console: Console,
     session: Session,
     max_stop: Option<Duration>,
+    /// That of the current stop.
+    stop_limit: Option<Duration>,
+    is_at_chosen_place: bool,
+    handover: Option<Handover>,
     /// For probes that are placed only once a launch breakpoint is set.
     late_probes: Option<Settings>,
     /// `None` once there has been a stop.
@@ -131,6 +137,9 @@ impl Debugger {
             console,
             session,
             max_stop,
+            stop_limit: max_stop,
+            is_at_chosen_place: false,
+            handover: None,
             late_probes: None,
             no_match: None,
             is_interactive,
@@ -156,13 +165,14 @@ impl Debugger {
         if let Some(reason) = left_stop {
             self.watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason });
         }
+        let has_failed = self.finish_handoff();
         if let Some(no_match) = &mut self.no_match {
             no_match.conclude(&mut self.watch);
         } else if !self.console.script.is_empty() && self.watch.target_exited {
             status!("there was no further stop, so the remaining --ex commands did not run");
         }
         let missed = self.no_match.is_some() && self.watch.target_exited;
-        self.watch.finish((missed || (is_batch && self.console.has_failed)).into())
+        self.watch.finish((missed || has_failed || (is_batch && self.console.has_failed)).into())
     }
 
     fn wait_for_stop(&mut self) -> anyhow::Result<Option<Stop>> {

@@ -10,7 +10,7 @@ use acctrace_model::record::{self, Record};
 use acctrace_tracer::monotonic_ns;
 use crossbeam_channel::select_biased;
 
-use super::{Debugger, Stop};
+use super::{Debugger, Stop, handing_off::is_at_chosen_place};
 use crate::{
     debug_files,
     printer::status,
@@ -40,6 +40,9 @@ impl Debugger {
             self.session.resume();
             return Ok(AfterStop::Wait);
         };
+        self.stop_limit = self.max_stop;
+        self.is_at_chosen_place =
+            !self.session.is_on_device() && cause.as_ref().is_some_and(is_at_chosen_place);
         let (script, is_batch) =
             (self.console.script.iter().map(String::as_str), self.console.prompt.is_none());
         if let Some(count) = self.session.answer_from_copy(script, is_batch) {
@@ -183,8 +186,12 @@ impl Debugger {
         let outcome = self.session.execute(line);
         drop(kept);
         match outcome {
+            Ok(Outcome::Show(Output::Handoff(handoff))) => {
+                return self.begin_handoff(line, handoff);
+            }
             Ok(Outcome::Show(output)) => result = self.arm_if_needed().map(|()| Some(output)),
             Ok(Outcome::Hold(limit)) => {
+                self.stop_limit = limit;
                 self.watch.remote.limit_stop(limit);
                 result = Ok(Some(Output::Held { max_stop_ms: milliseconds(limit) }));
             }

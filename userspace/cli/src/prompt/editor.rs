@@ -21,7 +21,7 @@ use rustyline::{
 };
 
 use super::Input;
-use crate::sys;
+use crate::{handoff, sys};
 
 /// The terminal's settings, while the editor has changed them.
 static COOKED: Mutex<Option<Termios>> = Mutex::new(None);
@@ -153,7 +153,11 @@ impl Completer for CommandNames {
         _: &Context<'_>,
     ) -> rustyline::Result<(usize, Vec<&'static str>)> {
         let typed = line[..cursor].trim_start();
-        Ok((cursor - typed.len(), completions(typed)))
+        let names = match typed.starts_with("handoff ") {
+            true => handoff::COMPLETIONS.into_iter().filter(|it| it.starts_with(typed)).collect(),
+            false => completions(typed),
+        };
+        Ok((cursor - typed.len(), names))
     }
 }
 

@@ -8,6 +8,7 @@ mod dump;
 mod error;
 mod examine;
 mod facts;
+mod handoff;
 mod launch_memory;
 mod left_out;
 mod live;
@@ -32,6 +33,7 @@ mod view;
 
 pub use self::{
     error::CommandError,
+    handoff::Handoff,
     output::Output,
     parse::{completions, parse_time_limit, repetition},
     saving::{Destinations, Saving},

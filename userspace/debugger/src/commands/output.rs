@@ -68,6 +68,8 @@ pub enum Output {
     Held {
         max_stop_ms: Option<u64>,
     },
+    /// The owner of the stop is to carry it out.
+    Handoff(Box<super::Handoff>),
     Help {},
     Done {},
     Message {

@@ -161,6 +161,8 @@ commands! {
     ["device-core"] "device-core [--small] [FILE]" Process
         "save the device for 'acctrace open'; with --small, without global memory" Session::save_device_core,
     ["hold"] "hold [TIME]" Process "start the stop's time limit again; 0 lifts it" Session::hold,
+    ["handoff"] "handoff DEBUGGER [ARGUMENTS...]" Process
+        "pass the process to gdb, lldb or a vendor's gdb, with a breakpoint on the kernel" Session::handoff,
     ["detach"] "detach" Ending "let the process run on, and leave" leave,
     ["quit", "q", "exit"] "quit" Ending "the same as detach; the process is never killed" leave,
     ["help", "h"] "help [COMMAND]" Stack "this list, or a part of it" |_, topic| super::parse::help(topic),

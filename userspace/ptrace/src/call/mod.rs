@@ -4,6 +4,7 @@
 //! `rt_sigreturn`. So the thread gets back to where it was even if its tracer is killed mid-call.
 
 mod frame;
+mod park;
 mod restart;
 mod seccomp;
 mod stack;
@@ -16,7 +17,11 @@ use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use self::frame::{Frame, REGISTER_ARGUMENTS, STACK_ARGUMENTS, Saved};
-pub(crate) use self::trampoline::padding_in;
+pub use self::park::Parking;
+pub(crate) use self::{
+    park::{Parked, park},
+    trampoline::padding_in,
+};
 use crate::{
     sys,
     tracee::{State, Tracee},
@@ -110,7 +115,10 @@ impl Call {
         kind: Kind,
     ) -> Result<Self, CallError> {
         let tid = tracee.tid;
-        check_thread(tracee)?;
+        if matches!(tracee.state, State::Running | State::AtSignal(_)) {
+            return Err(CallError::refused("the thread is not stopped"));
+        }
+        check_thread(tid)?;
         let mut saved = Saved::of(tid)?;
         if arguments.len() > REGISTER_ARGUMENTS + STACK_ARGUMENTS {
             return Err(CallError::refused("it has more than 16 arguments"));
@@ -195,13 +203,11 @@ impl Call {
     }
 }
 
-fn check_thread(tracee: &Tracee) -> Result<(), CallError> {
-    let status = Process(tracee.tid).status().map_err(|_| CallError::Lost)?;
-    Err(CallError::refused(if matches!(tracee.state, State::Running | State::AtSignal(_)) {
-        "the thread is not stopped"
-    } else if has_shadow_stack(tracee.tid) {
+/// Whether a signal frame can take it back.
+fn check_thread(tid: u32) -> Result<(), CallError> {
+    Err(CallError::refused(if has_shadow_stack(tid) {
         "the thread has a shadow stack"
-    } else if status.number("Seccomp") == Some(2) && seccomp::forbids_sigreturn(tracee.tid) {
+    } else if seccomp::forbids(tid, libc::SYS_rt_sigreturn) {
         "the thread's seccomp filter forbids rt_sigreturn"
     } else {
         return Ok(());

@@ -1,5 +1,6 @@
-//! Asks a thread's seccomp filters about `rt_sigreturn`, since a refusal could kill the process.
+//! Asks a thread's seccomp filters about a system call, since a refusal could kill the process.
 
+use acctrace_symbols::Process;
 use libc::{
     BPF_A, BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JGT, BPF_JMP, BPF_JSET, BPF_K,
     BPF_LD, BPF_RET, BPF_W, sock_filter,
@@ -10,16 +11,19 @@ use crate::sys;
 const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
 
 /// Reading filters takes CAP_SYS_ADMIN. Without it the answer is no: any program with a signal
-/// handler needs this call, and every container runtime's default profile allows it.
-pub(super) fn forbids_sigreturn(tid: u32) -> bool {
+/// handler or a lock needs the calls that are asked about, and container runtimes allow them.
+pub(super) fn forbids(tid: u32, call: i64) -> bool {
+    if Process(tid).status().is_ok_and(|status| status.number("Seccomp") != Some(2)) {
+        return false;
+    }
     (0..).map_while(|index| sys::seccomp_filter(tid, index).ok()).any(|filter| {
-        let action = evaluate(&filter).map(|result| result & libc::SECCOMP_RET_ACTION_FULL);
+        let action = evaluate(&filter, call).map(|result| result & libc::SECCOMP_RET_ACTION_FULL);
         !matches!(action, Some(libc::SECCOMP_RET_ALLOW | libc::SECCOMP_RET_LOG))
     })
 }
 
 /// `None` when the result depends on more than the call's number and architecture.
-fn evaluate(filter: &[sock_filter]) -> Option<u32> {
+fn evaluate(filter: &[sock_filter], call: i64) -> Option<u32> {
     let (mut accumulator, mut next) = (0, 0);
     // Jumps only lead forward, so this ends.
     loop {
@@ -29,7 +33,7 @@ fn evaluate(filter: &[sock_filter]) -> Option<u32> {
         match u32::from(code) {
             code if code == BPF_LD | BPF_W | BPF_ABS => {
                 accumulator = match k {
-                    0 => libc::SYS_rt_sigreturn as u32,
+                    0 => call as u32,
                     4 => AUDIT_ARCH_X86_64,
                     _ => return None,
                 }

@@ -14,6 +14,7 @@ mod gentle;
 mod goal;
 mod limits;
 mod loan;
+mod parking;
 mod requests;
 mod signals;
 mod stop;

@@ -53,6 +53,9 @@ impl Server {
                 self.end_loan(number?);
                 return None;
             }
+            Request::Park { tid, is_trial } => {
+                return Some(Reply::Parked(self.park(tid, is_trial)));
+            }
             Request::Resume => self.end_stop(),
             Request::Plant { pid, owner, traps } => {
                 return Some(Reply::Planted(self.plant(pid, owner, traps)));

@@ -31,7 +31,7 @@ pub struct TargetRow {
 }
 
 impl Session {
-    pub(in crate::commands) fn is_on_device(&self) -> bool {
+    pub fn is_on_device(&self) -> bool {
         self.view.as_ref().is_some_and(|view| view.device.is_some())
     }
 

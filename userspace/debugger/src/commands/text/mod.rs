@@ -66,6 +66,7 @@ impl fmt::Display for Output {
                     .iter()
                     .try_for_each(|each| writeln!(f, "  {:<39}{}", each.usage, each.summary))
             }),
+            Self::Handoff(handoff) => handoff.fmt(f),
             Self::Done {} => Ok(()),
             Self::Message { message } => writeln!(f, "{message}"),
             Self::Frame { number, frame, source_line, note } => {
