@@ -3,6 +3,7 @@
 mod amd_gpu;
 mod build;
 mod container;
+pub mod cuda_cores;
 mod cuda_gpu;
 pub mod device_code;
 mod mock;

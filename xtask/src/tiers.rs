@@ -23,6 +23,11 @@ const TIERS: &[Tier] = &[
     Tier { name: "report", prepare: crate::viewers::install, run: unprivileged },
     Tier { name: "device_code", prepare: install::device_compilers, run: unprivileged },
     Tier {
+        name: "cuda_cores",
+        prepare: |shell| install::device_compilers(shell).and_then(|()| install::cuda_gdb(shell)),
+        run: unprivileged,
+    },
+    Tier {
         name: "symbols",
         prepare: |shell| {
             let llvm = ["clang", "llvm"].map(|name| format!("{name}-{LLVM}"));

@@ -15,22 +15,24 @@ pub(super) struct OpenedDevice {
     backend: &'static str,
     /// `None` if no kernel is in the core.
     halt: Option<Halt>,
+    /// It may have outlived its kernel.
+    fault: Option<Fault>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "opened_device")]
 struct Record<'a> {
     backend: &'a str,
-    fault: Option<Fault<'a>>,
+    fault: Option<&'a Fault>,
     focus: Option<&'a LaneFocus>,
     frame: Option<&'a Frame>,
     source_line: Option<&'a str>,
 }
 
 #[derive(Serialize)]
-struct Fault<'a> {
-    description: &'a str,
-    address: Option<&'a str>,
+struct Fault {
+    description: String,
+    address: Option<String>,
 }
 
 fn for_helper(path: &Path) -> anyhow::Result<String> {
@@ -56,8 +58,14 @@ impl OpenedDevice {
         let cause = open().with_context(|| {
             format!("cannot open the GPU's core in {}", Safe(&path.to_string_lossy()))
         })?;
+        let fault = match &cause {
+            HaltCause::Fault { description, address } => {
+                Some(Fault { description: description.clone(), address: address.clone() })
+            }
+            _ => None,
+        };
         let halt = session.describe(cause).filter(|halt| halt.focus.is_some());
-        Ok(Self { backend: backend.name, halt })
+        Ok(Self { backend: backend.name, halt, fault })
     }
 
     pub(super) fn has_focus(&self) -> bool {
@@ -69,15 +77,9 @@ impl OpenedDevice {
             return printer.text(self);
         }
         let halt = self.halt.as_ref();
-        let fault = halt.and_then(|halt| match &halt.cause {
-            HaltCause::Fault { description, address } => {
-                Some(Fault { description, address: address.as_deref() })
-            }
-            _ => None,
-        });
         printer.json_line(&Record {
             backend: self.backend,
-            fault,
+            fault: self.fault.as_ref(),
             focus: halt.and_then(|halt| halt.focus.as_ref()),
             frame: halt.and_then(|halt| halt.frame.as_ref()),
             source_line: halt.and_then(|halt| halt.source_line.as_deref()),
@@ -87,9 +89,17 @@ impl OpenedDevice {
 
 impl fmt::Display for OpenedDevice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.halt {
-            Some(halt) => halt.fmt(f),
-            None => writeln!(f, "No kernel was on the {} device.", self.backend),
+        match (&self.halt, &self.fault) {
+            (Some(halt), _) => halt.fmt(f),
+            (None, Some(Fault { description, .. })) => {
+                writeln!(
+                    f,
+                    "No kernel is left on the {} device after a fault: {}",
+                    self.backend,
+                    Safe(description)
+                )
+            }
+            (None, None) => writeln!(f, "No kernel was on the {} device.", self.backend),
         }
     }
 }

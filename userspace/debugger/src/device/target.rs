@@ -28,6 +28,8 @@ pub(crate) struct DeviceTarget {
     pub(crate) block: Option<Block>,
     space: Arc<AddressSpace>,
     frames: RefCell<HashMap<u32, Rc<[helper::Frame]>>>,
+    /// Of the latest lane. Each of its variables that is in a register needs them.
+    registers: RefCell<Option<(u32, Vec<Register>)>>,
 }
 
 /// `Register` wants a name that lasts. One that is unfit for a terminal or an expression is dropped.
@@ -53,7 +55,14 @@ impl DeviceTarget {
         space: Arc<AddressSpace>,
         block: Option<Block>,
     ) -> Self {
-        Self { link, hardware, block, space, frames: RefCell::default() }
+        Self {
+            link,
+            hardware,
+            block,
+            space,
+            frames: RefCell::default(),
+            registers: RefCell::default(),
+        }
     }
 
     pub(crate) fn focus(&self, tid: u32) -> Option<LaneFocus> {
@@ -116,6 +125,7 @@ impl DeviceTarget {
     fn change(&self, request: &Request) -> Result<(), TargetError> {
         self.link.require("change", "change a device's state")?;
         self.frames.borrow_mut().clear();
+        self.registers.take();
         Ok(self.link.request(request)?)
     }
 
@@ -140,7 +150,12 @@ impl Target for DeviceTarget {
     }
 
     fn registers(&self, tid: u32) -> Result<Vec<Register>, TargetError> {
-        Ok(self.all_registers(tid)?.iter().filter_map(shown_register).collect())
+        let registers = match self.registers.take() {
+            Some((latest, registers)) if latest == tid => registers,
+            _ => self.all_registers(tid)?.iter().filter_map(shown_register).collect(),
+        };
+        self.registers.replace(Some((tid, registers.clone())));
+        Ok(registers)
     }
 
     fn read_memory(&self, address: u64, buffer: &mut [u8]) -> Result<(), TargetError> {

@@ -80,6 +80,7 @@ impl Sections {
             return Err(cut_short());
         }
         let (mut children, mut global, mut strings) = (HashMap::new(), Vec::new(), None);
+        let mut managed = Vec::new();
         let mut lanes = HashMap::<u32, RangeInclusive<u32>>::new();
         // The sections of one warp's lanes mostly follow each other.
         let mut runs: Vec<(u32, RangeInclusive<u32>)> = Vec::new();
@@ -93,7 +94,8 @@ impl Sections {
                         Some((table, run)) if *table == link => *run = *run.start()..=index,
                         _ => runs.push((link, index..=index)),
                     },
-                    GLOBAL_MEMORY | MANAGED_MEMORY => global.push(Section::of(bytes)),
+                    GLOBAL_MEMORY => global.push(Section::of(bytes)),
+                    MANAGED_MEMORY => managed.push(Section::of(bytes)),
                     SHT_STRTAB if u64::from(index) != header.names => {
                         strings = Some(Section::of(bytes))
                     }
@@ -107,10 +109,18 @@ impl Sections {
                 let known = lanes.entry(table).or_insert(run.clone());
                 *known = *known.start()..=*run.end();
             }
-            if children.len() + lanes.len() + global.len() > MAX_KEPT_SECTIONS {
+            if children.len() + lanes.len() + global.len() + managed.len() > MAX_KEPT_SECTIONS {
                 return Err(damaged("it has more tables than any GPU"));
             }
         }
+        global.sort_by_key(|section| section.address);
+        // cuda-gdb reads only global sections, so managed memory may be in both kinds.
+        managed.retain(|own: &Section| {
+            let before =
+                &global[..global.partition_point(|each| each.address < own.addresses().end)];
+            before.last().is_none_or(|last| last.addresses().end <= own.address)
+        });
+        global.append(&mut managed);
         global.sort_by_key(|section| section.address);
         let names =
             || source.table(&header, header.names..header.names + 1).map(|at| Section::of(&at));

@@ -35,17 +35,20 @@ impl Session {
     ) -> Result<HaltCause, CommandError> {
         let device = self.device_core.insert(Device::of_core(backend, helper, files)?);
         let stop: Option<Stop> = device.link.request(&Request::LastStop)?;
-        let Some(Stop { cause, kernel, warp, lanes, .. }) = stop else {
-            if self.view.is_none() || self.has_kernels() {
-                self.show_device(None)?;
+        match stop.as_ref().and_then(|stop| Some((stop, stop.lanes.lanes().next()?))) {
+            Some((Stop { kernel, warp, .. }, lane)) => {
+                check_kernel(kernel).and(check_warp(warp))?;
+                let block = Block { kernel: kernel.clone(), index: warp.block, warps: Vec::new() };
+                self.show_device(Some(block.thread(tid_in(warp, lane % (1 << 16)))))?;
             }
-            return Ok(HaltCause::Attach);
-        };
-        check_kernel(&kernel).and(check_warp(&warp))?;
-        let tid = tid_in(&warp, lanes.lanes().next().filter(|lane| *lane < 1 << 16).unwrap_or(0));
-        self.show_device(Some(Block { kernel, index: warp.block, warps: Vec::new() }.thread(tid)))?;
-        Ok(match cause {
-            Cause::Fault { description, address } => HaltCause::fault(description, address),
+            // The lanes of a fault may have exited.
+            None if stop.is_some() || self.view.is_none() || self.has_kernels() => {
+                self.show_device(None)?
+            }
+            None => {}
+        }
+        Ok(match stop.map(|stop| stop.cause) {
+            Some(Cause::Fault { description, address }) => HaltCause::fault(description, address),
             _ => HaltCause::Attach,
         })
     }
