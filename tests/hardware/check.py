@@ -17,8 +17,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import fixtures
 import machine
 from harness import HERE, STEPS
+
+# Of the time, for the steps that run one at a time after the others.
+SHARE_ALONE = 0.45
 
 
 def parse():
@@ -28,7 +32,7 @@ def parse():
     add("--list", action="store_true", help="name the steps and what each needs")
     add("--logs", type=Path, default=Path("logs"), help="the folder for all output")
     add("--jobs", type=int, default=os.cpu_count(), help="how many steps run at once")
-    add("--limit", type=float, default=450, help="seconds for all steps together")
+    add("--limit", type=float, default=465, help="seconds for all steps together")
     add("--inside", help=argparse.SUPPRESS)
     return parser.parse_args()
 
@@ -63,6 +67,7 @@ def execute(step, logs, deadline):
     with contextlib.suppress(ProcessLookupError):
         os.killpg(child.pid, signal.SIGKILL)
     child.wait()
+    fixtures.keep(folder)
     lines = [f"{time.monotonic() - started:.0f} s"]
     lines += (folder / "notes").read_text().splitlines()
     if status is None:
@@ -91,7 +96,7 @@ def main():
             for file in (sys.stdout, report):
                 print(text, file=file, flush=True)
 
-        def settle(step):
+        def settle(step, deadline=deadline):
             if lacks := sorted(lacking.intersection(step.needs)):
                 verdict, detail = "NOT RUN", f"needs {', '.join(lacks)}"
             else:
@@ -103,8 +108,11 @@ def main():
         with ThreadPoolExecutor(options.jobs) as pool:
             shared = [step for step in steps if not step.alone]
             shared.sort(key=lambda step: -step.seconds)
-            verdicts = list(pool.map(settle, shared))
-        verdicts += [settle(step) for step in steps if step.alone]
+            kept = options.limit * SHARE_ALONE * (len(shared) < len(steps))
+            verdicts = list(pool.map(lambda step: settle(step, deadline - kept), shared))
+        # The short ones first, so that one hang costs few others their turn.
+        alone = sorted((s for s in steps if s.alone), key=lambda step: step.seconds)
+        verdicts += [settle(step) for step in alone]
         passed, failed, not_run = map(verdicts.count, ["pass", "FAIL", "NOT RUN"])
         say(f"{passed} passed, {failed} failed, {not_run} not run; logs are in {logs}")
     sys.exit(1 if failed else 3 if not_run else 0)

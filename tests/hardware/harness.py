@@ -66,18 +66,23 @@ def python(program, *arguments):
     return [sys.executable, "-Bu", HERE / "programs" / program, *arguments]
 
 
-def cuda(program, *options):
-    """Compiles a program once for all steps of this run, and gives its command."""
-    source = HERE / "programs" / program
-    binary = Path("../built", source.stem + "".join(options)).resolve()
-    binary.parent.mkdir(exist_ok=True)
-    with open(f"{binary}.lock", "w") as lock:
+def built(source, command, *options):
+    """Runs a compiler once for all steps of this run, and gives the path of its output."""
+    output = Path("../built", source.name + "".join(options) + ".out").resolve()
+    output.parent.mkdir(exist_ok=True)
+    with open(f"{output}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not binary.exists() or binary.stat().st_mtime < source.stat().st_mtime:
-            arch = "-arch=native" if machine.gpu() else "-arch=sm_90"
-            command = [machine.nvcc(), arch, "-g", *options, source, "-o", binary]
+        if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
+            command = [*command, *options, "-o", output]
             subprocess.run(command, check=True, stdout=sys.stderr)
-    return [binary]
+    return output
+
+
+def cuda(program, *options):
+    """The command of a compiled program."""
+    source = HERE / "programs" / program
+    arch = f"-arch={machine.architecture()}"
+    return [built(source, [machine.nvcc(), arch, "-g", source], *options)]
 
 
 def start(command, **options):
@@ -118,7 +123,9 @@ class Records:
     def of(self, kind, during=None):
         """`during` is a program's answer, with the times of its round."""
         whole_lines = self.path.read_text().split("\n")[:-1]
-        found = (each for each in map(json.loads, whole_lines) if each["type"] == kind)
+        # A command that acctrace has started prints to the same file.
+        records = (json.loads(line) for line in whole_lines if line.startswith('{"type"'))
+        found = (each for each in records if each["type"] == kind)
         if during:
             return [r for r in found if during["from"] <= r["time_ns"] <= during["to"]]
         return list(found)
@@ -151,6 +158,13 @@ class Acctrace(Records):
                 return found[0]
             assert not has_ended, f"acctrace ended without a '{kind}' record"
             time.sleep(0.02)
+
+    def await_result(self, command):
+        while all(each["command"] != command for each in self.of("result")):
+            assert self.process.poll() is None, f"acctrace ended before '{command}'"
+            time.sleep(0.02)
+        for each in self.of("result"):
+            self.result(each["command"])
 
     def finish(self):
         same(self.process.wait(), 0, "acctrace's status")

@@ -31,8 +31,19 @@ def gpu():
     return output_of("nvidia-smi", query, "--format=csv,noheader")
 
 
+@functools.cache
+def architecture():
+    query = "--query-gpu=compute_cap"
+    version = output_of("nvidia-smi", query, "--format=csv,noheader") or "9.0"
+    return "sm_" + version.split()[0].replace(".", "")
+
+
+def tool(name):
+    return shutil.which(name) or shutil.which(f"/usr/local/cuda/bin/{name}")
+
+
 def nvcc():
-    return shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+    return tool("nvcc")
 
 
 def library(name):
@@ -53,6 +64,8 @@ NEEDS = {
     "gpu": gpu,
     "nvcc": nvcc,
     "bpf": has_bpf,
+    "cuda-gdb": lambda: tool("cuda-gdb"),
+    "compat": Path(__file__).with_name("compat.tar.xz").exists,
     "opencl": lambda: library("libnvidia-opencl.so*") and library("libOpenCL.so.1"),
     **{name: functools.partial(importlib.util.find_spec, name) for name in PACKAGES},
 }

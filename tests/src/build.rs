@@ -10,6 +10,8 @@ use std::{
 use tempfile::TempDir;
 
 pub const NVIDIA_DRIVERS: [&str; 2] = ["590.48.01", "595.45.04"];
+/// The oldest whose debugger API is supported.
+pub const OLDEST_NVIDIA_DRIVER: &str = "575.57.08";
 
 /// Where `cargo xtask` keeps what it downloads and builds for development.
 pub fn dependencies_folder() -> PathBuf {

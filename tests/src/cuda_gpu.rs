@@ -38,7 +38,7 @@ impl Default for CudaGpu {
 
 impl CudaGpu {
     /// Poses as driver 575, 580, 590 or 595. The settings are `eager` for no lazy loading,
-    /// `no_device`, and `busy=N` for so many refusals by `cudbgApiAttach`.
+    /// `load_at_launch` for the laziest, `no_device`, and `busy=N` for so many refusals by `cudbgApiAttach`.
     pub fn new(driver: u32, settings: &[&str]) -> Self {
         static SHARED: OnceLock<Files> = OnceLock::new();
         static DRIVERS: [OnceLock<Files>; 2] = [const { OnceLock::new() }; 2];
@@ -53,6 +53,10 @@ impl CudaGpu {
         let flags = ["-O0", "-DCUDA", &library];
         let program = workshop.program_with("device/conformance", Runtime::None, &flags);
         Self { program, kernels: workshop.path(KERNELS), workshop }
+    }
+
+    pub fn workshop(&self) -> &Workshop {
+        &self.workshop
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -89,10 +89,13 @@ pub(crate) fn conda(shell: &Shell, prefix: &Path, packages: &[&str]) -> Result<(
 
 /// These come under NVIDIA's licence, and stay outside the repository.
 pub(crate) fn nvidia_drivers(shell: &Shell) -> Result<()> {
-    NVIDIA_DRIVERS.into_iter().try_for_each(|driver| {
-        let packages = [&format!("cuda-compat-impl={driver}"), "cuda-cudart-dev_linux-64=13"];
-        conda(shell, &nvidia_folder(driver), &packages)
-    })
+    NVIDIA_DRIVERS.into_iter().try_for_each(|driver| nvidia_driver(shell, driver, 13))
+}
+
+/// With the headers of that major version of CUDA.
+pub(crate) fn nvidia_driver(shell: &Shell, driver: &str, cuda: u32) -> Result<()> {
+    let packages = [format!("cuda-compat-impl={driver}"), format!("cuda-cudart-dev_linux-64={cuda}")];
+    conda(shell, &nvidia_folder(driver), &[&packages[0], &packages[1]])
 }
 
 /// nvcc and hipcc, and the tools that say what they wrote.

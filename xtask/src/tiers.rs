@@ -166,7 +166,17 @@ const TIERS: &[Tier] = &[
     Tier {
         name: "nvidia",
         prepare: |shell| {
-            prepare_end_to_end(shell, &[]).and_then(|()| install::nvidia_drivers(shell))
+            prepare_end_to_end(shell, &["mount", "util-linux"])?;
+            install::nvidia_driver(shell, acctrace_tests::OLDEST_NVIDIA_DRIVER, 12)?;
+            install::nvidia_drivers(shell)
+        },
+        run: end_to_end,
+    },
+    Tier {
+        name: "cuda_live",
+        prepare: |shell| {
+            prepare_end_to_end(shell, &["mount", "python3", "util-linux"])?;
+            install::device_compilers(shell).and_then(|()| install::cuda_gdb(shell))
         },
         run: end_to_end,
     },

@@ -1,5 +1,6 @@
 """Device memory at a launch stop. Each program checks its own results afterwards."""
 
+import os
 from array import array
 from pathlib import Path
 
@@ -69,8 +70,10 @@ def has_nan():
     same(nan, {"count": 1, "first": COUNT - 1}, "the NaNs")
 
 
-@step("gpu torch", seconds=150)
-def pytorch():
+@step("gpu torch", each=[["plain", "expandable"]], seconds=150)
+def pytorch(segments):
+    setting = f"expandable_segments:{segments == 'expandable'}"
+    os.environ["PYTORCH_CUDA_ALLOC_CONF"] = setting
     program = Program(python("tensor.py"))
     tensor, allocation = "stats ((float *)arg1)[0]@16384", "stats/f32 arg1"
     run, _ = stop_in_round(

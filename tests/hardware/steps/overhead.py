@@ -3,7 +3,7 @@
 import os
 from statistics import median
 
-from harness import Acctrace, Program, cuda, python, same, step
+from harness import Acctrace, Program, cuda, python, same, script, step
 
 ROUNDS = 3
 CASES = {
@@ -39,6 +39,21 @@ def launch():
     os.environ["ACCTRACE_NO_BPF"] = "1"
     measure(program, "round", "trace without BPF", ["trace"])
     program.finish()
+
+
+@step("gpu nvcc bpf", alone=True, seconds=40)
+def attached():
+    """With NVIDIA's debugger in the process, and after its detach."""
+    program = Program(cuda("burst.cu"))
+    times = [program.ask()["ns"]]
+    debugger = Acctrace("attach", program.pid, *script("info kernels", "continue")[1:])
+    debugger.await_result("continue")
+    times.append(program.ask()["ns"])
+    debugger.process.terminate()
+    debugger.process.wait()
+    times.append(program.ask()["ns"])
+    program.finish()
+    print("before, attached and after:", *(f"{ns / 1000:.2f} µs" for ns in times))
 
 
 @step("gpu torch bpf", alone=True)

@@ -29,6 +29,8 @@ const struct settings *settings(void)
     while (fscanf(file, "%31s", word) == 1)
         if (!strcmp(word, "eager"))
             chosen.is_eager = true;
+        else if (!strcmp(word, "load_at_launch"))
+            chosen.loads_at_launch = true;
         else if (!strcmp(word, "no_device"))
             chosen.lacks_device = true;
         else if (sscanf(word, "busy=%u", &chosen.busy) != 1)

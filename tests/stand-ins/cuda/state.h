@@ -108,7 +108,7 @@ struct breakpoint {
 struct session {
     uint32_t id, capabilities, resume_flag;
     bool needs_stub, has_stub, is_initialized, announces_launches, breaks_on_launch;
-    bool is_cleared, is_detaching, is_cleanup_requested, is_cleaned_up;
+    bool is_cleared, is_detaching, is_cleanup_requested, is_cleaned_up, has_skipped_call;
     unsigned notifications, breakpoint_count;
     struct queue from_program, from_device, asynchronous;
     struct breakpoint breakpoints[256];
@@ -145,7 +145,7 @@ static struct state *const gpu = GPU_STATE;
 /* From the file `settings` beside the library, which all processes can find. */
 struct settings {
     unsigned driver, major, minor, revision, slots, capabilities, busy;
-    bool is_eager, lacks_device;
+    bool is_eager, loads_at_launch, lacks_device;
 };
 const struct settings *settings(void);
 

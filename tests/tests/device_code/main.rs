@@ -6,4 +6,3 @@ mod hostile;
 mod images;
 mod nvidia;
 mod oracles;
-mod recorder;

@@ -37,6 +37,9 @@ pub enum Listener {
 pub struct Traps {
     /// Each is the start of an instruction.
     pub code: Vec<u64>,
+    /// Those of `code` that only tell of new libraries. A thread that is lent passes them, since
+    /// the owner waits for what it does.
+    pub loader: Vec<u64>,
     pub watches: Vec<Watch>,
     /// A SIGINT from the terminal is reported, and the process never gets it.
     pub ctrl_c: bool,

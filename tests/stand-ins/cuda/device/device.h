@@ -51,3 +51,5 @@ void end_session(void);
 char *relocated_image(struct module *module);
 bool dump(const char *path, CUDBGCoredumpGenerationFlags flags);
 void dump_if_asked(void);
+/* The lanes that wait in an instruction of that kind. */
+uint32_t waiting_at(struct warp *warp, enum operation operation);

@@ -35,7 +35,7 @@ static const struct instruction *instruction_at(uint64_t pc)
     return function ? function->code + (pc - function->address) / INSTRUCTION_BYTES : NULL;
 }
 
-static uint32_t waiting_at(struct warp *warp, enum operation operation)
+uint32_t waiting_at(struct warp *warp, enum operation operation)
 {
     uint32_t lanes = 0;
     EACH_BIT(index, warp->waiting)

@@ -44,3 +44,5 @@ void *load_engine(void);
 /* session.c */
 void start_debugger_half(void);
 bool loads_lazily(void);
+/* With `driver_lock` held. */
+void load_lazily(struct function *function);

@@ -40,6 +40,7 @@ API cuLaunchKernel(struct function *function, unsigned gx, unsigned gy, unsigned
     REQUIRE(!LOAD(gpu->sticky_error), gpu->sticky_error);
 
     pthread_mutex_lock(&driver_lock);
+    load_lazily(function);
     GPU_WAIT_UNTIL(gpu->submitted - LOAD(gpu->finished) < QUEUED_GRIDS);
     struct grid *grid = gpu->grids + gpu->submitted % QUEUED_GRIDS;
     *grid = (struct grid){

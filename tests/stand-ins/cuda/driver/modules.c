@@ -1,4 +1,6 @@
-/* Modules and their functions. With lazy loading, a function gets its code when it is first asked for. */
+/* Modules and their functions. With lazy loading, a function gets its code when it is first asked for,
+ * or like that of a CUkernel at its first launch.
+ */
 #include <string.h>
 
 #include "driver.h"
@@ -16,6 +18,15 @@ static void load(struct function *function)
         for (unsigned index = 0; it->operation == CALL && index < module->function_count; index++)
             if (module->functions[index].address == it->operands[0].value)
                 load(module->functions + index);
+}
+
+void load_lazily(struct function *function)
+{
+    if (function->is_loaded)
+        return;
+    load(function);
+    if (is_debugged())
+        report_functions(function->module);
 }
 
 static int add_module(struct module **out, const void *image)
@@ -50,11 +61,8 @@ API cuModuleGetFunction(struct function **out, struct module *module, const char
         function++;
     REQUIRE(function < end, CUDA_NOT_FOUND);
     pthread_mutex_lock(&driver_lock);
-    if (!function->is_loaded) {
-        load(function);
-        if (is_debugged())
-            report_functions(module);
-    }
+    if (!settings()->loads_at_launch)
+        load_lazily(function);
     pthread_mutex_unlock(&driver_lock);
     *out = function;
     return 0;

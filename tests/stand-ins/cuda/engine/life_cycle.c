@@ -33,10 +33,16 @@ static CUDBGResult clearAttachState(void)
     return CUDBG_SUCCESS;
 }
 
+/* The manual has cudbgApiDetach first. NVIDIA's LLDB leaves that out and passes the flag of the attach. */
 static CUDBGResult requestCleanupOnDetach(uint32_t flag)
 {
     ENTER(INITIALIZED);
-    DEMAND(LOAD(gpu->session.is_detaching), INVALID_ARGS, "cudbgApiDetach comes first");
+    if (!LOAD(gpu->session.is_detaching)) {
+        DEMAND(flag == 1, INVALID_ARGS, "the flag is not that of cudbgResumeForAttachDetach");
+        gpu->session.has_skipped_call = gpu->session.is_detaching = true;
+        post(&gpu->session.from_device, (CUDBGEvent){CUDBG_EVENT_DETACH_COMPLETE});
+        return CUDBG_SUCCESS;
+    }
     DEMAND(flag && flag == gpu->session.resume_flag, INVALID_ARGS, "the flag is not that of cudbgResumeForAttachDetach");
     PUBLISH(gpu->session.is_cleanup_requested, true);
     return CUDBG_SUCCESS;
@@ -74,7 +80,8 @@ static CUDBGResult finalize(void)
         const char *flaw = gpu_is_alive(gpu->program) ? flaw_of_detach(&gpu->session) : NULL;
         if (flaw)
             gpu_note("violation", "finalize: %s", flaw);
-        gpu_note("event", gpu->session.is_detaching ? "detached" : "finalized without cudbgApiDetach");
+        bool is_by_the_book = gpu->session.is_detaching && !gpu->session.has_skipped_call;
+        gpu_note("event", is_by_the_book ? "detached" : "finalized without cudbgApiDetach");
         end_session();
         gpu_unlock();
     }

@@ -79,10 +79,25 @@ static CUDBGResult readAllVirtualReturnAddresses(uint32_t dev, uint32_t sm, uint
     ANSWER(depth, call.lane->depth);
 }
 
+/* It is assumed to tell of a barrier that the lane waits in, and not of one that it stands before. */
+static CUDBGResult getHardwareBarrierInfo(uint32_t dev, uint32_t sm, uint32_t wp, uint32_t ln, CUDBGBarrierScope *scope,
+                                          char *text, uint32_t room, uint32_t *bytes)
+{
+    ENTER(LANE, dev, sm, wp, ln);
+    DEMAND(text && room, INVALID_ARGS, "there is no room for the text");
+    *text = 0;
+    if (bytes)
+        *bytes = 1;
+    if (!(call.warp->waiting >> ln & 1))
+        ANSWER(scope, CUDBG_BARRIER_SCOPE_NONE);
+    ANSWER(scope, waiting_at(call.warp, BAR) >> ln & 1 ? CUDBG_BARRIER_SCOPE_BLOCK : CUDBG_BARRIER_SCOPE_WARP);
+}
+
 void add_warps(struct CUDBGAPI_st *api)
 {
     SLOT(readValidWarps), SLOT(readBrokenWarps), SLOT(readWarpState), SLOT(readWarpResources), SLOT(readValidLanes);
     SLOT(readActiveLanes), SLOT(readBlockIdx), SLOT(readGridId), SLOT(getGridDim), SLOT(getBlockDim), SLOT(getTID);
     SLOT(readThreadIdx), SLOT(readVirtualPC), SLOT(readPC), SLOT(readLaneException), SLOT(readCallDepth);
     SLOT(readErrorPC), SLOT(readDeviceExceptionState), SLOT(readVirtualReturnAddress), SLOT(readAllVirtualReturnAddresses);
+    SLOT(getHardwareBarrierInfo);
 }

@@ -15,7 +15,7 @@ pub(super) fn a_fault_is_shown_beside_the_hosts_core(subject: &Subject) {
             let (mut prompt, opened) = opened(&files);
             assert_focus(&opened, [2, 0, 0], subject.blamed_thread());
             assert_eq!(opened["fault"]["description"], stop["description"]);
-            assert_contains(opened["source_line"].as_str().unwrap(), "the bad store");
+            subject.assert_blames_the_bad_store(&opened, &opened["fault"]["description"]);
             assert_contains(&prompt.text("thread apply 38 print id"), "= 165");
             assert_contains(&prompt.error("print out[0]"), "cannot read memory");
             assert_eq!(prompt.ok("info targets")["value"]["targets"][1]["current"], true);

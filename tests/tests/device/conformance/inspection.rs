@@ -13,7 +13,9 @@ fn total(rows: &Value) -> u64 {
 
 pub(super) fn enter_stops_at_the_first_line_with_both_targets(subject: &Subject) {
     let mut prompt = subject.at_launch("matmul", "matmul");
-    assert_contains(&prompt.text("info targets"), "not attached");
+    // --device-debug attaches to CUDA at its start.
+    let targets = prompt.text("info targets");
+    assert_eq!(targets.contains("not attached"), subject.kind != Kind::Cuda, "{targets}");
     assert_eq!(prompt.text("info kernels"), "No kernel is on the device.\n");
     let stop = prompt.run("enter");
     assert_focus(&stop, [0; 3], [0; 3]);
@@ -91,10 +93,9 @@ pub(super) fn lanes_behind_a_barrier_share_their_memory(subject: &Subject) {
 pub(super) fn code_and_registers_are_the_lanes(subject: &Subject) {
     let mut prompt = subject.at_line("matmul", "in product", "block 0,1 thread 2,1");
     let frames = prompt.ok("bt")["value"]["frames"].clone();
-    assert_eq!(
-        (&frames[0]["function"], &frames[1]["function"]),
-        (&json!("product"), &json!("matmul"))
-    );
+    // In C++ a name has its parameters.
+    let name = |level: usize| frames[level]["function"].as_str().unwrap().split('(').next();
+    assert_eq!((name(0), name(1)), (Some("product"), Some("matmul")));
     assert_eq!(number(&mut prompt, "x"), left(9 * N));
     assert_contains(&prompt.text("list"), "in product");
     assert_contains(&prompt.text("disassemble"), "=> ");

@@ -75,7 +75,9 @@ pub(super) fn a_watchpoint_names_the_lane_that_wrote(subject: &Subject) {
 }
 
 pub(super) fn a_changed_variable_changes_the_result(subject: &Subject) {
-    let mut prompt = subject.at_line("matmul", "the store", "block 0 thread 1,2");
+    // After the loop, nvcc's debug information has `sum` in a copy that the store does not use.
+    let marker = if subject.is_cuda() { "the call" } else { "the store" };
+    let mut prompt = subject.at_line("matmul", marker, "block 0 thread 1,2");
     prompt.ok("set var sum = -1");
     assert_eq!(prompt.print("sum"), "-1");
     prompt.send("continue");
@@ -138,7 +140,7 @@ pub(super) fn a_fault_stops_at_its_lane(subject: &Subject) {
         (Some("fault"), Some("faulted"))
     );
     assert_focus(&stop, [2, 0, 0], subject.blamed_thread());
-    assert_contains(stop["source_line"].as_str().unwrap(), "the bad store");
+    subject.assert_blames_the_bad_store(&stop, &stop["description"]);
     prompt.ok("focus thread 37");
     assert_eq!(prompt.print("id"), "165");
     prompt.ok("target host");

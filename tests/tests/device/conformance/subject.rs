@@ -99,7 +99,22 @@ impl Subject {
 
     /// NVIDIA's API has none.
     pub(crate) fn has_watchpoints(&self) -> bool {
-        !matches!(self.device, Device::Cuda(_))
+        !self.is_cuda()
+    }
+
+    pub(crate) fn is_cuda(&self) -> bool {
+        matches!(self.device, Device::Cuda(_))
+    }
+
+    /// NVIDIA's warps run on after a bad access. Frames are where the registers fit, as in cuda-gdb,
+    /// and the description has the place of the access.
+    #[track_caller]
+    pub(crate) fn assert_blames_the_bad_store(&self, record: &Value, description: &Value) {
+        let line = format!("conformance.cu:{})", self.line("the bad store"));
+        match self.is_cuda() {
+            true => assert_contains(description.as_str().unwrap(), &line),
+            false => assert_contains(record["source_line"].as_str().unwrap(), "the bad store"),
+        }
     }
 
     /// A GPU blames the whole warp for the bad store of thread 37.

@@ -55,7 +55,8 @@ impl Session {
         }
         let is_missing = places.addresses().next().is_none();
         match location {
-            Location::Address(address) if is_missing || !starts_instruction(view, address) => {
+            // A frame stands at an instruction, whether or not a disassembler can tell.
+            Location::Address(address) if is_missing || !(text.is_empty() || starts_instruction(view, address)) => {
                 Err(CommandError::NoInstruction(address))
             }
             Location::Line { file, .. } | Location::FunctionIn { file, .. }

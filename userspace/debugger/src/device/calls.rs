@@ -13,6 +13,7 @@ const MAX_RUN: Duration = Duration::from_secs(20);
 #[derive(Default)]
 pub(super) struct Loan {
     is_open: bool,
+    pub(super) was_opened: bool,
     has_warned: bool,
 }
 
@@ -27,6 +28,7 @@ impl Services {
     fn open_loan(&mut self) -> Option<(Warden, u32)> {
         let opened = self.warden.clone().zip(self.stop.as_ref().map(|stop| stop.process.tid()));
         self.loan.is_open = opened.is_some();
+        self.loan.was_opened |= opened.is_some();
         opened
     }
 

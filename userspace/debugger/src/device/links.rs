@@ -127,6 +127,11 @@ impl Links {
         Vec::from_iter(self.links().cloned()).iter().for_each(|link| self.close(link));
     }
 
+    /// Whether a helper has had code run in the process at this stop.
+    pub(crate) fn have_borrowed(&self) -> bool {
+        self.links().any(|link| link.services.borrow().loan.was_opened)
+    }
+
     pub(crate) fn must_leave(&self) -> bool {
         self.links().any(|link| link.must_leave())
     }

@@ -206,7 +206,7 @@ impl Services {
             );
         }
         let watch = |&HostWatch { address, bytes, reads }: &_| Watch { address, bytes, reads };
-        self.traps = Traps { code, watches: watches.iter().map(watch).collect(), ctrl_c: false };
+        self.traps = Traps { code, watches: watches.iter().map(watch).collect(), ..Traps::default() };
         Ok(())
     }
 

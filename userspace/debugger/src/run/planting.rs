@@ -110,7 +110,8 @@ impl Runner {
         }
         if let Some(space) = self.space.as_ref().filter(|_| has_code || self.plan.is_some()) {
             let hooks = self.hooks.get_or_insert_with(|| Hooks::find(&space.modules()));
-            traps.code.extend(hooks.loader.iter().filter(|_| has_code));
+            traps.loader.extend(hooks.loader.iter().filter(|_| has_code));
+            traps.code.extend(&traps.loader);
             traps.code.extend(self.plan.iter().flat_map(|plan| plan.traps(hooks)));
         }
         traps.code.sort_unstable();
@@ -131,7 +132,8 @@ impl Runner {
 
     pub(super) fn plant_host(&mut self) -> Result<(), TrapError> {
         // The threads that run may have loaded and unloaded libraries unseen.
-        if self.remote.extent == Extent::Thread && matches!(self.state, State::Stopped(_)) {
+        let have_run = self.remote.extent == Extent::Thread || self.links.have_borrowed();
+        if have_run && matches!(self.state, State::Stopped(_)) {
             self.read_space(Process(self.pid).live_thread().0);
         }
         let (pid, wanted) = (self.pid, self.wanted_traps());

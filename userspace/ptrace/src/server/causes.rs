@@ -1,7 +1,7 @@
 //! What a stop among traps means, and who is to hear of it.
 
 use super::{Server, code::trap_code, debug_registers::Slot, signals::is_fatal};
-use crate::{Cause, Event, Motion, Owner, Registers, sys, tracee::State};
+use crate::{Cause, Event, Motion, Owner, Registers, Traps, sys, tracee::State};
 
 const TRACE_FLAG_IN_SECOND_BYTE: u8 = 1;
 /// The `si_code` with which a step into a signal handler is reported.
@@ -63,7 +63,11 @@ impl Server {
             }
             _ => meets(Owner::Session).then_some(Cause::Breakpoint),
         };
-        let cause = cause.filter(|_| process.traps(Owner::Session).is_some());
+        let is_lent = self.stop.as_ref().is_some_and(|stop| stop.pid == pid && stop.loan.is_some());
+        let is_wanted = |cause: &Cause, traps: &Traps| {
+            !(is_lent && *cause == Cause::Breakpoint && traps.loader.contains(&address))
+        };
+        let cause = cause.filter(|it| process.traps(Owner::Session).is_some_and(|traps| is_wanted(it, traps)));
         let is_probed = meets(Owner::Probes);
         if has_arrived && (cause.is_some() || is_probed || !has_stepped) {
             thread.passing = Some(address);

@@ -57,7 +57,7 @@ pub(super) struct Session {
 impl Session {
     pub(super) fn attach(host: &Host, process: &Process, when: When) -> Outcome<Self> {
         let deadline = Instant::now() + PATIENCE;
-        let (target, libraries) = preconditions::check(host, process)?;
+        let (target, libraries) = preconditions::check(host, process, when)?;
         log::open()?;
         system::outlast_polite_signals();
         let worker = Worker::start(libraries.clone(), host.waker())?;

@@ -6,7 +6,6 @@ use std::{
     fs,
     os::unix::ffi::OsStrExt as _,
     path::PathBuf,
-    sync::Once,
 };
 
 use acctrace_helper::Host;
@@ -68,16 +67,9 @@ impl Environment {
 
     /// Makes it the helper's too, as far as the engine reads it.
     pub(super) fn adopt(&self) {
-        static BEFORE_THE_ENGINE: Once = Once::new();
-        BEFORE_THE_ENGINE.call_once(|| {
-            for (name, value) in HANDED_ON.iter().filter_map(|it| self.variables.get_key_value(*it))
-            {
-                let absolute = self.path(name).filter(|_| name == "TMPDIR");
-                system::set_variable(
-                    name,
-                    absolute.as_ref().map_or(value, |path| path.as_os_str()),
-                );
-            }
-        });
+        for (name, value) in HANDED_ON.iter().filter_map(|it| self.variables.get_key_value(*it)) {
+            let absolute = self.path(name).filter(|_| name == "TMPDIR");
+            system::set_variable(name, absolute.as_ref().map_or(value, |path| path.as_os_str()));
+        }
     }
 }

@@ -7,7 +7,7 @@ use acctrace_helper::{
     Instruction, Lane, Launch, MAX_READ_BYTES, Outcome, Register, Residents,
 };
 
-use super::{Live, attach::When, engine::Engine};
+use super::{Live, attach::When, engine::Engine, target};
 use crate::helper::{
     gpu::{Gpu as _, Memory},
     inspect::{RegisterId, locate},
@@ -70,6 +70,18 @@ impl Change for Live {
     }
 }
 
+impl Live {
+    /// A helper that was killed may have left the device suspended. acctrace will not resume one that
+    /// it has not attached to.
+    fn adopt_orphan(&mut self) -> Outcome<()> {
+        if self.session.is_some() {
+            return Ok(());
+        }
+        self.open(When::Late)?;
+        self.run(|engine| engine.resume(Default::default()))
+    }
+}
+
 impl Buffers for Live {
     /// These calls only ask, so they return on a suspended device too.
     fn buffer(&mut self, launch: &Launch, pointer: u64) -> Outcome<Buffer> {
@@ -83,9 +95,10 @@ impl Buffers for Live {
         pointer: u64,
         part: Range<u64>,
     ) -> Outcome<Contents> {
-        if self.session.is_none() {
+        if self.session.is_none() && !target::has_client(&self.host, &self.process) {
             return self.reader.read_buffer(launch, pointer, part);
         }
+        self.adopt_orphan()?;
         let (start, length) =
             (pointer.saturating_add(part.start), part.end.saturating_sub(part.start));
         let read = move |engine: &mut Engine| {

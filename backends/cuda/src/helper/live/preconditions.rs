@@ -4,12 +4,14 @@ use std::{
     fs,
     os::unix::process::ExitStatusExt as _,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
 use acctrace_helper::{Host, Outcome, Process};
 
 use super::{
+    attach::When,
     environment::Environment,
     ffi::{Api, codes::error, system},
     target::{self, Target},
@@ -19,11 +21,11 @@ use super::{
 const ENGINE: &str = "libcudadebugger.so";
 const ENGINE_SONAME: &str = "libcudadebugger.so.1";
 const MPS_FOLDER: &str = "/tmp/nvidia-mps";
-/// Linux's and WSL's.
-const CONTROL_DEVICES: [&str; 2] = ["/dev/nvidiactl", "/dev/dxg"];
+/// How the names of a GPU's device files begin, on Linux and on WSL.
+const GPU_FILES: [&str; 2] = ["/dev/nvidia", "/dev/dxg"];
 /// For the helper of an acctrace that has just ended.
 const DETACH_PATIENCE: Duration = Duration::from_secs(2);
-const SHOWN_CHARACTERS: usize = 200;
+const SHOWN_CHARACTERS: usize = 300;
 
 #[derive(Clone)]
 pub(super) struct Libraries {
@@ -33,14 +35,26 @@ pub(super) struct Libraries {
     pub(super) needs_path: bool,
 }
 
-pub(super) fn check(host: &Host, process: &Process) -> Outcome<(Target, Libraries)> {
+pub(super) fn check(host: &Host, process: &Process, when: When) -> Outcome<(Target, Libraries)> {
     let (target, environment) = (Target::find(host, process)?, Environment::of(host, process.pid));
     no_mps(&environment)?;
     no_other_debugger(&target)?;
     let libraries = Libraries::find(host, process, &environment)?;
-    environment.adopt();
-    libraries.try_out()?;
+    // Once the engine's threads run here, neither a fork nor `setenv` is safe.
+    static HAS_PASSED: AtomicBool = AtomicBool::new(false);
+    if !HAS_PASSED.load(Ordering::Relaxed) {
+        environment.adopt();
+        // At the start, the session's own `initialize` comes early enough to find no device.
+        libraries.try_out(when == When::Late && !has_gpu_open(process.pid))?;
+        HAS_PASSED.store(true, Ordering::Relaxed);
+    }
     Ok((target, libraries))
+}
+
+fn has_gpu_open(pid: u32) -> bool {
+    let open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    let mut paths = open.filter_map(|fd| fs::read_link(fd.path()).ok());
+    paths.any(|path| GPU_FILES.iter().any(|start| path.to_string_lossy().starts_with(start)))
 }
 
 fn no_mps(environment: &Environment) -> Outcome<()> {
@@ -108,11 +122,10 @@ impl Libraries {
     }
 
     /// A library that crashes as it is loaded would do so in the process too.
-    fn try_out(&self) -> Outcome<()> {
+    fn try_out(&self, may_lack_device: bool) -> Outcome<()> {
         let work = || {
             let api = Api::open(&self.driver, &self.engine)?;
-            // Where there may be a GPU, a session is opened only once, and for the process.
-            if CONTROL_DEVICES.iter().any(|path| Path::new(path).exists()) {
+            if !may_lack_device {
                 return Ok(());
             }
             match api.initialize() {
@@ -127,15 +140,15 @@ impl Libraries {
         if trial.status.success() {
             return if trial.answer.is_empty() { Ok(()) } else { Err(trial.answer) };
         }
-        let last_words = trial.printed.lines().map(str::trim).rfind(|line| !line.is_empty());
-        let last_words = last_words.unwrap_or("nothing printed").chars().take(SHOWN_CHARACTERS);
+        let words = trial.printed.lines().map(str::trim).find(|line| !line.is_empty());
+        let words = words.unwrap_or("nothing printed").chars().take(SHOWN_CHARACTERS);
         let how = if trial.status.signal() == Some(libc::SIGALRM) { "hangs" } else { "crashes" };
         Err(format!(
             "{} {how} when it is loaded ({}; {}), so it was kept out of the process; install \
              another build of the driver",
             self.engine.display(),
             trial.status,
-            String::from_iter(last_words)
+            String::from_iter(words)
         ))
     }
 }

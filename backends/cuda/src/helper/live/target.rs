@@ -102,6 +102,12 @@ impl Target {
     }
 }
 
+/// Whether a debugger is attached, or was when it died.
+pub(super) fn has_client(host: &Host, process: &Process) -> bool {
+    let address = host.symbol(IPC_FLAG, Some(process.runtime_address)).ok().flatten();
+    address.and_then(|at| host.read(at, 4).ok()).is_some_and(|flag| flag.iter().any(|it| *it != 0))
+}
+
 /// These two work on any thread, and without acctrace.
 pub(super) fn read_memory(address: u64, to: &mut [u8]) -> Option<()> {
     Given::get().memory.as_ref()?.read_exact_at(to, address).ok()

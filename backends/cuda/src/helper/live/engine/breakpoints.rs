@@ -15,11 +15,14 @@ pub(super) struct Breakpoints {
     /// acctrace's, by the address that the engine has made of each.
     pub(super) asked: BTreeMap<Site, Vec<Breakpoint>>,
     planted: BTreeSet<Site>,
+    /// Those whose code was unloaded. It may be back at the same address before acctrace looks.
+    homeless: Vec<Breakpoint>,
 }
 
 impl Breakpoints {
     pub(super) fn want_none(&mut self) {
         self.asked.clear();
+        self.homeless.clear();
     }
 
     pub(super) fn are_planted(&self) -> bool {
@@ -47,7 +50,7 @@ impl Engine {
             }
         }
         let earlier = std::mem::replace(&mut self.breakpoints.asked, asked);
-        self.finding = None;
+        (self.finding, self.breakpoints.homeless) = (None, Vec::new());
         self.plant(None).inspect_err(|_| {
             self.breakpoints.asked = earlier;
             let _ = self.plant(None);
@@ -92,6 +95,16 @@ impl Engine {
         Ok(outcome?)
     }
 
+    /// acctrace has seen the present code, so its breakpoints are meant for that.
+    pub(super) fn plant_in_new_code(&mut self) -> Outcome<()> {
+        if self.breakpoints.homeless.is_empty() {
+            return self.plant(None);
+        }
+        let Breakpoints { asked, homeless, .. } = &self.breakpoints;
+        let breakpoints = asked.values().flatten().chain(homeless).cloned().collect();
+        self.set_traps(Traps { breakpoints, ..Traps::default() })
+    }
+
     /// Other code may come to have those addresses.
     pub(super) fn drop_breakpoints_without_code(&mut self) {
         let (code, api) = (&self.inspector.code, &self.inspector.gpu.api);
@@ -99,7 +112,8 @@ impl Engine {
             .breakpoints
             .asked
             .extract_if(.., |(device, at), _| !code.devices_at(*at).contains(device));
-        for (site @ (device, address), _) in gone {
+        for (site @ (device, address), breakpoints) in gone {
+            self.breakpoints.homeless.extend(breakpoints);
             if self.breakpoints.planted.remove(&site) {
                 // The engine may have dropped it already.
                 let _ = api.unsetBreakpoint(device, address);

@@ -129,7 +129,7 @@ impl Engine {
         match &mut self.modules.unreported {
             Some(until) => *until = Instant::now() + POLL_PATIENCE,
             // The breakpoints go in first.
-            None => self.plant(None).and(self.acknowledge())?,
+            None => self.plant_in_new_code().and(self.acknowledge())?,
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! NVIDIA's real libcuda, never initialised: its launch functions are entered and return an error.
 
+mod debugger;
+
 use acctrace_tests::{
     CommandExt as _, NVIDIA_DRIVERS, Runtime, Workshop, acctrace, assert_contains,
     assert_stops_service_at_matmul, batch, exported_launch_functions, nvidia_folder,

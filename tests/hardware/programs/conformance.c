@@ -1,0 +1,1 @@
+../../programs/device/conformance.c

@@ -1,0 +1,245 @@
+"""NVIDIA's debugger API. The steps run one at a time, since debug sessions disturb each other."""
+
+import json
+import os
+import signal
+import tarfile
+import time
+from pathlib import Path
+
+import machine
+import suite
+from harness import (
+    HERE,
+    WHEN,
+    Acctrace,
+    Program,
+    acctrace,
+    cuda,
+    python,
+    same,
+    script,
+    step,
+    stop_in_round,
+)
+
+MATMUL = ["--break-on-launch", "matmul"]
+
+
+def debugging(needs="", each=(), seconds=25):
+    return step(f"gpu nvcc {needs}", each, seconds, alone=True)
+
+
+def session(*arguments):
+    suite.log_api_calls()
+    return acctrace(*arguments)
+
+
+def api_log():
+    lines = Path("api.jsonl").read_text().splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def device_stops(run):
+    """The cause, line and lane of each."""
+    stops = [stop for stop in run.of("stop") if stop.get("target") == "device"]
+    return [
+        (s["cause"], s["frame"]["line"], s["focus"]["block"], s["focus"]["thread"])
+        for s in stops
+    ]
+
+
+def value(run, expression):
+    return run.result(f"print {expression}")["value"]["value"]
+
+
+def assert_entered(run):
+    run.result("enter")
+    stop = run.of("stop")[1]
+    same((stop["cause"], stop.get("error")), ("entered", None), "the stop after enter")
+    return stop
+
+
+@step("gpu")
+def interface():
+    """What the driver has of it."""
+    driver = Path(machine.library("libcuda.so.1")).read_bytes()
+    names = ["cudbgApiAttach", "cudbgInitiateDebuggerAttachProcedureFd", "cudbgPreInit"]
+    print({name: name.encode() in driver for name in names})
+    assert machine.library("libcudadebugger.so.1"), "there is no libcudadebugger.so.1"
+
+
+def tour(target):
+    call, lane = suite.line("the call"), [[1, 0, 0], [2, 3, 0]]
+    commands = ["enter", "delete", "info warps", f"tbreak :{call} block 1 thread 2,3"]
+    commands += ["continue", "step", "bt", "finish", "next", "print row", "print a[5]"]
+    run = session(*MATMUL, *script(*commands, "disassemble", "info registers"), *target)
+    assert_entered(run)
+    expected = [("breakpoint", call), ("step", suite.line("in product"))]
+    expected += [("finish", call), ("step", suite.line("the loop"))]
+    same(device_stops(run)[1:], [(*each, *lane) for each in expected], "the stops")
+    same([name.split("(")[0] for name in run.functions()], ["product", "matmul"], "bt")
+    same((value(run, "row"), value(run, "a[5]")), ("3", "2.5"), "row and a[5]")
+    run.result("info registers")
+    return run
+
+
+@debugging(each=[WHEN])
+def stepped(when):
+    if when == "start":
+        run = tour(["--device-debug", "--", *suite.command("matmul")])
+        assert "matmul is right" in run.path.read_text()
+    else:
+        service = suite.Service()
+        tour(["-p", service.pid])
+        service.finish()
+    calls = [each for each in api_log() if each["type"] == "call"]
+    slowest = max(calls, key=lambda call: call["us"])
+    print(len(calls), "calls; the slowest:", slowest["name"], slowest["us"], "µs")
+
+
+@debugging(each=[suite.BUILDS])
+def attached_twice(build):
+    """With the launching thread held."""
+    service = suite.Service(build)
+    for _ in range(2):
+        started = time.monotonic()
+        commands = ["enter", "info kernels", "stepi", "break product", "print n"]
+        run = session(*MATMUL, "-p", service.pid, *script(*commands))
+        print(f"{time.monotonic() - started:.1f} s from the start to the detach")
+        same(assert_entered(run)["focus"]["kernel"], "matmul", "the kernel")
+        kernel = run.result("info kernels")["value"]["kernels"][0]
+        same((kernel["grid"], kernel["block"]), ([2, 2, 1], [8, 8, 1]), "its shape")
+        same(device_stops(run)[1][0], "step", "the stop after stepi")
+        service.check()
+    service.finish()
+    by_fd = any(each["type"] == "attach_fd" for each in api_log())
+    print("attached by", "the attach fd" if by_fd else "cudbgApiAttach")
+
+
+@debugging("compat", seconds=40)
+def attach_fd():
+    """Driver 590's libraries, where the GPU lets them run on an older kernel module."""
+    with tarfile.open(HERE / "compat.tar.xz") as libraries:
+        libraries.extractall("compat")
+    suite.command("service")
+    earlier = os.environ.get("LD_LIBRARY_PATH")
+    folders = [str(Path("compat").resolve()), *filter(None, [earlier])]
+    os.environ["LD_LIBRARY_PATH"] = ":".join(folders)
+    try:
+        service = suite.Service()
+        tour(["-p", service.pid])
+        service.finish()
+    finally:
+        for library in Path("compat").iterdir():
+            library.unlink()
+    assert any(each["type"] == "attach_fd" for each in api_log()), "it was not used"
+
+
+@debugging()
+def barrier():
+    """Each warp is counted once, and a step follows its lane through barriers and divergence."""
+    fills, adds = suite.line("fills partial"), suite.line("adds a pair")
+    commands = ["enter", f"break :{fills}", "ignore 2 7", "continue", "info breakpoints"]
+    commands += ["delete", f"tbreak :{adds} thread 3 if width == 16", "continue"]
+    commands += ["next 8", "print lane", "print width < 16"]
+    run = session(
+        "--break-on-launch", "reduce", *script(*commands), "--", *suite.command("reduce")
+    )
+    rows = run.result("info breakpoints")["value"]["breakpoints"]
+    assert rows[1]["hits"] >= 8, rows
+    stops = device_stops(run)
+    same([each[:2] for each in stops[1:3]], [("breakpoint", fills), ("breakpoint", adds)], "the stops")
+    same((stops[3][0], value(run, "lane")), ("step", "3"), "where the steps end")
+    same(value(run, "width < 16"), "true", "whether they went round the loop")
+    assert "reduce is right" in run.path.read_text()
+
+
+@debugging()
+def refused():
+    commands = ["delete", "enter", "set var released = 1"]
+    run = session(*MATMUL, *script(*commands), "--", *suite.command("refused"))
+    assert "CUDA_ERROR_INVALID_VALUE" in run.of("stop")[1]["error"], run.of("stop")[1]
+
+
+@debugging()
+def killed_acctrace():
+    """At a breakpoint, and while the kernels keep meeting one."""
+    suite.log_api_calls()
+    service = suite.Service()
+    for last in ["bt", "continue"]:
+        commands = script("enter", "delete", "break product if x < 0", last)[1:]
+        debugger = Acctrace(*MATMUL, "-p", service.pid, *commands)
+        debugger.await_result(last)
+        debugger.process.kill()
+        debugger.process.wait()
+        service.check()
+    service.finish()
+
+
+@debugging()
+def killed_helper():
+    """What the driver does then is not documented. A program that waits must go on after a new attach."""
+    suite.log_api_calls()
+    service = suite.Service()
+    commands = script("enter", "break product", "bt")[1:]
+    debugger = Acctrace(*MATMUL, "-p", service.pid, *commands)
+    debugger.await_result("bt")
+    pid = next(r for r in api_log() if r.get("symbol") == "cudbgApiClientPid" and r["type"] == "set")
+    helper = int.from_bytes(bytes.fromhex(pid["value"]["hex"]), "little")
+    os.kill(helper, signal.SIGKILL)
+    debugger.process.stdin.close()
+    debugger.finish()
+    acctrace("attach", service.pid, *script("info kernels")).result("info kernels")
+    service.finish()
+
+
+@debugging(each=[["named", "unnamed"]])
+def runtime(kind):
+    """cudart's kernel handles, behind two earlier launches of the kernel."""
+    program = Program(cuda("known.cu", "-G"))
+    suite.log_api_calls()
+    choice = ["--break-on-launch", "scale", "--if", "hits == 3"]
+    if kind == "unnamed":
+        choice = ["--break-on-launch", "*", "--if", "hits == 3", "--no-stop"]
+    run, _ = stop_in_round(program, choice, "enter", "next", "print count", "print pair")
+    program.ask()
+    program.finish()
+    assert_entered(run)
+    same(value(run, "count"), "300", "the parameter of the third launch")
+    same(value(run, "pair"), "{low = 1, high = 2}", "a structure")
+
+
+@debugging()
+def running():
+    """No launch is held, and the device is busy."""
+    program = Program(cuda("spin.cu", "-G"))
+    commands = ["info kernels", "focus block 1 thread 33", "next 2", "bt", "print id"]
+    run = session("attach", program.pid, *script(*commands))
+    program.finish()
+    same([name.split("(")[0] for name in run.functions()], ["await", "spin"], "bt")
+    same(value(run, "id"), "81", "the lane's id")
+
+
+@debugging("torch", seconds=70)
+def pytorch():
+    """cuBLAS's kernel, launched by another thread than the first, beside a busy one."""
+    service = Program(python("service.py"))
+    for _ in range(2):
+        commands = ["enter", "info kernels", "stepi", "info registers", "bt"]
+        run = session(*MATMUL, "-p", service.pid, *script(*commands))
+        stop, launch = assert_entered(run), run.of("stop")[0]["launch"]
+        same(stop["focus"]["kernel"], launch["kernel"], "the kernel")
+        run.result("info registers")
+        print(launch["kernel"][:80], "- pause:", service.ask()["pause_ms"], "ms")
+    service.finish()
+
+
+@debugging("cuda-gdb", seconds=40)
+def handoff():
+    service = suite.Service()
+    gdb = "-batch -ex continue -ex 'info cuda kernels' -ex 'print n' -ex detach"
+    run = acctrace(*MATMUL, "-p", service.pid, *script(f"handoff cuda-gdb {gdb}"))
+    service.finish()
+    output = run.path.read_text()
+    assert "matmul<<<(2,2,1),(8,8,1)>>>" in output and "= 16" in output, output[-250:]

@@ -1,0 +1,50 @@
+"""The conformance suite's program, which calls the driver directly and checks its own results."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import machine
+from harness import HERE, built, cuda, same, start
+
+BUILDS = {"debug": "-G", "optimised": "-lineinfo"}
+
+
+def command(mode, build="debug"):
+    source, libcuda = HERE / "programs/conformance.c", machine.library("libcuda.so.1")
+    program = built(source, ["gcc", "-g", "-O0", "-DCUDA", source, libcuda])
+    return [program, *cuda("conformance.cu", "-cubin", BUILDS[build]), mode]
+
+
+def line(marker):
+    lines = (HERE / "programs/conformance.cu").read_text().splitlines()
+    return next(number for number, text in enumerate(lines, 1) if marker in text)
+
+
+def log_api_calls():
+    """Into the step's folder, from which they go among the fixtures."""
+    os.environ["ACCTRACE_HELPER_LOG"] = str(Path("api.jsonl").resolve())
+
+
+class Service:
+    """It multiplies every few milliseconds."""
+
+    def __init__(self, build="debug"):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = start(command("service", build), **pipes)
+        self.pid = self.process.pid
+        self.expect("ready")
+
+    def expect(self, word):
+        print("waiting for the service's", word, file=sys.stderr)
+        same(self.process.stdout.readline().strip(), word, "the service's answer")
+
+    def check(self):
+        print(file=self.process.stdin, flush=True)
+        self.expect("pong")
+
+    def finish(self):
+        self.check()
+        self.process.stdin.close()
+        same(self.process.wait(), 0, "the service's status")
