@@ -1,27 +1,21 @@
-//! The debugger half, which runs in a helper process.
+//! The debugger half, which runs in a helper process. It is built on amd-dbgapi.
 
-mod core_file;
+mod code;
+mod core;
+mod ffi;
+mod gpu;
+mod live;
+mod unwind;
 
-use acctrace_helper::{
-    Helper, Host, Process,
-    reading::{StreamFunctions, StreamReader},
-};
-pub use core_file::is_core;
+use acctrace_helper::{Helper, Host, Process};
 
-static FUNCTIONS: StreamFunctions = StreamFunctions {
-    address_range: "hipMemGetAddressRange",
-    is_capturing: "hipStreamIsCapturing",
-    exchange_capture_mode: "hipThreadExchangeStreamCaptureMode",
-    query: "hipStreamQuery",
-    create: "hipStreamCreateWithFlags",
-    destroy: "hipStreamDestroy",
-    copy_to_host: "hipMemcpyDtoHAsync",
-    current_context: None,
-    last_error: Some(["hipPeekAtLastError", "hipGetLastError"]),
-    per_thread_suffix: "_spt",
-    libraries: &["libamdhip64", "libhsa-runtime"],
-};
+pub use self::core::is_core;
 
 pub fn start(host: Host, process: Option<Process>) -> Box<dyn Helper> {
-    Box::new(StreamReader::new(host, process.as_ref(), &crate::API, &FUNCTIONS))
+    match process {
+        Some(Process { core: Some(path), sysroot, .. }) => {
+            Box::new(core::Core::new(host, path, sysroot))
+        }
+        process => Box::new(live::Debugger::new(host, process)),
+    }
 }
