@@ -8,7 +8,7 @@ use std::{
 
 use acctrace_debugger::RuntimeStart;
 use acctrace_helper::{Helper, Host, Process};
-use acctrace_model::{api::Api, backend::Backend, demo::Demo};
+use acctrace_model::{api::Api, backend::Backend, demo::Demo, relay::TracerIoctl};
 use acctrace_plugin::{Plugin, Plugins, Trust};
 use nix::unistd::Uid;
 
@@ -43,6 +43,12 @@ pub(crate) static HELPERS: [(&Backend, Start); 3] = [
     (&acctrace_hip::BACKEND, acctrace_hip::helper::start),
     (&acctrace_opencl::BACKEND, acctrace_opencl::helper::start),
 ];
+
+type Describe = fn() -> TracerIoctl;
+
+/// The warden makes these calls for their helpers.
+pub(crate) static RELAYS: [(&Backend, Describe); 1] =
+    [(&acctrace_hip::BACKEND, acctrace_hip::helper::debug_ioctl)];
 
 type IsCore = fn(&fs::File) -> bool;
 

@@ -2,6 +2,8 @@
 
 use std::{fs::File, path::PathBuf, sync::OnceLock};
 
+use crate::Relay;
+
 static GIVEN: OnceLock<Given> = OnceLock::new();
 
 #[derive(Debug, Default)]
@@ -11,6 +13,7 @@ pub struct Given {
     pub memory: Option<File>,
     /// Where the user wants a log of the calls to the vendor's library.
     pub log: Option<PathBuf>,
+    pub relay: Option<Relay>,
 }
 
 impl Given {

@@ -13,6 +13,7 @@ mod launch;
 mod messages;
 mod motion;
 pub mod reading;
+mod relay;
 mod serve;
 mod wire;
 
@@ -25,6 +26,7 @@ pub use self::{
     launch::*,
     messages::{Ask, Greeting, Process, Request, VERSION},
     motion::*,
+    relay::Relay,
     serve::serve,
     wire::{Bytes, MAX_READ_BYTES},
 };

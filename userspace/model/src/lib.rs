@@ -21,6 +21,7 @@ pub mod origin;
 pub mod parameter;
 pub mod pattern;
 pub mod record;
+pub mod relay;
 pub mod selection;
 pub mod stack;
 pub mod target;

@@ -5,7 +5,7 @@ use std::{
     io,
     net::Shutdown,
     os::{
-        fd::OwnedFd,
+        fd::{AsFd as _, OwnedFd},
         unix::{net::UnixStream, process::CommandExt as _},
     },
     process::{Command, Stdio},
@@ -14,8 +14,9 @@ use std::{
     time::Duration,
 };
 
-use acctrace_model::naming::Argument;
+use acctrace_model::{naming::Argument, relay::TracerIoctl};
 use crossbeam_channel::{Receiver, Sender};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, socketpair};
 
 use crate::{
     AttachError, CallError, Called, Event, Listener, Motion, Owner, Parking, PlantError, Registers,
@@ -282,6 +283,14 @@ impl Warden {
             self.ask(Request::SetVectors { tid, state: state.into() }),
             Some(Reply::Done(true))
         )
+    }
+
+    /// Returns a socket through which a helper has that ioctl made for this one process.
+    pub fn relay(&self, pid: u32, ioctl: TracerIoctl) -> io::Result<OwnedFd> {
+        let (wardens, helpers) =
+            socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
+        let request = (None::<u64>, Request::Relay { pid, ioctl });
+        lock(&self.0.writer).send_with(&request, wardens.as_fd()).map(|()| helpers)
     }
 
     /// Waits a moment for the threads that were let go to be out of ptrace.

@@ -1,13 +1,15 @@
 //! Messages on a socket, each behind its length.
 
 use std::{
-    io::{self, Read as _, Write as _},
+    collections::VecDeque,
+    io::{self, IoSlice, Write as _},
     os::{
-        fd::{AsFd, BorrowedFd},
+        fd::{AsFd, AsRawFd as _, BorrowedFd, OwnedFd},
         unix::net::UnixStream,
     },
 };
 
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use serde::{Serialize, de::DeserializeOwned};
 
 const HEAD_BYTES: usize = 4;
@@ -17,20 +19,41 @@ pub(crate) struct Link {
     socket: UnixStream,
     received: Vec<u8>,
     unsent: Vec<u8>,
+    /// Each is here by the time that its message is.
+    pub(crate) descriptors: VecDeque<OwnedFd>,
 }
 
 impl Link {
     pub(crate) fn new(socket: UnixStream) -> Self {
-        Self { socket, received: Vec::new(), unsent: Vec::new() }
+        Self { socket, received: Vec::new(), unsent: Vec::new(), descriptors: VecDeque::new() }
     }
 
     /// A peer that is gone shows when reading.
     pub(crate) fn send(&mut self, message: &impl Serialize) {
+        self.queue(message);
+        self.flush();
+    }
+
+    /// Only on a socket that blocks.
+    pub(crate) fn send_with(
+        &mut self,
+        message: &impl Serialize,
+        descriptor: BorrowedFd,
+    ) -> io::Result<()> {
+        self.queue(message);
+        let (socket, descriptors) = (self.socket.as_raw_fd(), [descriptor.as_raw_fd()]);
+        let (bytes, rights) = (IoSlice::new(&self.unsent), ControlMessage::ScmRights(&descriptors));
+        let sent = sendmsg::<()>(socket, &[bytes], &[rights], MsgFlags::MSG_NOSIGNAL, None);
+        self.unsent.drain(..sent.unwrap_or(self.unsent.len()));
+        self.flush();
+        Ok(sent.map(drop)?)
+    }
+
+    fn queue(&mut self, message: &impl Serialize) {
         // Writing plain data to memory cannot fail.
         let body = rmp_serde::to_vec(message).unwrap_or_default();
         self.unsent.extend((body.len() as u32).to_ne_bytes());
         self.unsent.extend(body);
-        self.flush();
     }
 
     pub(crate) fn flush(&mut self) {
@@ -59,9 +82,12 @@ impl Link {
                 return message.map(Some);
             }
             let mut bytes = [0; 8192];
-            match self.socket.read(&mut bytes) {
-                Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
-                Ok(count) => self.received.extend(&bytes[..count]),
+            match crate::sys::receive(self.socket.as_fd(), &mut bytes).map_err(io::Error::from) {
+                Ok((0, _)) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Ok((count, descriptor)) => {
+                    self.received.extend(&bytes[..count]);
+                    self.descriptors.extend(descriptor);
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
                 Err(error) => return Err(error),

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
+use acctrace_model::relay::TracerIoctl;
 use serde::{Deserialize, Serialize};
 
 use crate::{AttachError, CallError, Registers};
@@ -298,6 +299,11 @@ pub(crate) enum Request {
     SetVectors {
         tid: u32,
         state: Vec<u8>,
+    },
+    /// It comes with the socket.
+    Relay {
+        pid: u32,
+        ioctl: TracerIoctl,
     },
     /// Like `Detach`, it is answered when the threads that were let go are gone.
     Settle,

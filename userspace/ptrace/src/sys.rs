@@ -1,16 +1,28 @@
 //! ptrace and waitid, with real-time signal numbers and register sets that nix does not carry.
 #![allow(unsafe_code)]
 
-use std::{ffi::c_void, mem};
+use std::{
+    ffi::c_void,
+    fs::File,
+    io::IoSliceMut,
+    mem,
+    os::fd::{AsRawFd as _, BorrowedFd, FromRawFd as _, OwnedFd, RawFd},
+};
 
 use libc::c_uint;
-use nix::{Result, errno::Errno};
+use nix::{
+    Result,
+    errno::Errno,
+    sys::socket::{ControlMessageOwned, MsgFlags, recvmsg},
+};
 
 use crate::Registers;
 
 const NT_X86_XSTATE: usize = 0x202;
 const NT_X86_SHSTK: usize = 0x204;
 const PTRACE_SECCOMP_GET_FILTER: c_uint = 0x420c;
+/// The kernel's SCM_MAX_FD. With room for all, none is left open unseen.
+const MAX_PASSED_DESCRIPTORS: usize = 253;
 const DEBUG_REGISTERS_AT: usize = mem::offset_of!(libc::user, u_debugreg);
 /// What older versions of gVisor report a stopped thread as killed by.
 const STOP_MISTAKEN_FOR_SIGNAL: i32 = 0x7f;
@@ -247,4 +259,42 @@ fn wait(tid: Option<u32>, options: i32) -> Result<Option<(u32, Change)>> {
         };
         Ok((info.si_pid() != 0).then_some((info.si_pid() as u32, change)))
     }
+}
+
+/// Returns the number of bytes, and the last descriptor that came with them.
+pub(crate) fn receive(socket: BorrowedFd, bytes: &mut [u8]) -> Result<(usize, Option<OwnedFd>)> {
+    let mut room = nix::cmsg_space!([RawFd; MAX_PASSED_DESCRIPTORS]);
+    let (bytes, flags) = (&mut [IoSliceMut::new(bytes)], MsgFlags::MSG_CMSG_CLOEXEC);
+    let message = recvmsg::<()>(socket.as_raw_fd(), bytes, Some(&mut room), flags)?;
+    let mut last = None;
+    for each in message.cmsgs().into_iter().flatten() {
+        let ControlMessageOwned::ScmRights(descriptors) = each else { continue };
+        for descriptor in descriptors {
+            // SAFETY: the kernel has just made it for us.
+            last = Some(unsafe { OwnedFd::from_raw_fd(descriptor) });
+        }
+    }
+    Ok((message.bytes, last))
+}
+
+/// `structure` has the size that `request` says, and no pointer but to `buffer`, at that offset.
+pub(crate) fn ioctl(
+    device: &File,
+    request: u32,
+    structure: &mut [u8],
+    buffer: Option<(usize, &mut [u8])>,
+) -> Result<i32> {
+    let pointer = buffer.map(|(at, buffer)| (at..at + 8, buffer.as_mut_ptr() as u64));
+    let given = structure.to_vec();
+    if let Some((place, address)) = pointer.clone() {
+        structure[place].copy_from_slice(&address.to_ne_bytes());
+    }
+    // SAFETY: the driver touches the structure, and as much of the buffer as the structure says,
+    // which the caller has checked.
+    let result = unsafe { libc::ioctl(device.as_raw_fd(), request.into(), structure.as_mut_ptr()) };
+    let result = Errno::result(result);
+    if let Some((place, _)) = pointer {
+        structure[place.clone()].copy_from_slice(&given[place]);
+    }
+    result
 }

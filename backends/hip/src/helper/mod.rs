@@ -2,6 +2,7 @@
 
 mod code;
 mod core;
+mod driver;
 mod ffi;
 mod gpu;
 mod live;
@@ -9,7 +10,7 @@ mod unwind;
 
 use acctrace_helper::{Helper, Host, Process};
 
-pub use self::core::is_core;
+pub use self::{core::is_core, driver::debug_ioctl};
 
 pub fn start(host: Host, process: Option<Process>) -> Box<dyn Helper> {
     match process {

@@ -121,7 +121,8 @@ impl Debugger {
         };
         let mut watch = Watch::prepare(target, &script.output, intent)?;
         let mut session = Session::live(watch.remote.clone(), modules, &APIS, max_stop);
-        session.use_helpers(Rc::new(helpers::command));
+        let warden = watch.remote.warden().clone();
+        session.use_helpers(Rc::new(move |backend, pid| helpers::command(backend, pid, &warden)));
         if let Some(pid) = watch.command_pid().filter(|_| device_debug) {
             session.catch_device_faults();
             session.attach_from_start(pid, RUNTIME_STARTS.into());

@@ -9,12 +9,14 @@ mod supervisor;
 mod sys;
 mod whereabouts;
 
-use std::{path::PathBuf, process::Command};
+use std::{os::fd::RawFd, path::PathBuf, process::Command};
 
+use acctrace_helper::{Given, Relay};
+use acctrace_ptrace::Warden;
 use anyhow::Context as _;
 
 use self::{identity::Identity, program::Program, whereabouts::Whereabouts};
-use crate::backends::{self, HELPERS};
+use crate::backends::{self, HELPERS, RELAYS};
 
 const SUBCOMMAND: &str = "device-helper";
 const LOG_VARIABLE: &str = "ACCTRACE_HELPER_LOG";
@@ -32,6 +34,9 @@ pub(crate) struct Start {
     /// As the process sees it. A built-in helper appends to it with the process's rights.
     #[arg(long)]
     log: Option<PathBuf>,
+    /// The socket from `Warden::relay`.
+    #[arg(long)]
+    relay: Option<RawFd>,
 }
 
 pub(crate) fn exists(backend: &str) -> bool {
@@ -42,11 +47,16 @@ fn program_of(backend: &str) -> Option<&'static PathBuf> {
     backends::plugin(backend)?.helper.as_ref()
 }
 
-pub(crate) fn command(backend: &str, pid: u32) -> Result<Command, String> {
+pub(crate) fn command(backend: &str, pid: u32, warden: &Warden) -> Result<Command, String> {
     let mut command = command_without_process(backend)?;
     command.arg(format!("--pid={pid}"));
     if let Some(log) = std::env::var_os(LOG_VARIABLE).and_then(|it| std::path::absolute(it).ok()) {
         command.arg("--log").arg(log);
+    }
+    if let Some((_, describe)) = RELAYS.iter().find(|(each, _)| each.name == backend) {
+        let socket = warden.relay(pid, describe()).map_err(|error| error.to_string())?;
+        let number = sys::hand_down(&mut command, socket);
+        command.arg(format!("--relay={number}"));
     }
     Ok(command)
 }
@@ -72,8 +82,8 @@ pub(crate) fn command_without_process(backend: &str) -> Result<Command, String> 
     Ok(command)
 }
 
-pub(crate) fn run(Start { backend, pid, program, log }: &Start) -> anyhow::Result<u8> {
-    sys::leave_parent_behind().context("cannot start a session")?;
+pub(crate) fn run(Start { backend, pid, program, log, relay }: &Start) -> anyhow::Result<u8> {
+    let relay = sys::leave_parent_behind(*relay).context("cannot start a session")?;
     let thread = pid.map(whereabouts::held_thread).transpose()?;
     let whereabouts = thread.as_ref().map(Whereabouts::of).transpose()?;
     if whereabouts.as_ref().is_some_and(Whereabouts::has_other_files) {
@@ -100,7 +110,7 @@ pub(crate) fn run(Start { backend, pid, program, log }: &Start) -> anyhow::Resul
     if let Some(program) = program {
         return Err(program.execute());
     }
-    acctrace_helper::Given { memory, log: log.clone() }.install();
+    Given { memory, log: log.clone(), relay: relay.map(Relay) }.install();
     let built_in = HELPERS.iter().find(|(each, _)| each.name == backend);
     acctrace_helper::serve(built_in.context("no such back end")?.1)?;
     Ok(0)

@@ -3,11 +3,16 @@
 
 use std::{
     fs,
-    os::fd::{AsRawFd as _, BorrowedFd, RawFd},
+    os::{
+        fd::{AsRawFd as _, BorrowedFd, FromRawFd as _, OwnedFd, RawFd},
+        unix::process::CommandExt as _,
+    },
+    process::Command,
 };
 
 use nix::{
     errno::Errno,
+    fcntl::{FcntlArg, FdFlag, fcntl},
     sys::{
         prctl,
         signal::{SigSet, Signal},
@@ -17,12 +22,24 @@ use nix::{
 
 const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
 
-/// Gives up the terminal, the keys and all but the standard descriptors. It comes before anything
-/// is opened. SIGPIPE stays ignored, so a helper that talks to a dead acctrace can still detach.
-pub(super) fn leave_parent_behind() -> std::io::Result<()> {
+/// Only this command inherits it, under the number that is returned.
+pub(super) fn hand_down(command: &mut Command, descriptor: OwnedFd) -> RawFd {
+    let number = descriptor.as_raw_fd();
+    let keep = move || Ok(fcntl(&descriptor, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?);
+    // SAFETY: fcntl may be called between fork and exec.
+    unsafe { command.pre_exec(keep) };
+    number
+}
+
+/// Gives up the terminal, the keys and all but the standard descriptors and `kept`. It comes before
+/// anything is opened. SIGPIPE stays ignored, so a helper that talks to a dead acctrace can detach.
+pub(super) fn leave_parent_behind(kept: Option<RawFd>) -> std::io::Result<Option<OwnedFd>> {
+    // SAFETY: the call takes no pointers.
+    let is_open = |it: &RawFd| unsafe { libc::fcntl(*it, libc::F_GETFD) } >= 0;
+    let kept = kept.filter(|it| *it > libc::STDERR_FILENO).filter(is_open);
     let number = |entry: fs::DirEntry| entry.file_name().to_str()?.parse::<RawFd>().ok();
     let open: Vec<_> = fs::read_dir("/proc/self/fd")?.flatten().filter_map(number).collect();
-    for descriptor in open.into_iter().filter(|each| *each > libc::STDERR_FILENO) {
+    for descriptor in open.into_iter().filter(|it| *it > libc::STDERR_FILENO && kept != Some(*it)) {
         // SAFETY: nothing in this process owns it.
         unsafe { libc::close(descriptor) };
     }
@@ -35,7 +52,8 @@ pub(super) fn leave_parent_behind() -> std::io::Result<()> {
         let _ = unistd::getpgid(Some(Pid::parent())).map(|to| unistd::setpgid(Pid::this(), to));
         unistd::setsid()?;
     }
-    Ok(())
+    // SAFETY: it is open, and nothing else in this process owns it.
+    Ok(kept.map(|it| unsafe { OwnedFd::from_raw_fd(it) }))
 }
 
 pub(super) fn enter_namespace(namespace: BorrowedFd) -> nix::Result<()> {

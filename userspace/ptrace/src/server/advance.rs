@@ -10,6 +10,7 @@ use super::{
     detour::{Detour, decode, enters_kernel},
     emulate::emulate,
     gentle::Moment,
+    relay::Relay,
     thread::Step,
 };
 use crate::{
@@ -37,6 +38,8 @@ impl Server {
         let thread = self.threads.get_mut(&tid)?;
         let process = self.followed.get(&thread.host).filter(|process| process.is_owned());
         let debug = process.filter(|_| !thread.is_guest()).map(|p| p.debug).unwrap_or_default();
+        let is_let_go =
+            process.is_none() && !self.relays.get(&tid).is_some_and(Relay::is_debugging);
         let is_in_stop = self.stop.as_ref().is_some_and(|stop| stop.covers(thread));
         if !thread.tracee.is_stopped() {
             if let Some(call) = &thread.call {
@@ -45,7 +48,7 @@ impl Server {
                 self.tell(Listener::Control, Event::Returned(outcome));
                 return None;
             }
-            let is_wanted = !is_in_stop && (process.is_none() || thread.debug != debug);
+            let is_wanted = !is_in_stop && (is_let_go || thread.debug != debug);
             // A main thread that has exited is not reported until the last, and never stops.
             if (is_wanted || thread.tracee.is_interrupted)
                 && tid == thread.tracee.pid
@@ -85,7 +88,7 @@ impl Server {
             }
             return None;
         }
-        if thread.call.is_none() && process.is_none() {
+        if thread.call.is_none() && is_let_go {
             return thread
                 .tracee
                 .detach()

@@ -67,7 +67,8 @@ impl Server {
         let is_wanted = |cause: &Cause, traps: &Traps| {
             !(is_lent && *cause == Cause::Breakpoint && traps.loader.contains(&address))
         };
-        let cause = cause.filter(|it| process.traps(Owner::Session).is_some_and(|traps| is_wanted(it, traps)));
+        let cause = cause
+            .filter(|it| process.traps(Owner::Session).is_some_and(|traps| is_wanted(it, traps)));
         let is_probed = meets(Owner::Probes);
         if has_arrived && (cause.is_some() || is_probed || !has_stepped) {
             thread.passing = Some(address);

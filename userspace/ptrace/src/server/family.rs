@@ -115,6 +115,8 @@ impl Server {
     fn forget_thread(&mut self, tid: u32) -> Option<u32> {
         let thread = self.threads.remove(&tid)?;
         self.gentle.forget(tid);
+        // A driver's debugging ends with the program.
+        self.relays.remove(&tid);
         if let Some(process) = self.followed.get_mut(&thread.host) {
             process.code.writers.guests.retain(|guest| *guest != tid);
         }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Instant};
 
 use acctrace_symbols::Process;
 
-use super::{Server, thread::Thread};
+use super::{Server, relay::Relay, thread::Thread};
 use crate::{BlockedCall, Event, Listener, Owner, PROBE_PATIENCE, PlantError};
 
 /// While the client is not answering: how many hits it has missed at each address.
@@ -106,6 +106,7 @@ impl Server {
             !thread.tracee.is_interrupted || self.last_change.elapsed() >= super::DETACH_PATIENCE
         };
         self.newborn.is_empty()
+            && !self.relays.values().any(Relay::is_debugging)
             && self.threads.values().all(|thread| is_safe(thread) && is_settled(thread))
     }
 }

@@ -15,6 +15,7 @@ mod goal;
 mod limits;
 mod loan;
 mod parking;
+mod relay;
 mod requests;
 mod signals;
 mod stop;
@@ -44,7 +45,7 @@ pub(crate) use self::{
 };
 use self::{
     followed::Followed, gentle::Gentle, goal::Goal, limits::Deafness, loan::AwaitedCall,
-    stop::Stop, thread::Thread,
+    relay::Relay, stop::Stop, thread::Thread,
 };
 use crate::{
     Event, Listener, Owner, WARDEN_NAME,
@@ -72,6 +73,8 @@ struct Server {
     /// The call in a stop for which the client waits.
     awaited_call: Option<AwaitedCall>,
     goal: Option<Goal>,
+    /// By process.
+    relays: BTreeMap<u32, Relay>,
     limit: Option<Duration>,
     deafness: Deafness,
     gentle: Gentle,
@@ -113,6 +116,7 @@ pub(crate) fn serve(socket: UnixStream, signals: Option<SignalFd>) -> io::Result
         stop,
         awaited_call: None,
         goal: None,
+        relays: BTreeMap::new(),
         limit,
         deafness,
         gentle,
@@ -142,6 +146,7 @@ impl Server {
         }
         self.tend_calls_in_stops();
         self.tend_goal();
+        self.tend_relays();
         let is_expecting = self.advance_all();
         self.tend_stop();
         self.answer_detaching(is_expecting);
@@ -158,7 +163,9 @@ impl Server {
         });
         let signals =
             self.signals.as_ref().map(|each| PollFd::new(each.as_fd(), PollFlags::POLLIN));
-        let mut sources: Vec<_> = link.into_iter().chain(signals).collect();
+        let relays = self.relays.values().filter_map(|relay| relay.socket.as_ref());
+        let relays = relays.map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN));
+        let mut sources: Vec<_> = link.into_iter().chain(signals).chain(relays).collect();
         let _ = ppoll(&mut sources, timeout.map(Into::into), None);
         let _ = self.signals.as_ref().map(SignalFd::read_signal);
         self.link.iter_mut().for_each(Link::flush);

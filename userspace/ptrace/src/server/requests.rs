@@ -74,6 +74,7 @@ impl Server {
             Request::SetVectors { tid, state } => {
                 return Some(Reply::Done(sys::set_xstate(tid, &state).is_ok()));
             }
+            Request::Relay { pid, ioctl } => self.begin_relay(pid, ioctl),
             Request::Settle | Request::Detach => {
                 if matches!(request, Request::Detach) {
                     self.leave();

@@ -77,6 +77,8 @@ impl Library {
                 ));
             }
             std::mem::forget(library);
+            super::rights::lend(functions.get_version as *const c_void)
+                .ok_or_else(|| format!("the imports of {shown} cannot be redirected"))?;
             let library = Self(Box::leak(Box::new(functions)));
             (library.0.set_log_level)(LOG_LEVEL_WARNING);
             library.check("initialize", (library.0.initialize)(&CALLBACKS))?;

@@ -5,6 +5,7 @@ pub(super) mod abi;
 mod calls;
 mod client;
 mod library;
+mod rights;
 
 use std::{
     cell::RefCell,
@@ -17,6 +18,7 @@ pub(super) use self::{
     calls::Whose,
     client::{Memory, Subject, take_warning},
     library::Library,
+    rights::take_refusal,
 };
 
 pub(super) type Status<T> = Result<T, Failure>;

@@ -8,14 +8,14 @@ use std::{
 };
 
 use acctrace_helper::{Event, Given, Host, Outcome, Process};
+use nix::errno::Errno;
 
 use super::{Live, Run, leaving::Legacy, notifier::Notifier};
 use crate::helper::{
-    ffi::{Library, Memory, Subject, abi::*, take_warning},
+    driver::DEVICE as DRIVER,
+    ffi::{Library, Memory, Subject, abi::*, take_refusal, take_warning},
     gpu::Gpu,
 };
-
-const DRIVER: &str = "/dev/kfd";
 
 /// The driver lets a debugger reach the GPU's memory through the process's own.
 struct ProcessMemory;
@@ -49,18 +49,32 @@ fn why_no_gpu(warning: Option<String>) -> String {
     }
 }
 
+fn why_refused(error: Errno) -> String {
+    let reason = match error {
+        Errno::EALREADY => "another debugger has the GPU; end that one, or unset HSA_TOOLS_LIB",
+        Errno::EBUSY => "this GPU cannot be debugged in a process that launches cooperative kernels",
+        Errno::ENODEV => "a GPU of the process is too old; hide it from the process's container",
+        Errno::ENOENT | Errno::EACCES => {
+            "acctrace itself cannot open it; use sudo, and give acctrace's container that device"
+        }
+        Errno::EPERM => "acctrace cannot trace the main thread; end the tool that does",
+        _ => "see the kernel's log",
+    };
+    format!("{DRIVER} refuses debugging ({}): {reason}", error.desc())
+}
+
 impl Live {
     pub(super) fn attach(host: &Host, process: &Process) -> Outcome<Self> {
         let legacy = process.legacy.as_deref().map(Legacy::parse).transpose()?;
         legacy.iter().for_each(|legacy| legacy.take_traps_out(&ProcessMemory));
         let library = Library::find(Path::new(&process.runtime).parent().map(PathBuf::from))?;
         let attached = library.attach(Subject::Pid(process.pid), Box::new(ProcessMemory));
-        let session = attached.map_err(|failure| match failure.code {
-            STATUS_ERROR_RESTRICTION => format!(
-                "{}; it needs the driver of Linux 6.5 or ROCm 5.7, and no other debugger on the GPU",
-                String::from(failure)
-            ),
-            _ => failure.into(),
+        let session = attached.map_err(|failure| match take_refusal() {
+            Some(error) => why_refused(error),
+            None if failure.code == STATUS_ERROR_RESTRICTION => {
+                format!("{}; it needs the driver of Linux 6.5 or ROCm 5.7", String::from(failure))
+            }
+            None => failure.into(),
         })?;
         let (warning, notifier) = (take_warning(), session.notifier());
         let mut gpu = Gpu::new(session, None)?.ok_or_else(|| why_no_gpu(warning.clone()))?;
