@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    os::unix::fs::PermissionsExt as _,
     path::{Path, PathBuf},
     process::Command,
     sync::OnceLock,
@@ -19,6 +20,7 @@ use crate::{
 
 const RUNTIME: &str = "libamdhip64.so.7";
 const DEBUGGER: &str = "librocm-dbgapi.so.0";
+const DRIVER: &str = "kfd";
 const KERNELS: &str = "conformance.hsaco";
 const ARCHITECTURES: [&str; 2] = ["gfx90a", "gfx1030"];
 
@@ -52,15 +54,23 @@ impl AmdGpu {
     /// - `version=0.70`: amd-dbgapi says that it is that old;
     /// - `relayed`: the tracer is the driver's debugger, so debugging outlasts the library's client
     ///   until the process is let go or attached again;
+    /// - `real_library`: amd-dbgapi is AMD's own, and `acctrace` gives it a driver; gfx90a only;
+    /// - `in_use`: that driver has another debugger;
     /// - `unprepared`: `environment` is empty;
     /// - `core_skip=N`: so many waves pass the line given to `cores` first.
     pub fn new(architecture: &str, settings: &[&str]) -> Self {
         static LIBRARIES: OnceLock<Files> = OnceLock::new();
+        static DRIVER_FILES: OnceLock<Files> = OnceLock::new();
         static CODE: [OnceLock<Files>; 2] = [const { OnceLock::new() }; 2];
         let code = &CODE[ARCHITECTURES.iter().position(|each| *each == architecture).unwrap()];
         let workshop = Workshop::default();
         workshop.install(code.get_or_init(|| build_kernels(architecture)));
         workshop.install(LIBRARIES.get_or_init(build_libraries));
+        if settings.contains(&"real_library") {
+            workshop.install(DRIVER_FILES.get_or_init(build_driver));
+            fs::set_permissions(workshop.path(DRIVER), fs::Permissions::from_mode(0o755)).unwrap();
+            fs::copy(dbgapi_folder().join("lib").join(DEBUGGER), workshop.path(DEBUGGER)).unwrap();
+        }
         let settings = format!("{architecture}\n{}\n", settings.join("\n"));
         fs::write(workshop.path("settings"), &settings).unwrap();
         let program = workshop.program_with("device/conformance", Runtime::HipStandIn, &["-O0"]);
@@ -71,6 +81,15 @@ impl AmdGpu {
     pub fn environment(&self) -> Vec<(String, String)> {
         let is_prepared = !self.settings.contains("unprepared");
         Vec::from_iter(is_prepared.then(|| ("HSA_ENABLE_DEBUG".into(), "1".into())))
+    }
+
+    pub fn acctrace(&self, arguments: &[&str]) -> Command {
+        if !self.path(DRIVER).exists() {
+            return crate::acctrace(arguments);
+        }
+        let mut command = crate::acctrace_at(&self.path(DRIVER), &[]);
+        command.arg(crate::binary()).args(arguments);
+        command
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -142,15 +161,31 @@ fn build_kernels(architecture: &str) -> Files {
     vec![(KERNELS, fs::read(workshop.path(KERNELS)).unwrap()), ("listing", listing.into())]
 }
 
+/// The kernel's headers for the driver are newer than the system's.
+fn compile(mut compiler: Command, output: PathBuf, source: &str, inputs: &[&Path]) -> PathBuf {
+    let kernel = dbgapi_folder().join("kernel/usr/include");
+    compiler.args(["-fPIC", "-pthread", "-D_GNU_SOURCE", "-Wall", "-Werror"]);
+    compiler.arg("-I").arg(dbgapi_folder().join("include"));
+    compiler.arg("-iquote").arg(kernel.join("linux")).arg("-idirafter").arg(kernel);
+    compiler.arg(sources().join("stand-ins").join(source)).args(inputs);
+    output_of(compiler.arg("-o").arg(&output));
+    output
+}
+
+fn build_driver() -> Files {
+    let (workshop, mut gcc) = (Workshop::default(), Command::new("gcc"));
+    gcc.args(["-O1", "-g"]);
+    let shared = sources().join("stand-ins/gpu/gpu.c");
+    compile(gcc, workshop.path(DRIVER), "amd/driver/kfd.c", &[&shared]);
+    workshop.contents(&[DRIVER])
+}
+
 fn build_libraries() -> Files {
     let (workshop, real) = (Workshop::default(), dbgapi_folder().join("lib"));
     let compile = |compiler: &str, output: &str, source: &str, flags: &[&str], inputs: &[&Path]| {
         let mut compiler = Command::new(compiler);
-        compiler.args(["-fPIC", "-pthread", "-D_GNU_SOURCE", "-Wall", "-Werror"]).args(flags);
-        compiler.arg("-I").arg(dbgapi_folder().join("include"));
-        compiler.arg(sources().join("stand-ins").join(source)).args(inputs);
-        output_of(compiler.arg("-o").arg(workshop.path(output)));
-        workshop.path(output)
+        compiler.args(flags);
+        compile(compiler, workshop.path(output), source, inputs)
     };
     let shared = compile("gcc", "gpu.o", "gpu/gpu.c", &["-c", "-O2", "-g"], &[]);
     thread::scope(|scope| {

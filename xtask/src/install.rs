@@ -143,6 +143,11 @@ pub(crate) fn dbgapi(shell: &Shell) -> Result<()> {
     apt(shell, &["debian-archive-keyring", "libamd-comgr2"])?;
     let folder = dbgapi_folder();
     conda(shell, &folder, &["libstdcxx>=14", "patchelf"])?;
+    // For the driver's stand-in. This release's headers lack the calls for debuggers.
+    if !folder.join("kernel/usr/include/linux/kfd_sysfs.h").exists() {
+        unpack_from(shell, "trixie", &["linux-libc-dev"], &folder.join("kernel"))
+            .context("cannot get the kernel's headers from Debian trixie")?;
+    }
     for (release, part) in [("sid", ""), ("trixie", "old")] {
         let (root, libraries) = (folder.join(release), folder.join(part).join("lib"));
         let (library, name) = (libraries.join("librocm-dbgapi.so.0"), "librocm-dbgapi.so.0");

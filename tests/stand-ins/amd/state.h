@@ -95,6 +95,8 @@ struct gpu {
         char arguments[PACKETS][256], queue[256];
         uint32_t displaced[WAVES][8];
         char heap[16 << 20] __attribute__((aligned(4096))), scratch[WAVES][2 << 20];
+        /* See driver/save_area.h. */
+        char saved_as_hardware[8 << 20];
     } memory;
 };
 #define GPU ((struct gpu *)GPU_STATE)

@@ -64,6 +64,7 @@ macro_rules! with_kernels {
 
 with_buffers_only! { plain_cuda: PlainCuda, plain_hip: PlainHip, }
 with_kernels! { pocl: Pocl, pocl_without_bpf: PoclWithoutBpf, mock: Mock, cuda: Cuda, hip: Amd, }
+with_kernels! { amd_dbgapi: AmdLibrary, }
 
 mod cuda_580 {
     cases! { Cuda580:

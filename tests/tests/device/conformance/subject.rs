@@ -25,6 +25,8 @@ pub(crate) enum Kind {
     /// A stop in a kernel is saved, and the session is one on that file.
     CudaCore,
     Amd,
+    /// AMD's own library, on a stand-in for the kernel's driver.
+    AmdLibrary,
     /// The stand-ins that have no debugger.
     PlainCuda,
     PlainHip,
@@ -75,6 +77,7 @@ impl Subject {
             Kind::Cuda | Kind::CudaCore => Device::Cuda(CudaGpu::default()),
             Kind::Cuda580 => Device::Cuda(CudaGpu::new(580, &[])),
             Kind::Amd => Device::Amd(AmdGpu::default()),
+            Kind::AmdLibrary => Device::Amd(AmdGpu::new("gfx90a", &["real_library"])),
             _ => Device::Host,
         };
         let workshop = Workshop::default();
@@ -149,6 +152,7 @@ impl Subject {
         let options = ["--break-on-launch", kernel, "--json"];
         let mut command = match &self.device {
             Device::Mock(mock) => mock.acctrace(&options),
+            Device::Amd(gpu) => gpu.acctrace(&options),
             _ => acctrace(&options),
         };
         command.envs((self.kind == Kind::PoclWithoutBpf).then_some(("ACCTRACE_NO_BPF", "1")));
