@@ -22,8 +22,9 @@ use nix::{
 use super::Server;
 use crate::sys;
 
-/// For a helper to detach once the client has gone, or for its heir to come once it has died.
-const GRACE: Duration = Duration::from_secs(3);
+/// For a helper to detach once the warden is leaving, which includes the margin of its own time
+/// limit, or for its heir to come once it has died.
+const GRACE: Duration = Duration::from_secs(15);
 
 pub(super) struct Relay {
     pid: u32,
