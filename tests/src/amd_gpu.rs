@@ -92,6 +92,10 @@ impl AmdGpu {
         command
     }
 
+    pub fn workshop(&self) -> &Workshop {
+        &self.workshop
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.workshop.path(name)
     }

@@ -1,5 +1,6 @@
 //! AMD's debugger library: the real one without a device, and a stand-in that has one.
 
+mod relay;
 mod stand_in;
 
 #[test]

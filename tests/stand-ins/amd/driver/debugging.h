@@ -36,7 +36,8 @@ static int enable(pid_t target, struct kfd_ioctl_dbg_trap_enable_args *call)
     if (!gpu_open(target))
         return -ESRCH;
     gpu_lock();
-    STORE(GPU->debugging.debugger, getpid());
+    /* The device would look for the debugger in its own PID namespace. We watch for its end. */
+    STORE(GPU->debugging.debugger, 1);
     uint32_t interrupts = LOAD(GPU->interrupts);
     struct kfd_runtime_info runtime = describe_runtime();
     STORE(GPU->is_runtime_acknowledged, runtime.runtime_state);

@@ -3,6 +3,8 @@
  */
 #include <elf.h>
 
+#include "../driver/description.h"
+
 enum { NT_AMDGPU_CORE_STATE = 33, ELFOSABI_HSA = 64 };
 
 struct segments { int count; Elf64_Phdr headers[4 + 3 * WAVES]; };
@@ -21,7 +23,16 @@ static void write_core(void)
         make_core_note(),
     };
     struct segments segments = {1, {{PT_NOTE, .p_filesz = sizeof note, .p_align = 4}}};
-    add_memory(&segments, &GPU->save, sizeof GPU->save);
+    if (setting("real_library")) {
+        struct kfd_dbg_device_info_entry device = describe_device();
+        struct kfd_queue_snapshot_entry queue = describe_queue();
+        memcpy(&note.body.agent, &device, sizeof note.body.agent);
+        memcpy(&note.body.queue, &queue, sizeof note.body.queue);
+        save_waves();
+        add_memory(&segments, SAVED, SAVED->waves_end);
+    } else {
+        add_memory(&segments, &GPU->save, sizeof GPU->save);
+    }
     add_memory(&segments, &GPU->memory, GPU->memory.heap + heap_used - (char *)&GPU->memory);
     for (int slot = 0; slot < WAVES; slot++) {
         const struct context *wave = GPU->save.contexts + slot;
