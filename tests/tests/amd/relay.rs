@@ -33,7 +33,7 @@ fn a_process_without_privileges_is_entered_in_a_container() {
     let mut prompt = at_launch(&gpu, &["--container", &container.id]);
     assert_eq!(prompt.run("enter")["frame"]["function"], "matmul");
     prompt.ok("break product block 1,1 thread 3,5");
-    assert_eq!(prompt.run("continue")["frame"]["function"], "product");
+    assert_eq!(prompt.run("continue")["frame"]["function"], "product(float, float)");
     prompt.send("detach");
     prompt.finish().with_status(0);
     program.send("ping");
