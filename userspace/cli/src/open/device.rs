@@ -6,7 +6,7 @@ use acctrace_debugger::{Halt, HaltCause, LaneFocus, commands::Session};
 use acctrace_helper::Process;
 use acctrace_model::{backend::Backend, target::Frame, text::Safe};
 use acctrace_saved::OpenOptions;
-use anyhow::Context as _;
+use anyhow::{Context as _, anyhow};
 use serde::Serialize;
 
 use crate::{helpers, printer::Printer};
@@ -55,8 +55,8 @@ impl OpenedDevice {
             let helper = (helpers::command_for_core(backend.name), core);
             anyhow::Ok(session.open_device_core(backend.name, helper, Arc::new(options.clone()))?)
         };
-        let cause = open().with_context(|| {
-            format!("cannot open the GPU's core in {}", Safe(&path.to_string_lossy()))
+        let cause = open().map_err(|error| {
+            anyhow!("cannot open the GPU's core in {}: {error}", Safe(&path.to_string_lossy()))
         })?;
         let fault = match &cause {
             HaltCause::Fault { description, address } => {

@@ -74,7 +74,7 @@ pub(crate) fn run(Open { files: paths, sysroot, program, script }: Open) -> anyh
         match OpenedDevice::open(&mut session, core, files.host.as_deref(), &options) {
             // The host's half of a joined core is of use by itself.
             Err(error) if files.host.as_ref() == Some(&core.1) => {
-                warnings.push(format!("{error:#}"));
+                warnings.push(error.to_string());
                 None
             }
             opened => Some(opened),
