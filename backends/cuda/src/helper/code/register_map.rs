@@ -1,6 +1,6 @@
 //! Where the PTX registers that DWARF names are kept at each instruction.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use gimli::{LittleEndian, Reader as _};
 
@@ -55,10 +55,8 @@ impl Home {
 
 pub(crate) struct LiveRegister {
     pub(crate) number: u64,
-    /// For each 32 bits, the low ones first: where they may be, the best place first.
+    /// For each 32 bits, the low ones first: all places that are said to have them.
     pub(crate) parts: Vec<Vec<Home>>,
-    /// A change to the best places alone would be lost.
-    pub(crate) has_copies: bool,
 }
 
 impl RegisterMaps {
@@ -104,18 +102,18 @@ impl Cubin {
             let width = widths.entry(entry.number).or_insert(0);
             *width = (entry.part + 1).max(*width);
         }
-        let describe = |(number, mut here): (u64, Vec<&Entry>)| {
-            // A place that this very instruction fills may not have the value yet.
-            let is_new = |entry: &Entry| u64::from(entry.first) == offset;
-            here.sort_by_key(|entry| is_new(entry));
-            let (mut parts, mut has_copies) = (Vec::new(), false);
-            for part in 0..widths.get(&number).copied().unwrap_or(1) {
-                let own = here.iter().filter(|entry| entry.part == part);
-                let mut older = own.clone().filter(|entry| !is_new(entry)).map(|entry| entry.home);
-                has_copies |= older.next().is_some_and(|best| older.any(|other| other != best));
-                parts.push(own.filter_map(|entry| Home::decode(entry.home.into())).collect());
-            }
-            LiveRegister { number, parts, has_copies }
+        let describe = |(number, here): (u64, Vec<&Entry>)| {
+            let homes = |part| {
+                let mut own = Vec::from_iter(here.iter().filter(|entry| entry.part == part));
+                // A place that this very instruction fills does not have the value yet.
+                if own.iter().any(|entry| u64::from(entry.first) != offset) {
+                    own.retain(|entry| u64::from(entry.first) != offset);
+                }
+                let homes = BTreeSet::from_iter(own.iter().map(|entry| entry.home));
+                homes.into_iter().filter_map(|home| Home::decode(home.into())).collect()
+            };
+            let width = widths.get(&number).copied().unwrap_or(1);
+            LiveRegister { number, parts: (0..width).map(homes).collect() }
         };
         live.into_iter().map(describe).collect()
     }

@@ -50,9 +50,7 @@ impl<G: Gpu> Inspector<G> {
             let base = rules.cfa.0.and_then(|register| registers.value(register));
             let cfa = base.map(|base| base.wrapping_add(rules.cfa.1 as u32));
             let live = cubin.map(|cubin| cubin.live_registers(address)).unwrap_or_default();
-            let live = live
-                .iter()
-                .filter_map(|each| registers.joined(each.number, &each.parts, each.has_copies));
+            let live = live.iter().filter_map(|each| registers.joined(each.number, &each.parts));
             let frame = Frame {
                 pc,
                 cfa: cfa.map(u64::from),
@@ -124,14 +122,18 @@ impl<G: Gpu> Registers<'_, G> {
         (bytes.len() == 4).then(|| word(&bytes, 0, 4) as u32)
     }
 
-    /// `None` if a part of it is lost, or if it has more than 64 bits.
-    fn joined(&self, number: u64, parts: &[Vec<Home>], has_copies: bool) -> Option<FrameRegister> {
+    /// `None` if a part of it is lost or in doubt, or if it has more than 64 bits.
+    fn joined(&self, number: u64, parts: &[Vec<Home>]) -> Option<FrameRegister> {
         let (mut value, mut names) = (0, Vec::new());
         for (homes, shift) in parts.iter().zip([0, 32]).filter(|_| parts.len() <= 2) {
-            let (home, part) = homes.iter().find_map(|home| Some((*home, self.value(*home)?)))?;
+            let mut copies = homes.iter().filter_map(|home| Some((*home, self.value(*home)?)));
+            let (home, part) = copies.next()?;
+            // ptxas goes on listing the register into which a spill was reloaded after its reuse.
+            copies.all(|(_, copy)| copy == part).then_some(())?;
             value |= u64::from(part) << shift;
-            names.push(match self.kept(home) {
-                Some(Kept::In(register)) if !has_copies => id_of(register).map(|id| id.to_string()),
+            names.push(match (self.kept(home), homes.len()) {
+                // A change to one of several copies would be lost.
+                (Some(Kept::In(register)), 1) => id_of(register).map(|id| id.to_string()),
                 _ => None,
             });
         }
