@@ -24,7 +24,10 @@ const TIERS: &[Tier] = &[
     Tier { name: "device_code", prepare: install::device_compilers, run: unprivileged },
     Tier {
         name: "cuda_cores",
-        prepare: |shell| install::device_compilers(shell).and_then(|()| install::cuda_gdb(shell)),
+        prepare: |shell| {
+            install::apt(shell, &["gdb"])?;
+            install::device_compilers(shell).and_then(|()| install::cuda_gdb(shell))
+        },
         run: unprivileged,
     },
     Tier {

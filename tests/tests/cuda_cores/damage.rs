@@ -31,11 +31,11 @@ fn word(bytes: &[u8], at: usize) -> usize {
     u64::from_le_bytes(bytes[at..][..8].try_into().unwrap()) as usize
 }
 
-/// Where the header of the first section of that `CudbgSectionHeaderTypes` is.
+/// Where the header is of the first section of that `CudbgSectionHeaderTypes` that has contents.
 fn header_of(core: &[u8], kind: u8) -> usize {
     (word(core, 40)..core.len())
         .step_by(64)
-        .find(|at| core[at + 4..][..4] == [kind, 0, 0, 0x80])
+        .find(|at| core[at + 4..][..4] == [kind, 0, 0, 0x80] && word(core, at + 32) != 0)
         .unwrap()
 }
 
@@ -102,6 +102,7 @@ fn random_damage_crashes_nothing() {
         let mut regions = Vec::from_iter(
             in_cubin.map(|(at, size)| start + at as usize..start + (at + size) as usize),
         );
+        regions.retain(|region| !region.is_empty());
         regions.push(start + word(&image, 40)..start + image.len());
         regions.extend([0..64, word(&whole, 40)..whole.len(), word(&whole, 40)..whole.len()]);
         let tables = [8, 9, 10, 11, 12, 13, 14, 15, 21].map(|kind| header_of(&whole, kind));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use acctrace_tests::cuda_cores::{BUFFER, LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP};
 
-use crate::scene::{Lane, Scene};
+use crate::scene::{BLOCK, Lane, Scene};
 
 pub(crate) const GLOBALS: [&str; 4] = ["table", "counter", "pairs", "shared_with_host"];
 pub(crate) const INLINED_AT: &str = " inlined at ";
@@ -22,9 +22,24 @@ impl Lane {
     pub(crate) fn key(&self) -> String {
         format!("device {} sm {} warp {} lane {}", self.device, self.sm, self.warp, self.lane)
     }
+
+    pub(crate) fn is_beside(&self, other: &Self) -> bool {
+        (self.device, self.sm, self.warp) == (other.device, other.sm, other.warp)
+    }
+
+    pub(crate) fn warp_key(&self) -> String {
+        let ([x, y, z], [width, height, _]) = (self.block, BLOCK);
+        let warp = (self.thread[0] + width * (self.thread[1] + height * self.thread[2])) / 32;
+        format!("device {} grid {} block {x},{y},{z} warp {warp}", self.device, self.grid)
+    }
 }
 
 impl Scene {
+    /// Whether the lane with that number is the first of its warp.
+    pub(crate) fn opens_warp(&self, number: usize) -> bool {
+        number == 0 || !self.lanes[number].is_beside(&self.lanes[number - 1])
+    }
+
     /// Eight words are read at each.
     pub(crate) fn places(&self) -> [(&'static str, u64); 7] {
         [

@@ -94,6 +94,8 @@ impl Listing {
                         (section.into(), code.1 + 16),
                     ));
                 }
+                // nvdisasm is silent while the innermost line stays, though its callers may change.
+                state.lines.truncate(1);
                 if !lines.is_empty() {
                     state.lines = std::mem::take(&mut lines);
                 }

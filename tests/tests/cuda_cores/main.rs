@@ -7,5 +7,6 @@ mod layout;
 mod listing;
 mod opening;
 mod ours;
+mod register_map;
 mod scene;
 mod theirs;

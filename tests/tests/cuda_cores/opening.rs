@@ -1,9 +1,12 @@
 //! Cores for which cuda-gdb is no oracle: very old, very large and partial ones.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use acctrace_tests::{
-    CommandExt as _, Workshop, acctrace, assert_contains,
+    CommandExt as _, Prompt, Workshop, acctrace, assert_contains,
     cuda_cores::{BUFFER, H100_LANES},
     line_of,
 };
@@ -63,7 +66,7 @@ fn a_full_h100_has_a_million_sections() {
     );
     assert_contains(opened["source_line"].as_str().unwrap(), "the bad store");
     assert_eq!(prompt.ok("info kernels")["value"]["kernels"][0]["lanes"], H100_LANES);
-    assert_eq!(prompt.print("out"), format!("{BUFFER:#x}"));
+    assert_eq!(prompt.print("out"), format!("(int *) {BUFFER:#x}"));
     assert!(prompt.print("id").parse::<i32>().is_ok());
 }
 
@@ -83,6 +86,26 @@ fn a_fault_is_told_though_its_warp_has_exited() {
             &acctrace(&["open", "--batch"]).arg(&core).run().with_status(0).stdout,
             &told,
         );
+    }
+}
+
+#[test]
+fn the_hosts_core_opens_beside_it() {
+    let workshop = Workshop::default();
+    let device = workshop.cuda_core(&small(&debug_cubin(&workshop), 580, true));
+    let (program, host) = (workshop.path("seeded"), workshop.path("host.core"));
+    let save = format!("generate-core-file {}", host.display());
+    let mut gdb = Command::new("gdb");
+    gdb.args(["-nx", "-batch", "-ex", "break main", "-ex", "run", "-ex", &save]).arg(&program);
+    gdb.env_remove("DEBUGINFOD_URLS").run().with_status(0);
+    for files in [&[&device, &host][..], &[&host, &device], &[&program, &host, &device]] {
+        let mut command = acctrace(&["open", "--json"]);
+        let (mut prompt, opened) = Prompt::at_record("opened_device", command.args(files));
+        assert_eq!(opened["frame"]["line"], line_of(PROGRAM, "in product"));
+        prompt.ok("target host");
+        assert_eq!(prompt.ok("bt")["value"]["frames"][0]["function"], "main");
+        prompt.ok("target device");
+        assert_contains(&prompt.text("bt"), "in matmul at ");
     }
 }
 

@@ -130,4 +130,12 @@ fn add_general(facts: &mut Facts, prompt: &mut Prompt, opened: &Value) {
         facts.add(format!("{key} kernel"), format!("{name} {grid} {block}"));
         facts.add(format!("{key} lanes"), &each["lanes"]);
     }
+    for each in list(&prompt.ok("info warps")["value"]["warps"]) {
+        let (id, first) = (each["kernel_id"].as_u64().unwrap(), &each["from"]);
+        let (device, grid) = (id / KERNELS_PER_DEVICE, id % KERNELS_PER_DEVICE);
+        let place = format!("block {} warp {}", point(&first["block"]), first["warp"]);
+        let (state, address) = (text(&each["state"]), text(&each["frame"]["address"]));
+        let about = format!("{} {state} at {address}", each["lanes"]);
+        facts.add(format!("device {device} grid {grid} {place}"), about);
+    }
 }

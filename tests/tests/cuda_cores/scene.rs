@@ -8,7 +8,7 @@ use crate::listing::{Code, Listing};
 
 pub(crate) const GATHER: &str = "_ZN3ops6gatherIfEEvPT_5Range4Pairh";
 /// Its last warp is half empty.
-const BLOCK: [u32; 3] = [5, 4, 4];
+pub(crate) const BLOCK: [u32; 3] = [5, 4, 4];
 const BLOCK_LANES: u32 = 80;
 const GRID: [u32; 3] = [4, 3, 9];
 const BLOCKS_PER_SM: usize = 5;

@@ -6,11 +6,11 @@ use acctrace_tests::cuda_cores::cuda_gdb;
 
 use crate::{
     facts::{Facts, GLOBALS, THOROUGH, bare_name, hex},
-    scene::Scene,
+    scene::{Lane, Scene},
 };
 
 const VARIABLES: &str = "frame apply all -c info args\nframe apply all -c info locals";
-const SETTINGS: &str = "set width 0\nset height 0\nset print frame-arguments none\nset print repeats unlimited\nset cuda hide_internal_frames off";
+const SETTINGS: &str = "set width 0\nset height 0\nset print frame-arguments none\nset print frame-info location-and-address\nset print repeats unlimited\nset cuda hide_internal_frames off";
 
 /// The output of each command by its key. What cuda-gdb says on opening has the key "".
 fn answers(core: &Path, commands: &[(String, String)]) -> HashMap<String, String> {
@@ -57,7 +57,10 @@ pub(crate) fn facts(core: &Path, scene: &Scene, has_variables: bool) -> Facts {
         ask(key, "where", "cuda kernel grid block thread device sm warp lane");
         ask(key, "state", &format!("info cuda lanes {key}"));
         ask(key, "frames", VARIABLES);
-        ask(key, "addresses", "frame apply all -q output/x $pc");
+        if scene.opens_warp(number) {
+            let Lane { device, sm, warp, .. } = lane;
+            ask(key, "warp", &format!("info cuda warps device {device} sm {sm} warp {warp}"));
+        }
         if number % THOROUGH == 0 {
             ask(key, "registers", "info registers");
             ask(key, "bank", "x/8xw $_cuda_const_bank(0, 16)");
@@ -89,8 +92,23 @@ pub(crate) fn facts(core: &Path, scene: &Scene, has_variables: bool) -> Facts {
         };
         facts.add(format!("{key} state"), state);
         facts.add_frames(&key, answer("frames"));
-        for (frame, address) in answer("addresses").trim().split("0x").skip(1).enumerate() {
-            facts.add(format!("{key} frame {frame} address"), hex(address));
+        // Not `$pc`: beyond an inlined frame, that can contradict cuda-gdb's own backtrace.
+        let headings = answer("frames").lines().filter_map(|line| line.strip_prefix('#'));
+        for words in headings.map(|line| Vec::from_iter(line.split_whitespace())) {
+            facts
+                .values
+                .insert(format!("{key} frame {} address", words[0]), hex(words[1]).to_string());
+        }
+        if scene.opens_warp(number) {
+            let row = rows(answer("warp")).next().unwrap_or_else(|| panic!("{}", answer("warp")));
+            let own = scene.lanes[number..].iter().take_while(|other| other.is_beside(lane));
+            let states = own.map(|other| &answers[&format!("{} state", other.key())]);
+            // Of a warp that has faulted, acctrace counts the lanes that have.
+            let lanes = match states.filter(|text| !text.contains(" None")).count() {
+                0 => format!("{} active", hex(row[1]).count_ones()),
+                faulted => format!("{faulted} faulted"),
+            };
+            facts.add(lane.warp_key(), format!("{lanes} at {:#x}", hex(row[3])));
         }
         if number % THOROUGH != 0 {
             continue;
@@ -123,6 +141,12 @@ pub(crate) fn variables(core: &Path, lanes: &[&str]) -> Facts {
     let (answers, mut facts) = (answers(core, &Vec::from_iter(commands)), Facts::default());
     lanes.iter().for_each(|key| facts.add_frames(key, answers[*key].split_once("@\n").unwrap().1));
     facts
+}
+
+/// The exception of each lane of the warp in focus, in lower case.
+pub(crate) fn exceptions(core: &Path) -> Vec<String> {
+    let answers = answers(core, &[("lanes".into(), "info cuda lanes".into())]);
+    rows(&answers["lanes"]).map(|row| row[4..].join(" ").to_lowercase()).collect()
 }
 
 fn add_general(facts: &mut Facts, answers: &HashMap<String, String>) {
