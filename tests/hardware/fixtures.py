@@ -11,7 +11,7 @@ LARGEST_ALLOCATION = 4096
 OUR_KERNELS = [b".text.matmul\0", b".text.spin\0"]
 
 
-def without_vendor_code(core):
+def without_vendor_code(core: bytes) -> bytes:
     """Zeroes the driver's own modules and memory. Every section keeps its place and size."""
     (start,) = struct.unpack_from("<Q", core, 40)
     count = struct.unpack_from("<H", core, 60)[0] or SECTION.unpack_from(core, start)[5]
@@ -27,10 +27,14 @@ def without_vendor_code(core):
     return bytes(blanked)
 
 
-def keep(folder):
+def keep(folder: Path) -> None:
     """From a step's folder, whether it passed or not. The cores there are large, and are removed."""
     kept = folder.parent / "fixtures"
-    for path in [*folder.glob("*.gpucore"), *folder.glob("cuda-gdb.txt"), *folder.glob("api.jsonl")]:
+    for path in [
+        *folder.glob("*.gpucore"),
+        *folder.glob("cuda-gdb.txt"),
+        *folder.glob("api.jsonl"),
+    ]:
         data = path.read_bytes()
         if path.suffix == ".gpucore":
             try:

@@ -17,17 +17,19 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Callable
+from typing import Any
 
 import machine
 
 HERE = Path(__file__).resolve().parent
 ACCTRACE = os.environ.get("ACCTRACE_BINARY", HERE / "acctrace")
-STEPS = {}
+STEPS: dict[str, "Step"] = {}
 NUMBERS = itertools.count(1)
+Record = dict[str, Any]
 
 
 @dataclass
@@ -39,11 +41,16 @@ class Step:
     alone: bool
 
 
-def step(needs, each=(), seconds=90, alone=False):
+def step(
+    needs: str,
+    each: Sequence[Iterable[str]] = (),
+    seconds: int = 90,
+    alone: bool = False,
+) -> Callable:
     """`needs` has keys of `machine.NEEDS`. `each` has the values of each parameter, and every
     combination is a step; a value that is such a key is a need too."""
 
-    def register(function):
+    def register(function: Callable) -> Callable:
         group = function.__module__.removeprefix("steps.")
         for values in itertools.product(*each):
             name = ".".join([group, function.__name__, *values])
@@ -54,19 +61,19 @@ def step(needs, each=(), seconds=90, alone=False):
     return register
 
 
-def same(found, expected, what):
+def same(found: object, expected: object, what: str) -> None:
     assert found == expected, f"{what}: expected {expected!r}, found {found!r}"
 
 
-def tally(values):
+def tally(values: Iterable[object]) -> str:
     return ", ".join(f"{n} {value}" for value, n in Counter(values).most_common())
 
 
-def python(program, *arguments):
+def python(program: str, *arguments: object) -> list[str | Path]:
     return [sys.executable, "-Bu", HERE / "programs" / program, *arguments]
 
 
-def built(source, command, *options):
+def built(source: Path, command: Sequence[object], *options: str) -> Path:
     """Runs a compiler once for all steps of this run, and gives the path of its output."""
     output = Path("../built", source.name + "".join(options) + ".out").resolve()
     output.parent.mkdir(exist_ok=True)
@@ -78,37 +85,37 @@ def built(source, command, *options):
     return output
 
 
-def cuda(program, *options):
+def cuda(program: str, *options: str) -> list[Path]:
     """The command of a compiled program."""
     source = HERE / "programs" / program
     arch = f"-arch={machine.architecture()}"
     return [built(source, [machine.nvcc(), arch, "-g", source], *options)]
 
 
-def start(command, **options):
+def start(command: Sequence[object], **options: Any) -> subprocess.Popen:
     print(f"{time.monotonic():.3f} $", *command, file=sys.stderr)
     return subprocess.Popen([str(word) for word in command], text=True, **options)
 
 
 class Program:
-    def __init__(self, command):
+    def __init__(self, command: Sequence[object]) -> None:
         self.process = start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.pid = self.read()["pid"]
 
-    def read(self):
+    def read(self) -> Any:
         line = self.process.stdout.readline()
         print(f"{time.monotonic():.3f} <", line[:2000].strip(), file=sys.stderr)
         assert line, f"the program ended early, with {self.process.wait()}"
         return json.loads(line)
 
-    def send(self, line="round"):
+    def send(self, line: str = "round") -> None:
         print(line, file=self.process.stdin, flush=True)
 
-    def ask(self, line="round"):
+    def ask(self, line: str = "round") -> Any:
         self.send(line)
         return self.read()
 
-    def finish(self):
+    def finish(self) -> None:
         self.process.stdin.close()
         same(self.process.wait(), 0, "the program's status")
 
@@ -116,27 +123,29 @@ class Program:
 class Records:
     """The JSON output of one run of acctrace."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.path = Path(f"{next(NUMBERS)}.jsonl")
         self.path.touch()
 
-    def of(self, kind, during=None):
+    def of(self, kind: str, during: Record | None = None) -> list[Record]:
         """`during` is a program's answer, with the times of its round."""
         whole_lines = self.path.read_text().split("\n")[:-1]
         # A command that acctrace has started prints to the same file.
-        records = (json.loads(line) for line in whole_lines if line.startswith('{"type"'))
+        records = (
+            json.loads(line) for line in whole_lines if line.startswith('{"type"')
+        )
         found = (each for each in records if each["type"] == kind)
         if during:
             return [r for r in found if during["from"] <= r["time_ns"] <= during["to"]]
         return list(found)
 
-    def result(self, command):
+    def result(self, command: str) -> Record:
         found = [each for each in self.of("result") if each["command"] == command]
         assert found, f"'{command}' has no result"
         assert found[0]["ok"], f"'{command}' failed: {found[0]['error']}"
         return found[0]
 
-    def functions(self, command="bt"):
+    def functions(self, command: str = "bt") -> list[str]:
         value = self.result(command)["value"]
         same(value["incomplete"], None, f"why '{command}' ends early")
         return [frame["function"] or "?" for frame in value["frames"]]
@@ -145,13 +154,14 @@ class Records:
 class Acctrace(Records):
     """acctrace in the background. Its input stays open, so a stop lasts."""
 
-    def __init__(self, *arguments):
+    def __init__(self, *arguments: object) -> None:
         super().__init__()
-        command = [ACCTRACE, *arguments, "--json"]
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        command = [ACCTRACE, *arguments[:end], "--json", *arguments[end:]]
         with open(self.path, "w") as output:
             self.process = start(command, stdin=subprocess.PIPE, stdout=output)
 
-    def await_record(self, kind):
+    def await_record(self, kind: str) -> Record:
         while True:
             has_ended = self.process.poll() is not None
             if found := self.of(kind):
@@ -159,31 +169,33 @@ class Acctrace(Records):
             assert not has_ended, f"acctrace ended without a '{kind}' record"
             time.sleep(0.02)
 
-    def await_result(self, command):
+    def await_result(self, command: str) -> None:
         while all(each["command"] != command for each in self.of("result")):
             assert self.process.poll() is None, f"acctrace ended before '{command}'"
             time.sleep(0.02)
         for each in self.of("result"):
             self.result(each["command"])
 
-    def finish(self):
+    def finish(self) -> "Acctrace":
         same(self.process.wait(), 0, "acctrace's status")
         return self
 
-    def interrupt(self):
+    def interrupt(self) -> "Acctrace":
         self.process.send_signal(signal.SIGINT)
         return self.finish()
 
 
-def acctrace(*arguments):
+def acctrace(*arguments: object) -> Acctrace:
     return Acctrace(*arguments).finish()
 
 
-def script(*commands):
+def script(*commands: str) -> list[str]:
     return ["--batch", *(word for each in commands for word in ["--ex", each])]
 
 
-def stop_in_round(program, arguments, *commands):
+def stop_in_round(
+    program: Program, arguments: Sequence[str], *commands: str
+) -> tuple[Acctrace, Record]:
     """Attaches with `arguments`, has a round run, and runs `commands` at the stop."""
     debugger = Acctrace(*arguments, "-p", program.pid, *script(*commands))
     debugger.await_record("ready")
@@ -193,7 +205,9 @@ def stop_in_round(program, arguments, *commands):
 
 
 @contextlib.contextmanager
-def traced(when, command, *options):
+def traced(
+    when: str, command: Sequence[object], *options: str
+) -> Iterator[tuple[Program, Records]]:
     """Traces a program from its "start", or "late", after it has warmed up. The records are
     complete after the block."""
     if when == "start":

@@ -17,7 +17,7 @@ LIBRARY_FOLDERS = [
 ]
 
 
-def output_of(*command):
+def output_of(*command: str) -> str:
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired):
@@ -26,32 +26,32 @@ def output_of(*command):
 
 
 @functools.cache
-def gpu():
+def gpu() -> str:
     query = "--query-gpu=name,driver_version"
     return output_of("nvidia-smi", query, "--format=csv,noheader")
 
 
 @functools.cache
-def architecture():
+def architecture() -> str:
     query = "--query-gpu=compute_cap"
     version = output_of("nvidia-smi", query, "--format=csv,noheader") or "9.0"
     return "sm_" + version.split()[0].replace(".", "")
 
 
-def tool(name):
+def tool(name: str) -> str | None:
     return shutil.which(name) or shutil.which(f"/usr/local/cuda/bin/{name}")
 
 
-def nvcc():
+def nvcc() -> str | None:
     return tool("nvcc")
 
 
-def library(name):
+def library(name: str) -> str | None:
     found = (glob.glob(f"{folder}/{name}") for folder in LIBRARY_FOLDERS if folder)
     return next((paths[0] for paths in found if paths), None)
 
 
-def has_bpf():
+def has_bpf() -> int:
     """Asks the host, not acctrace: a broken acctrace must fail its steps."""
     status = Path("/proc/self/status").read_text()
     capabilities = int(status.split("CapEff:")[1].split()[0], 16)
@@ -71,7 +71,7 @@ NEEDS = {
 }
 
 
-def describe():
+def describe() -> str:
     facts = [gpu() or "no GPU", f"Linux {platform.release()}"]
     facts.append(f"Python {platform.python_version()}")
     if nvcc():

@@ -1,4 +1,4 @@
-"""The conformance suite's program, which calls the driver directly and checks its own results."""
+"""The programs that call the driver directly, above all the conformance suite's. They check themselves."""
 
 import os
 import subprocess
@@ -11,18 +11,24 @@ from harness import HERE, built, cuda, same, start
 BUILDS = {"debug": "-G", "optimised": "-lineinfo"}
 
 
-def command(mode, build="debug"):
-    source, libcuda = HERE / "programs/conformance.c", machine.library("libcuda.so.1")
+def command(
+    mode: str, build: str = "debug", name: str = "conformance"
+) -> list[str | Path]:
+    source, libcuda = HERE / f"programs/{name}.c", machine.library("libcuda.so.1")
     program = built(source, ["gcc", "-g", "-O0", "-DCUDA", source, libcuda])
-    return [program, *cuda("conformance.cu", "-cubin", BUILDS[build]), mode]
+    return [program, *cuda(f"{name}.cu", "-cubin", BUILDS[build]), mode]
 
 
-def line(marker):
+def spin(mode: str) -> list[str | Path]:
+    return command(mode, name="spin")
+
+
+def line(marker: str) -> int:
     lines = (HERE / "programs/conformance.cu").read_text().splitlines()
     return next(number for number, text in enumerate(lines, 1) if marker in text)
 
 
-def log_api_calls():
+def log_api_calls() -> None:
     """Into the step's folder, from which they go among the fixtures."""
     os.environ["ACCTRACE_HELPER_LOG"] = str(Path("api.jsonl").resolve())
 
@@ -30,21 +36,21 @@ def log_api_calls():
 class Service:
     """It multiplies every few milliseconds."""
 
-    def __init__(self, build="debug"):
+    def __init__(self, build: str = "debug") -> None:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = start(command("service", build), **pipes)
         self.pid = self.process.pid
         self.expect("ready")
 
-    def expect(self, word):
+    def expect(self, word: str) -> None:
         print("waiting for the service's", word, file=sys.stderr)
         same(self.process.stdout.readline().strip(), word, "the service's answer")
 
-    def check(self):
+    def check(self) -> None:
         print(file=self.process.stdin, flush=True)
         self.expect("pong")
 
-    def finish(self):
+    def finish(self) -> None:
         self.check()
         self.process.stdin.close()
         same(self.process.wait(), 0, "the service's status")

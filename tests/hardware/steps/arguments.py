@@ -2,21 +2,21 @@
 
 import struct
 
-from harness import WHEN, cuda, python, same, step, tally, traced
+from harness import WHEN, Record, cuda, python, same, step, tally, traced
 
 
-def number(value):
+def number(value: int | str) -> int:
     """A value of unknown type is hexadecimal."""
     return int(value, 16) if isinstance(value, str) else value
 
 
-def values(launch):
+def values(launch: Record) -> list:
     same(launch["args_incomplete"], None, f"why {launch['kernel']} lacks arguments")
     return [each["value"] for each in launch["args"]]
 
 
 @step("gpu nvcc", each=[["optimised", "debug"], WHEN])
-def known(build, when):
+def known(build: str, when: str) -> None:
     command = cuda("known.cu", *(["-G"] if build == "debug" else []))
     with traced(when, command, "--args") as (program, trace):
         answer = program.ask()
@@ -48,7 +48,7 @@ def known(build, when):
 
 
 @step("gpu nvcc", each=[WHEN])
-def condition(when):
+def condition(when: str) -> None:
     choice = ["--kernel", "scale", "--if", "arg2 > 150 && block.x == 64", "--args"]
     with traced(when, cuda("known.cu"), *choice) as (program, trace):
         answer = program.ask()
@@ -56,7 +56,7 @@ def condition(when):
 
 
 @step("gpu torch triton", each=[WHEN], seconds=150)
-def triton(when):
+def triton(when: str) -> None:
     with traced(when, python("workloads.py", "triton"), "--args") as (program, trace):
         answer = program.ask()
     [launch] = trace.of("launch", answer)
@@ -66,7 +66,7 @@ def triton(when):
 
 
 @step("gpu torch", each=[["training", "cublas"], WHEN], seconds=150)
-def libraries(workload, when):
+def libraries(workload: str, when: str) -> None:
     with traced(when, python("workloads.py", workload), "--args") as (program, trace):
         answer = program.ask()
     launches = trace.of("launch", answer)
@@ -75,7 +75,7 @@ def libraries(workload, when):
 
 
 @step("gpu torch", each=[WHEN], seconds=150)
-def loaded_lazily(when):
+def loaded_lazily(when: str) -> None:
     """The driver loads a kernel in its first launch, after the probe."""
     with traced(when, python("workloads.py", "eager"), "--args") as (program, trace):
         first, second = program.ask("cold"), program.ask("cold")

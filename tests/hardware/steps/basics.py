@@ -1,24 +1,33 @@
 """doctor, the demo, and the commands that list processes."""
 
 import machine
+import suite
 from harness import Acctrace, Program, acctrace, cuda, same, script, step
 
 
 @step("bpf")
-def doctor():
+def doctor() -> None:
     checks = {each["name"]: each for each in acctrace("doctor").of("check")}
     print(checks["cuda"]["detail"])
     same(checks["cuda"]["status"] == "ok", bool(machine.gpu()), "whether CUDA works")
 
 
 @step("nvcc")
-def compiler():
-    for program in ["known.cu", "burst.cu"]:
-        assert cuda(program)[0].exists()
+def compiler() -> None:
+    """It also spares the steps that run alone the time for that."""
+    builds = [
+        ["known.cu"],
+        ["known.cu", "-G"],
+        ["burst.cu"],
+        ["spin.cu", "-cubin", "-G"],
+    ]
+    builds += [["conformance.cu", "-cubin", flag] for flag in suite.BUILDS.values()]
+    for build in builds:
+        assert cuda(*build)[0].exists()
 
 
 @step("gpu")
-def demo():
+def demo() -> None:
     run = acctrace("demo", *script("info launch", "bt", "finish"))
     launch = run.result("info launch")["value"]["launch"]
     same((launch["backend"], launch["kernel"]), ("cuda", "matmul"), "the launch")
@@ -27,7 +36,7 @@ def demo():
 
 
 @step("gpu nvcc")
-def ps_and_top():
+def ps_and_top() -> None:
     program = Program(cuda("known.cu"))
     listed = [p for p in acctrace("ps").of("process") if p["pid"] == program.pid]
     same([each["backend"] for each in listed], ["cuda"], "what ps lists")
@@ -40,7 +49,7 @@ def ps_and_top():
 
 
 @step("gpu nvcc bpf", alone=True)
-def whole_host():
+def whole_host() -> None:
     tracer = Acctrace("trace", "--kernel", "ops::scale")
     tracer.await_record("ready")
     program = Program(cuda("known.cu"))

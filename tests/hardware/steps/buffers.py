@@ -2,9 +2,10 @@
 
 import os
 from array import array
+from collections.abc import Sequence
 from pathlib import Path
 
-from harness import Program, cuda, python, same, step, stop_in_round
+from harness import Acctrace, Program, cuda, python, same, step, stop_in_round
 
 from steps.opencl import nvidia_program
 from steps.stops import choose
@@ -13,7 +14,9 @@ COUNT, OFFSET = (5 << 20) - 16, 16
 PROBES = ["bpf", "ptrace"]
 
 
-def at_consume(case, *commands, options=(), nvcc=()):
+def at_consume(
+    case: str, *commands: str, options: Sequence[str] = (), nvcc: Sequence[str] = ()
+) -> Acctrace:
     program = Program([*cuda("inputs.cu", *nvcc), case])
     breakpoint = ["--break-on-launch", "consume", *options]
     run, _ = stop_in_round(program, breakpoint, *commands)
@@ -21,18 +24,18 @@ def at_consume(case, *commands, options=(), nvcc=()):
     return run
 
 
-def noted(run, command):
+def noted(run: Acctrace, command: str) -> tuple[str, str | None]:
     value = run.result(command)["value"]
     return value["value"], value.get("note")
 
 
-def summary(run, command):
+def summary(run: Acctrace, command: str) -> tuple:
     value = run.result(command)["value"]
     return value["count"], value["min"], value["max"], value["nan"]["count"]
 
 
 @step("gpu nvcc", each=[PROBES])
-def read(probes):
+def read(probes: str) -> None:
     choose(probes)
     commands = ["print arg0[5]", "stats arg0", "dump arg0 a.npy", "bt", "finish"]
     run = at_consume("plain", *commands)
@@ -45,7 +48,7 @@ def read(probes):
 
 
 @step("gpu nvcc", each=[["non_blocking", "legacy", "per-thread"]])
-def pending(stream):
+def pending(stream: str) -> None:
     if stream == "non_blocking":
         run = at_consume("pending", "print arg0[5]")
     else:
@@ -55,7 +58,7 @@ def pending(stream):
 
 
 @step("gpu nvcc", each=[["endless", "capture", "other_capture"]])
-def beside(case):
+def beside(case: str) -> None:
     run = at_consume(case, "print arg0[5]", "stats arg0")
     value, note = noted(run, "print arg0[5]")
     same((value, summary(run, "stats arg0")[0]), ("21", COUNT), "what is read")
@@ -64,14 +67,14 @@ def beside(case):
 
 
 @step("gpu nvcc")
-def has_nan():
+def has_nan() -> None:
     run = at_consume("nan", "stats arg0", options=["--if", "has_nan(arg0)"])
     nan = run.result("stats arg0")["value"]["nan"]
     same(nan, {"count": 1, "first": COUNT - 1}, "the NaNs")
 
 
 @step("gpu torch", each=[["plain", "expandable"]], seconds=150)
-def pytorch(segments):
+def pytorch(segments: str) -> None:
     setting = f"expandable_segments:{segments == 'expandable'}"
     os.environ["PYTORCH_CUDA_ALLOC_CONF"] = setting
     program = Program(python("tensor.py"))
@@ -88,7 +91,7 @@ def pytorch(segments):
 
 
 @step("gpu opencl", each=[PROBES])
-def opencl(probes):
+def opencl(probes: str) -> None:
     choose(probes)
     program = Program(nvidia_program())
     commands = ["print data[5]", "stats data", "finish"]

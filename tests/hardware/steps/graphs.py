@@ -1,16 +1,16 @@
 """The kernels of replays. A round of known.cu replays an old executable, a new executable of an
 old graph, and a new graph."""
 
-from harness import Program, cuda, python, same, step, stop_in_round, traced
+from harness import Program, Record, cuda, python, same, step, stop_in_round, traced
 
 OLD = ["old_first(float*)", "old_second(float*)"]
 
 
-def names(replay):
+def names(replay: Record) -> list[str]:
     return [each["kernel"] for each in replay["kernels"]]
 
 
-def replays(when):
+def replays(when: str) -> list[tuple[list[str], bool]]:
     with traced(when, cuda("known.cu")) as (program, trace):
         answer = program.ask()
     launches = trace.of("launch", answer)
@@ -21,7 +21,7 @@ def replays(when):
 
 
 @step("gpu nvcc")
-def seen_being_made():
+def seen_being_made() -> None:
     same(
         replays("start"),
         [(OLD, False), (OLD, False), (["fresh(float*)"], False)],
@@ -30,14 +30,14 @@ def seen_being_made():
 
 
 @step("gpu nvcc")
-def older_in_a_trace():
+def older_in_a_trace() -> None:
     same(
         replays("late"), [([], True), ([], True), (["fresh(float*)"], False)], "replays"
     )
 
 
 @step("gpu nvcc")
-def older_at_a_stop():
+def older_at_a_stop() -> None:
     program = Program(cuda("known.cu"))
     choice = ["--break-on-launch", "*", "--if", "hits == 6"]
     run, _ = stop_in_round(program, choice, "info launch")
@@ -52,7 +52,7 @@ def older_at_a_stop():
 
 
 @step("gpu torch", seconds=120)
-def older_in_pytorch():
+def older_in_pytorch() -> None:
     program = Program(python("workloads.py", "graph"))
     run, _ = stop_in_round(program, ["--break-on-launch", "*"], "info launch")
     expected = program.ask("profile")["kernels"]

@@ -3,8 +3,9 @@
 import ctypes
 import os
 from collections import Counter
+from collections.abc import Iterator
 
-from harness import WHEN, python, same, step, tally, traced
+from harness import WHEN, Record, python, same, step, tally, traced
 
 WORKLOADS = [
     "compiled",
@@ -18,7 +19,7 @@ WORKLOADS = [
 ]
 
 
-def demangle(symbol):
+def demangle(symbol: str) -> str:
     """As the profiler does it."""
     function = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
     function.restype = ctypes.c_char_p
@@ -26,7 +27,7 @@ def demangle(symbol):
     return name.decode() if name else symbol
 
 
-def runs(launches):
+def runs(launches: list[Record]) -> Iterator[tuple[str, str, str]]:
     for launch in launches:
         if not launch.get("captured"):
             for each in launch.get("kernels", [launch]):
@@ -34,7 +35,7 @@ def runs(launches):
                 yield demangle(name), str(each["grid"]), str(each["block"])
 
 
-def compare(workload, when, *options):
+def compare(workload: str, when: str, *options: str) -> None:
     with traced(when, python("workloads.py", workload), *options) as (program, trace):
         # The profiler may change how the driver launches, so one round goes without it.
         plain, profiled = program.ask(), program.ask("profile")
@@ -57,28 +58,28 @@ def compare(workload, when, *options):
 
 
 @step("gpu torch", each=[WORKLOADS, WHEN], seconds=150)
-def counted(workload, when):
+def counted(workload: str, when: str) -> None:
     compare(workload, when)
 
 
 @step("gpu torch", seconds=120)
-def replayed():
+def replayed() -> None:
     compare("graph", "start")
 
 
 @step("gpu torch bpf", seconds=120)
-def without_stops():
+def without_stops() -> None:
     compare("training", "late", "--no-stop")
 
 
 @step("gpu torch", each=[WHEN], seconds=150)
-def without_bpf(when):
+def without_bpf(when: str) -> None:
     os.environ["ACCTRACE_NO_BPF"] = "1"
     compare("training", when)
 
 
 @step("gpu torch", seconds=120)
-def stacks():
+def stacks() -> None:
     command = python("workloads.py", "cublas")
     with traced("late", command, "--stacks") as (program, trace):
         program.ask()

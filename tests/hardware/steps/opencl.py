@@ -7,7 +7,7 @@ import machine
 from harness import WHEN, Program, python, same, step, stop_in_round, traced
 
 
-def nvidia_program():
+def nvidia_program() -> list[str | Path]:
     """Containers often have the driver's library, but no ICD file that names it."""
     driver, loader = map(machine.library, ["libnvidia-opencl.so*", "libOpenCL.so.1"])
     Path("nvidia.icd").write_text(driver + "\n")
@@ -18,7 +18,7 @@ def nvidia_program():
 
 
 @step("gpu opencl", each=[WHEN])
-def launch(when):
+def launch(when: str) -> None:
     with traced(when, nvidia_program(), "--args") as (program, trace):
         answer = program.ask()
     [launch] = trace.of("launch", answer)
@@ -31,7 +31,7 @@ def launch(when):
 
 
 @step("gpu opencl")
-def stop():
+def stop() -> None:
     program = Program(nvidia_program())
     run, _ = stop_in_round(program, ["--break-on-launch", "fill"], "bt", "finish")
     program.finish()

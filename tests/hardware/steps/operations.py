@@ -4,12 +4,12 @@ from harness import WHEN, cuda, same, step, tally, traced
 
 
 @step("gpu nvcc", each=[WHEN])
-def known(when):
+def known(when: str) -> None:
     groups = ["--with", "memory,copies,syncs"]
     with traced(when, cuda("known.cu"), *groups) as (program, trace):
         answer = program.ask()
 
-    def fields(kind, *names):
+    def fields(kind: str, *names: str) -> list[tuple]:
         return [tuple(each[name] for name in names) for each in trace.of(kind, answer)]
 
     calls = [

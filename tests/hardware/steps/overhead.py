@@ -3,6 +3,7 @@
 import os
 from statistics import median
 
+import suite
 from harness import Acctrace, Program, cuda, python, same, script, step
 
 ROUNDS = 3
@@ -13,7 +14,7 @@ CASES = {
 }
 
 
-def measure(program, request, name, arguments):
+def measure(program: Program, request: str, name: str, arguments: list[str]) -> None:
     """Each round times the program alone, and then under acctrace."""
     alone, under = [], []
     for _ in range(ROUNDS):
@@ -32,7 +33,7 @@ def measure(program, request, name, arguments):
 
 
 @step("gpu nvcc bpf", alone=True)
-def launch():
+def launch() -> None:
     program = Program(cuda("burst.cu"))
     for name, arguments in CASES.items():
         measure(program, "round", name, arguments)
@@ -41,10 +42,10 @@ def launch():
     program.finish()
 
 
-@step("gpu nvcc bpf", alone=True, seconds=40)
-def attached():
+@step("gpu nvcc", alone=True, seconds=40)
+def attached() -> None:
     """With NVIDIA's debugger in the process, and after its detach."""
-    program = Program(cuda("burst.cu"))
+    program = Program(suite.spin("burst"))
     times = [program.ask()["ns"]]
     debugger = Acctrace("attach", program.pid, *script("info kernels", "continue")[1:])
     debugger.await_result("continue")
@@ -57,7 +58,7 @@ def attached():
 
 
 @step("gpu torch bpf", alone=True)
-def training_step():
+def training_step() -> None:
     program = Program(python("workloads.py", "training"))
     measure(program, "time", "trace", ["trace"])
     program.finish()

@@ -17,12 +17,12 @@ from harness import (
 MATMUL = ["--break-on-launch", "matmul"]
 
 
-def choose(probes):
+def choose(probes: str) -> None:
     if probes == "ptrace":
         os.environ["ACCTRACE_NO_BPF"] = "1"
 
 
-def assert_in_project(functions):
+def assert_in_project(functions: list[str]) -> None:
     assert functions[0].startswith("cuLaunchKernel"), functions[0]
     assert any(name.startswith("at::") for name in functions), functions
     same(
@@ -33,7 +33,7 @@ def assert_in_project(functions):
 
 
 @step("gpu torch", each=[["bpf", "ptrace"]], seconds=150)
-def pytorch(probes):
+def pytorch(probes: str) -> None:
     choose(probes)
     service = Program(python("service.py"))
     print("pause with no tool:", service.ask()["pause_ms"], "ms")
@@ -70,7 +70,7 @@ def pytorch(probes):
 
 
 @step("gpu torch", each=[["bpf", "ptrace"]], seconds=150)
-def killed(probes):
+def killed(probes: str) -> None:
     """SIGKILL at a stop, and while the service runs with a breakpoint that it keeps meeting."""
     choose(probes)
     service = Program(python("service.py"))
@@ -88,7 +88,7 @@ def killed(probes):
 
 
 @step("gpu nvcc")
-def parameters():
+def parameters() -> None:
     program = Program(cuda("known.cu", "-G"))
     choice = ["--break-on-launch", "scale", "--if", "count == 200"]
     prints = ["print factor", "print arg2 + 1"]

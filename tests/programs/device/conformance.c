@@ -1,11 +1,13 @@
 /* conformance KERNELS MODE: what mock_host does in the modes that both have, on OpenCL, CUDA or HIP.
  * exec: matmul, and then the same in a new image of the program.
+ * parent: matmul in a child, and then here.
  */
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define CHECK(condition) \
@@ -93,6 +95,12 @@ int main(int argc, char **argv)
     } else if (!strcmp(mode, "exec")) {
         multiply();
         CHECK(execl(argv[0], argv[0], argv[1], "matmul", NULL) == 0);
+    } else if (!strcmp(mode, "parent")) {
+        int status;
+        if (!fork())
+            _exit(execl(argv[0], argv[0], argv[1], "matmul", NULL));
+        CHECK(wait(&status) > 0 && status == 0);
+        multiply();
     } else if (!strcmp(mode, "queued")) {
         CHECK(!launch_matmul(8));
         multiply();

@@ -26,11 +26,14 @@ const struct settings *settings(void)
                 chosen = drivers[index];
     if (!chosen.driver)
         fprintf(stderr, "%s names no driver\n", path), abort();
+    chosen.replays_after_flag = driver >= 590;
     while (fscanf(file, "%31s", word) == 1)
         if (!strcmp(word, "eager"))
             chosen.is_eager = true;
         else if (!strcmp(word, "load_at_launch"))
             chosen.loads_at_launch = true;
+        else if (!strcmp(word, "flag_first"))
+            chosen.replays_after_flag = true;
         else if (!strcmp(word, "no_device"))
             chosen.lacks_device = true;
         else if (sscanf(word, "busy=%u", &chosen.busy) != 1)

@@ -146,6 +146,8 @@ static struct state *const gpu = GPU_STATE;
 struct settings {
     unsigned driver, major, minor, revision, slots, capabilities, busy;
     bool is_eager, loads_at_launch, lacks_device;
+    /* NVIDIA's LLDB says so of drivers from 590 on. The manual has no such rule. */
+    bool replays_after_flag;
 };
 const struct settings *settings(void);
 

@@ -12,6 +12,7 @@ use nix::{
 
 use crate::{at_launch, at_launch_of, breaking, calls, detach, enter, events, line, service};
 
+const AT_START: &str = "started under a debugger";
 const BY_FD: &str = "attached by fd";
 const BY_CALL: &str = "attached by a call";
 
@@ -39,11 +40,47 @@ fn a_command_starts_under_the_debugger() {
     for (driver, settings) in [(575, &[][..]), (595, &["eager"])] {
         let gpu = CudaGpu::new(driver, settings);
         let mut prompt = at_launch(&gpu, "matmul", "matmul", &["--device-debug"]);
-        assert_eq!(events(&gpu), ["started under a debugger"]);
+        assert_eq!(events(&gpu), [AT_START]);
         enter(&mut prompt);
         detach(prompt);
         assert_eq!(events(&gpu)[1..], ["detached"]);
+        assert_eq!(calls(&gpu, "suspendAllDevices").is_empty(), driver < 595);
+        assert_eq!(calls(&gpu, "resumeDevice").is_empty(), driver >= 595);
     }
+}
+
+/// A shell runs its last command in its own process, and any other in a child.
+#[test]
+fn a_program_behind_a_shell_is_attached() {
+    for (script, how) in [("exec \"$@\"", AT_START), ("\"$@\" && true", BY_FD)] {
+        let gpu = CudaGpu::default();
+        let mut command = breaking("matmul", &["--device-debug", "--", "sh", "-c", script, "sh"]);
+        let mut prompt =
+            Prompt::at_first_stop(command.args([&gpu.program, &gpu.kernels]).arg("matmul"));
+        enter(&mut prompt);
+        assert_eq!(prompt.print("n"), "16");
+        assert_contains(&prompt.run_out(), "matmul is right");
+        assert_eq!(events(&gpu)[0], how);
+    }
+}
+
+#[test]
+fn a_parent_that_has_initialised_is_left_for_the_child_that_launches() {
+    let gpu = CudaGpu::default();
+    let mut prompt = at_launch(&gpu, "matmul", "parent", &["--device-debug"]);
+    enter(&mut prompt);
+    assert_eq!(prompt.print("n"), "16");
+    assert_contains(&prompt.run_out(), "parent is right");
+    assert_eq!(events(&gpu)[..3], [AT_START, "finalized without cudbgApiDetach", BY_FD]);
+}
+
+#[test]
+fn an_older_driver_that_waits_for_the_flag_is_given_it() {
+    let gpu = CudaGpu::new(580, &["flag_first"]);
+    let mut prompt = at_launch(&gpu, "matmul", "matmul", &[]);
+    enter(&mut prompt);
+    detach(prompt);
+    assert_eq!(events(&gpu), [BY_CALL, "detached"]);
 }
 
 #[test]
@@ -89,7 +126,8 @@ fn a_launch_in_a_container_is_entered() {
     let container = Container::start(gpu.workshop());
     let mut program = container.command(&gpu.program).arg(&gpu.kernels).arg("service").start();
     program.expect("ready");
-    let mut prompt = Prompt::at_first_stop(&mut breaking("matmul", &["--container", &container.id]));
+    let mut prompt =
+        Prompt::at_first_stop(&mut breaking("matmul", &["--container", &container.id]));
     enter(&mut prompt);
     assert_eq!(prompt.print("a[5]"), "2.5");
     prompt.ok(&format!("device-core {}", gpu.path("core").display()));
@@ -138,7 +176,7 @@ fn the_helper_clears_the_flags_after_acctrace_is_ended() {
 }
 
 #[test]
-fn the_session_of_a_killed_helper_is_ended_by_the_next() {
+fn the_session_of_a_killed_helper_is_ended_before_the_process_is_let_go() {
     let gpu = CudaGpu::default();
     let service = service(&gpu);
     let mut prompt = at_launch_of(&service);
@@ -146,8 +184,28 @@ fn the_session_of_a_killed_helper_is_ended_by_the_next() {
     let helper = flag_of(&service, &gpu, "cudbgApiClientPid");
     kill(Pid::from_raw(helper as i32), Signal::SIGKILL).unwrap();
     assert_contains(&prompt.error("info registers"), "SIGKILL");
-    assert_eq!(prompt.run("continue")["cause"], "launch");
+    detach(prompt);
+    assert_eq!(flag_of(&service, &gpu, "cudbgIpcFlag"), 0);
+    service.assert_unharmed();
+    assert_eq!(events(&gpu), [BY_FD, "the client died", BY_FD, "detached"]);
+}
+
+#[test]
+fn a_session_of_which_nothing_is_left_is_ended_by_the_next() {
+    let gpu = CudaGpu::default();
+    let service = service(&gpu);
+    let mut prompt = at_launch_of(&service);
+    enter(&mut prompt);
+    let helper = flag_of(&service, &gpu, "cudbgApiClientPid");
+    prompt.signal(Signal::SIGSTOP);
+    wait_until("acctrace is suspended", || prompt.all_threads_are('T'));
+    kill(Pid::from_raw(helper as i32), Signal::SIGKILL).unwrap();
+    prompt.signal(Signal::SIGKILL);
+    prompt.wait();
+    wait_until("the service is let go", || !service.is_traced());
     assert_eq!(flag_of(&service, &gpu, "cudbgIpcFlag"), 1);
+
+    let mut prompt = at_launch_of(&service);
     assert_eq!(prompt.print("((float *)arg0)[5]"), "2.5");
     assert_eq!(prompt.run("continue")["cause"], "launch");
     detach(prompt);

@@ -54,7 +54,8 @@ fn every_size_offset_value_slot_and_signature_is_the_headers() {
     assert!(facts.len() > 400 && answers.lines().count() == facts.len(), "{}", facts.len());
     for ((expression, ours), answer) in facts.iter().zip(answers.lines()) {
         let function = expression.strip_prefix("SINCE(").map(|rest| rest.trim_end_matches(')'));
-        let theirs = function.map_or_else(|| answer.to_owned(), |function| since(&header, function));
+        let theirs =
+            function.map_or_else(|| answer.to_owned(), |function| since(&header, function));
         let mut theirs = Vec::from_iter(theirs.split_whitespace());
         // A count may have either size.
         for (word, ours) in theirs.iter_mut().zip(ours.split(' ')) {
@@ -71,10 +72,14 @@ fn branches_and_barriers_are_told_from_other_instructions() {
     let workshop = Workshop::default();
     for options in [["-arch=sm_75", "-O3"], ["-arch=sm_90", "-G"], ["-arch=sm_120", "-O3"]] {
         let (mut nvcc, cubin) = (cuda_tool("nvcc"), workshop.path("cubin"));
-        output_of(nvcc.args(options).args(["-cubin", &source("device/conformance.cu"), "-o"]).arg(&cubin));
+        output_of(
+            nvcc.args(options).args(["-cubin", &source("device/conformance.cu"), "-o"]).arg(&cubin),
+        );
         let listing = output_of(cuda_tool("nvdisasm").args(["-c", "-hex"]).arg(cubin));
         let (mut barriers, mut straight) = (0, 0);
-        for (text, code) in listing.lines().filter_map(|line| line.split_once("*/")?.1.split_once(';')) {
+        for (text, code) in
+            listing.lines().filter_map(|line| line.split_once("*/")?.1.split_once(';'))
+        {
             let low = code.trim().trim_start_matches("/* 0x").trim_end_matches(" */");
             let instruction = Instruction::of(u128::from_str_radix(low, 16).unwrap().to_le_bytes());
             let word = text.split_whitespace().find(|word| !word.starts_with('@')).unwrap();

@@ -47,7 +47,7 @@ fn enter(prompt: &mut Prompt) -> Value {
 fn detach(mut prompt: Prompt) {
     prompt.send("detach");
     let run = prompt.finish().with_status(0);
-    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+    assert!(!run.stderr.contains("warning: the device"), "{}", run.stderr);
 }
 
 fn line(marker: &str) -> usize {

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::net::UnixListener, process::Command};
 
-use acctrace_tests::{CommandExt as _, CudaGpu, Prompt, assert_contains};
+use acctrace_tests::{CommandExt as _, CudaGpu, Prompt, assert_contains, batch};
 
 use crate::{at_launch, breaking, enter, launching};
 
@@ -21,10 +21,10 @@ fn assert_refused(gpu: &CudaGpu, environment: &[(&str, &str)], reason: &str) {
     }
 }
 
-fn replace_engine(gpu: &CudaGpu, source: &str) {
-    fs::write(gpu.path("engine.c"), source).unwrap();
+fn build_library(gpu: &CudaGpu, name: &str, source: &str) {
+    fs::write(gpu.path("library.c"), source).unwrap();
     let mut gcc = Command::new("gcc");
-    gcc.args(["-shared", "-fPIC", "engine.c", "-o", ENGINE]).current_dir(gpu.path(""));
+    gcc.args(["-shared", "-fPIC", "library.c", "-o", name]).current_dir(gpu.path(""));
     gcc.run().with_status(0);
 }
 
@@ -41,7 +41,7 @@ fn a_library_that_aborts() {
     let source = r#"#include <stdio.h>
         #include <stdlib.h>
         __attribute__((constructor)) static void fail(void) { fputs("out of luck", stderr), abort(); }"#;
-    replace_engine(&gpu, source);
+    build_library(&gpu, ENGINE, source);
     assert_refused(&gpu, &[], "crashes when it is loaded (signal: 6 (SIGABRT); out of luck)");
 }
 
@@ -51,6 +51,35 @@ fn mps() {
     let _daemon = UnixListener::bind(gpu.path("control")).unwrap();
     let folder = gpu.path("").display().to_string();
     assert_refused(&gpu, &[("CUDA_MPS_PIPE_DIRECTORY", &folder)], "the process uses MPS");
+}
+
+/// /proc shows nothing that a program sets. Python, unlike the first, has its own copy of `environ`.
+#[test]
+fn mps_that_the_program_chose_itself() {
+    let gpu = CudaGpu::default();
+    let _daemon = UnixListener::bind(gpu.path("control")).unwrap();
+    let choice = format!("CUDA_MPS_PIPE_DIRECTORY={}", gpu.path("").display());
+    let source = format!(
+        "#include <stdlib.h>\n__attribute__((constructor)) static void choose(void) {{ putenv({choice:?}); }}"
+    );
+    build_library(&gpu, "choose.so", &source);
+    let library = gpu.path("choose.so").display().to_string();
+    let mut command = breaking("matmul", &["--", "env", &format!("LD_PRELOAD={library}")]);
+    command.args([&gpu.program, &gpu.kernels]).arg("matmul");
+    let mut prompt = Prompt::at_first_stop(&mut command);
+    assert_contains(&prompt.error("enter"), "the process uses MPS");
+    assert_contains(&prompt.run_out(), "matmul is right");
+
+    let script = format!(
+        "import ctypes, os; os.putenv(*{choice:?}.split('=')); \
+         driver = ctypes.CDLL({:?}); print('result', driver.cuInit(0))",
+        gpu.path("libcuda.so.1")
+    );
+    let mut command = batch("*", &["bt"]);
+    let run = command.args(["--device-debug", "--", "/usr/bin/python3", "-c", &script]).run();
+    assert_contains(&run.stderr, "not attached from the start: the process uses MPS");
+    assert_contains(&run.stdout, "result 0");
+    assert_eq!(gpu.notes(), "");
 }
 
 #[test]

@@ -62,13 +62,13 @@ fn a_breakpoint_on_a_barrier_is_met_by_every_warp_once() {
     let mut nvdisasm = cuda_tool("nvdisasm");
     let listing = acctrace_tests::device_code::output_of(nvdisasm.arg("-c").arg(&gpu.kernels));
     let code = listing.split(".text.reduce:").nth(1).unwrap();
-    // That in the loop, which runs six times.
+    // That in the loop, which each of 64 lanes meets six times.
     let barrier = code.lines().filter(|line| line.contains("BAR.SYNC")).nth(1).unwrap();
     let offset = barrier.split(['/', '*']).nth(2).unwrap();
     let address = format!("{} + 0x{offset}", entry.as_str().unwrap());
-    prompt.all_ok(&["delete", &format!("break *{address} block 1"), "ignore 2 11"]);
+    prompt.all_ok(&["delete", &format!("break *{address} block 1"), "ignore 2 383"]);
     assert_eq!(prompt.run("continue")["cause"], "breakpoint");
-    assert_eq!((hits(&mut prompt), prompt.print("width")), (json!(12), "1".into()));
+    assert_eq!((hits(&mut prompt), prompt.print("width")), (json!(6 * 64), "1".into()));
     prompt.send("continue");
     let stdout = prompt.finish().with_status(0).stdout;
     assert_eq!(stdout.matches(r#""cause":"breakpoint""#).count(), 1, "{stdout}");
@@ -85,7 +85,10 @@ fn a_step_waits_for_its_lane_while_the_others_take_the_branch() {
     let mut lines = Vec::new();
     while prompt.print("width") != "4" {
         let stop = prompt.run("next");
-        assert_eq!((&stop["cause"], &stop["focus"]["thread"]), (&json!("step"), &json!([20, 0, 0])));
+        assert_eq!(
+            (&stop["cause"], &stop["focus"]["thread"]),
+            (&json!("step"), &json!([20, 0, 0]))
+        );
         lines.push(stop["frame"]["line"].clone());
         assert!(lines.len() < 30, "{lines:?}");
     }
@@ -101,7 +104,10 @@ fn a_step_over_a_barrier_reports_the_warps_that_it_needs() {
     enter(&mut prompt);
     prompt.ok(&format!("break :{} block 0 thread 40", line("fills partial")));
     let stop = prompt.run("next 12");
-    assert_eq!((&stop["cause"], &stop["focus"]["thread"]), (&json!("breakpoint"), &json!([40, 0, 0])));
+    assert_eq!(
+        (&stop["cause"], &stop["focus"]["thread"]),
+        (&json!("breakpoint"), &json!([40, 0, 0]))
+    );
     assert_ends_right(&gpu, prompt);
 }
 
@@ -130,7 +136,10 @@ fn a_fault_takes_its_course_after_the_stop() {
         acctrace_tests::CommandExt::run(program.arg(&gpu.kernels).arg("fault"))
     };
     let mut prompt = at_launch(&gpu, "fault", "fault", &["--device-debug"]);
-    assert_contains(prompt.run("continue")["description"].as_str().unwrap(), "warp illegal address");
+    assert_contains(
+        prompt.run("continue")["description"].as_str().unwrap(),
+        "warp illegal address",
+    );
     prompt.send("continue");
     let run = prompt.finish().with_status(1);
     assert_contains(&run.stderr, alone.with_status(1).stderr.trim());

@@ -52,7 +52,8 @@ fn a_start_under_the_debugger_finds_no_device() {
 /// With a file open that has a GPU's name, the attach goes on until the driver itself gives up.
 #[test]
 fn an_attach_that_fails_in_the_driver_is_undone() {
-    let script = "mount -t tmpfs none /dev && touch /dev/null /dev/nvidia0 && exec \"$@\" 9</dev/nvidia0";
+    let script =
+        "mount -t tmpfs none /dev && touch /dev/null /dev/nvidia0 && exec \"$@\" 9</dev/nvidia0";
     for driver in WORKING {
         let workshop = Workshop::default();
         let program = workshop.program("device/no_device", Runtime::Nvidia(driver));

@@ -51,5 +51,6 @@ void end_session(void);
 char *relocated_image(struct module *module);
 bool dump(const char *path, CUDBGCoredumpGenerationFlags flags);
 void dump_if_asked(void);
+void dump_if_triggered(void);
 /* The lanes that wait in an instruction of that kind. */
 uint32_t waiting_at(struct warp *warp, enum operation operation);

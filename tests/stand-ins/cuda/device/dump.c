@@ -1,6 +1,8 @@
 /* The device as a core file. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -134,10 +136,13 @@ bool dump(const char *path, CUDBGCoredumpGenerationFlags flags)
 }
 
 /* The device has the environment that the program had at cuInit. */
-void dump_if_asked(void)
+static bool is_enabled(const char *variable)
 {
-    if (strcmp(getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION") ?: "", "1"))
-        return;
+    return !strcmp(getenv(variable) ?: "", "1");
+}
+
+static void dump_as_configured(void)
+{
     char *path, host[256] = "";
     size_t length;
     FILE *name = open_memstream(&path, &length);
@@ -152,4 +157,21 @@ void dump_if_asked(void)
     fclose(name);
     STORE(gpu->has_dumped, dump(path, CUDBG_COREDUMP_DEFAULT_FLAGS));
     free(path);
+}
+
+void dump_if_asked(void)
+{
+    if (is_enabled("CUDA_ENABLE_COREDUMP_ON_EXCEPTION"))
+        dump_as_configured();
+}
+
+void dump_if_triggered(void)
+{
+    static int trigger = -1;
+    const char *path = getenv("CUDA_COREDUMP_PIPE");
+    char bytes[64];
+    if (trigger < 0 && path && is_enabled("CUDA_ENABLE_USER_TRIGGERED_COREDUMP") && !mkfifo(path, 0600))
+        trigger = open(path, O_RDWR | O_NONBLOCK);
+    if (trigger >= 0 && read(trigger, bytes, sizeof bytes) > 0)
+        dump_as_configured();
 }

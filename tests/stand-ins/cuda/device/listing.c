@@ -1,13 +1,14 @@
-/* Reads `kernels.sass`, the output of `nvdisasm -c`. What it does not know ends the program. */
+/* Reads `kernels.sass`, the output of `nvdisasm -c` for each cubin. What it does not know ends the program. */
 #include <stdio.h>
 #include <string.h>
 
 #include "device.h"
 
 static const struct { const char *name; enum operation operation; } mnemonics[] = {
-    {"NOP", NOP}, {"MEMBAR.SC.VC", NOP}, {"ERRBAR", NOP}, {"CGAERRBAR", NOP},
+    {"NOP", NOP}, {"YIELD", NOP}, {"MEMBAR.SC.VC", NOP}, {"ERRBAR", NOP}, {"CGAERRBAR", NOP},
     {"MOV", MOV}, {"SEL", SEL}, {"S2R", S2R}, {"R2UR", R2UR},
-    {"LDC", LDC}, {"LDC.64", LDC_64}, {"LD.E", LD}, {"ST.E", ST},
+    {"LDC", LDC}, {"LDC.64", LDC_64},
+    {"LD.E", LD}, {"LD.E.STRONG.SYS", LD}, {"ST.E", ST}, {"ST.E.STRONG.SYS", ST},
     {"IADD3", IADD3}, {"IADD3.X", IADD3_X}, {"IMAD", IMAD}, {"IMAD.U32", IMAD}, {"IMAD.HI.U32", IMAD_HI},
     {"IABS", IABS}, {"LEA", LEA}, {"LOP3.LUT", LOP3}, {"PLOP3.LUT", PLOP3},
     {"SHF.L.U32", SHF_L}, {"SHF.L.U64.HI", SHF_L_HI}, {"SHF.R.S32.HI", SHF_R_HI},
@@ -113,7 +114,7 @@ static struct function *function_named(struct module *module, const char *name)
     for (unsigned index = 0; index < module->function_count; index++)
         if (!strcmp(module->functions[index].name, name))
             return module->functions + index;
-    unknown("function", name);
+    return NULL;
 }
 
 /* Returns the bytes of code that the listing has. */

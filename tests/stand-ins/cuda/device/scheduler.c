@@ -157,6 +157,7 @@ static void check_client(void)
 bool work(void)
 {
     check_client();
+    dump_if_triggered();
     if (!is_running())
         return false;
     dispatch();

@@ -33,6 +33,21 @@ API cuMemAlloc_v2(uint64_t *address, size_t bytes)
     return *address ? 0 : CUDA_OUT_OF_MEMORY;
 }
 
+/* The device has it at another address. */
+API cuMemHostAlloc(void **host, size_t bytes, unsigned flags)
+{
+    uint64_t address;
+    int error = cuMemAlloc_v2(&address, bytes);
+    *host = error ? NULL : in_global(address, bytes);
+    return error;
+}
+
+API cuMemHostGetDevicePointer_v2(uint64_t *address, char *host, unsigned flags)
+{
+    *address = GLOBAL_BASE + (host - gpu->memory);
+    return buffer_at(*address, 1) ? 0 : CUDA_INVALID_VALUE;
+}
+
 API cuMemFree_v2(uint64_t address)
 {
     REQUIRE(has_context, CUDA_INVALID_CONTEXT);

@@ -71,6 +71,7 @@ static void replay(unsigned number)
 {
     struct session *session = &gpu->session;
     GPU_WAIT_UNTIL(is_over(number) || (LOAD(session->is_initialized) && (!session->needs_stub || LOAD(session->has_stub))));
+    GPU_WAIT_UNTIL(is_over(number) || !settings()->replays_after_flag || LOAD(cudbgIpcFlag));
     if (is_over(number))
         return;
     pthread_mutex_lock(&driver_lock);

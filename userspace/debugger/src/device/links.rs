@@ -86,6 +86,7 @@ impl Links {
     fn clear_up(&mut self) {
         while let Some((backend, legacy)) = self.stop.as_ref().and_then(|_| self.legacies.pop()) {
             let Ok((heir, _)) = self.link_to(backend, Some(legacy)) else { continue };
+            heir.has_attached.set(true);
             if let Err(error) = heir.request::<Hardware>(&Request::Attach { launch: None }) {
                 self.notes.push(format!("warning: the device may stay stopped: {error}"));
             }

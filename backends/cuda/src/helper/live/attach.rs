@@ -36,6 +36,7 @@ const WANTED: u32 = capability::LAZY_FUNCTION_LOADING
 /// acctrace waits 30 s, and a failure has to be undone in that time too.
 const PATIENCE: Duration = Duration::from_secs(22);
 const INJECTION_PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE_WITHOUT_FLAG: Duration = Duration::from_secs(2);
 const RETRY_PATIENCE: Duration = Duration::from_secs(5);
 const RETRY_PERIOD: Duration = Duration::from_millis(100);
 const MAX_PATH_BYTES: usize = 4096;
@@ -69,6 +70,8 @@ impl Session {
         if is_first {
             session.initialize()?;
         }
+        // Should this helper die, the next has only to attach and detach.
+        host.bequeath(Some("a session".into()))?;
         let attached = session.introduce(&libraries).and_then(|()| match is_first {
             true => session.finish(),
             false => session.attach_late(deadline),
@@ -132,13 +135,23 @@ impl Session {
             self.worker.run(|engine| Ok(engine.api().initializeAttachStub()?))?;
         }
         if self.target.get(target::MUST_RUN)? != 0 {
-            self.target.host()?.lend(None)?;
-            let is_complete = || self.worker.run(|engine| engine.has_reached(Phase::Attached));
-            if !wait_until(deadline.saturating_duration_since(Instant::now()), is_complete)? {
-                return Err(SLOW.into());
-            }
+            self.await_replay(deadline)?;
         }
         self.finish()
+    }
+
+    /// The manual and cuda-gdb set the flag after the replay. NVIDIA's LLDB, which attaches only to
+    /// drivers with the fd, says that no event comes before it. An older driver gets both in turn.
+    fn await_replay(&self, deadline: Instant) -> Outcome<()> {
+        let is_complete = || self.worker.run(|engine| engine.has_reached(Phase::Attached));
+        if self.target.address(target::ATTACH_FD).is_err() {
+            self.target.host()?.lend(None)?;
+            wait_until(PATIENCE_WITHOUT_FLAG, is_complete)?;
+        }
+        self.target.set(target::IPC_FLAG, 1)?;
+        self.target.host()?.lend(None)?;
+        let patience = deadline.saturating_duration_since(Instant::now());
+        wait_until(patience, is_complete)?.then_some(()).ok_or_else(|| SLOW.into())
     }
 
     fn finish(&self) -> Outcome<()> {

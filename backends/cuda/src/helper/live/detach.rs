@@ -40,6 +40,7 @@ impl Session {
         steps.push(worker.run(Engine::end));
         steps.extend([target::CLIENT_PID, target::CLIENT_REVISION].map(|name| target.set(name, 0)));
         steps.extend(has_set_path.then(|| target.set(target::INJECTION_PATH, 0)));
+        steps.extend(target.host.as_ref().map(|host| host.bequeath(None)));
         steps.into_iter().collect()
     }
 

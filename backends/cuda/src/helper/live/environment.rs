@@ -30,10 +30,21 @@ pub(super) struct Environment {
     folder: PathBuf,
 }
 
+/// A program that names `environ` has a copy of its own, and the C library's then stays null.
+fn list_address(host: &Host) -> Option<u64> {
+    let in_file = |code: u64| {
+        host.word(host.symbol("__environ", Some(code)).ok()??).ok().filter(|list| *list != 0)
+    };
+    let program = || {
+        let mut mappings = host.mappings().ok()?.into_iter();
+        Some(mappings.find(|it| it.executable && it.path.starts_with('/'))?.range.start)
+    };
+    host.symbol("clearenv", None).ok()?.and_then(in_file).or_else(|| in_file(program()?))
+}
+
 /// Programs often choose their devices with `setenv`, which /proc does not show.
 fn current(host: &Host) -> Option<Vec<Vec<u8>>> {
-    let list = host.word(host.symbol("__environ", None).ok()??).ok().filter(|list| *list != 0)?;
-    let words = host.read(list, MAX_VARIABLES * 8).ok()?;
+    let words = host.read(list_address(host)?, MAX_VARIABLES * 8).ok()?;
     let pointers = words.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
     let text = |pointer| {
         let mut bytes = host.read(pointer, MAX_VARIABLE_BYTES).ok()?;

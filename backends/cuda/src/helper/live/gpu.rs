@@ -83,20 +83,24 @@ impl LiveGpu {
             return Ok(());
         }
         self.forget();
-        self.on_all(Api::suspendDevice, error::SUSPENDED_DEVICE)
+        self.on_all(self.api.suspendAllDevices(0), Api::suspendDevice, error::SUSPENDED_DEVICE)
     }
 
     pub(super) fn resume(&mut self) -> Result<(), Failure> {
         self.is_suspended = false;
-        self.on_all(Api::resumeDevice, error::RUNNING_DEVICE)
+        self.on_all(self.api.resumeAllDevices(), Api::resumeDevice, error::RUNNING_DEVICE)
     }
 
-    /// One that fails does not keep the others from it.
+    /// Drivers before 595 cannot do it `at_once`. One that fails does not keep the others from it.
     fn on_all(
         &self,
+        at_once: Result<(), Failure>,
         call: fn(&Api, u32) -> Result<(), Failure>,
         harmless: u32,
     ) -> Result<(), Failure> {
+        if at_once.err().is_none_or(|failure| failure.code == harmless) {
+            return Ok(());
+        }
         let failures = (0..self.devices.len() as u32).filter_map(|device| {
             call(&self.api, device).err().filter(|_| self.in_use.contains(&device))
         });

@@ -7,7 +7,12 @@ use acctrace_helper::{
     Instruction, Lane, Launch, MAX_READ_BYTES, Outcome, Register, Residents,
 };
 
-use super::{Live, attach::When, engine::Engine, target};
+use super::{
+    Live,
+    attach::{Session, When},
+    engine::Engine,
+    target,
+};
 use crate::helper::{
     gpu::{Gpu as _, Memory},
     inspect::{RegisterId, locate},
@@ -70,18 +75,6 @@ impl Change for Live {
     }
 }
 
-impl Live {
-    /// A helper that was killed may have left the device suspended. acctrace will not resume one that
-    /// it has not attached to.
-    fn adopt_orphan(&mut self) -> Outcome<()> {
-        if self.session.is_some() {
-            return Ok(());
-        }
-        self.open(When::Late)?;
-        self.run(|engine| engine.resume(Default::default()))
-    }
-}
-
 impl Buffers for Live {
     /// These calls only ask, so they return on a suspended device too.
     fn buffer(&mut self, launch: &Launch, pointer: u64) -> Outcome<Buffer> {
@@ -95,10 +88,13 @@ impl Buffers for Live {
         pointer: u64,
         part: Range<u64>,
     ) -> Outcome<Contents> {
-        if self.session.is_none() && !target::has_client(&self.host, &self.process) {
+        if self.session.is_none() {
+            // A debugger that was killed may have left the device suspended.
+            if target::has_client(&self.host, &self.process) {
+                Session::attach(&self.host, &self.process, When::Late)?.detach()?;
+            }
             return self.reader.read_buffer(launch, pointer, part);
         }
-        self.adopt_orphan()?;
         let (start, length) =
             (pointer.saturating_add(part.start), part.end.saturating_sub(part.start));
         let read = move |engine: &mut Engine| {

@@ -37,10 +37,13 @@ macro_rules! calls {
     ($($index:literal $since:literal $name:ident($($parameter:ident: $type:ty),*);)*) => {
         impl Api {$(
             pub(crate) fn $name(&self, $(mut $parameter: $type),*) -> Result<(), Failure> {
-                let slot = (stringify!($name), $index, $since);
+                let slot = (stringify!($name), $index);
+                if self.version.release() < $since {
+                    return Err(Failure::of(slot.0, error::NOT_SUPPORTED));
+                }
                 let (mut _words, started) = (Vec::with_capacity(MAX_WORDS), Instant::now());
                 $(Parameter::push(&mut $parameter, &mut _words);)*
-                let code = self.call(slot, &_words);
+                let code = self.call($index, &_words);
                 if code != error::NO_EVENT_AVAILABLE {
                     log::write("call", || {
                         let mut _arguments = Map::new();
@@ -120,14 +123,13 @@ calls! {
     141 1208 readWarpResources(device: u32, sm: u32, warp: u32, resources: &mut WarpResources);
     143 1209 readWarpState(device: u32, sm: u32, warp: u32, state: &mut WarpState);
     148 1301 getHardwareBarrierInfo(device: u32, sm: u32, warp: u32, lane: u32, scope: &mut u32, text: &mut [u8], length: &mut u32);
+    157 1302 suspendAllDevices(is_non_blocking: u32);
+    158 1302 resumeAllDevices();
 }
 
 impl Api {
-    fn call(&self, (_, index, since): (&str, usize, u32), words: &[u64]) -> u32 {
-        if self.version.release() < since {
-            return error::NOT_SUPPORTED;
-        }
-        // SAFETY: the table of this version has that slot, and its library is never unloaded.
+    fn call(&self, index: usize, words: &[u64]) -> u32 {
+        // SAFETY: the caller has checked that this version has the slot. The library stays loaded.
         let Some(function) = (unsafe { *self.table.add(index) }) else {
             return error::NOT_SUPPORTED;
         };
@@ -163,7 +165,7 @@ impl Api {
 }
 
 fn log_entry(
-    (name, slot, _): (&str, usize, u32),
+    (name, slot): (&str, usize),
     mut arguments: Map<String, serde_json::Value>,
     result: u32,
     started: Instant,
