@@ -37,7 +37,7 @@ impl Default for CudaGpu {
 }
 
 impl CudaGpu {
-    /// Poses as driver 575, 580, 590 or 595. The settings are `eager` for no lazy loading,
+    /// Poses as driver 570, 575, 580, 590 or 595. The settings are `eager` for no lazy loading,
     /// `load_at_launch` for the laziest, `no_device`, `flag_first` for no events before
     /// `cudbgIpcFlag` is set, and `busy=N` for so many refusals by `cudbgApiAttach`.
     pub fn new(driver: u32, settings: &[&str]) -> Self {

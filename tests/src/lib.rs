@@ -26,8 +26,8 @@ use std::{
 
 pub use amd_gpu::{AmdCores, AmdGpu};
 pub use build::{
-    NVIDIA_DRIVERS, OLDEST_NVIDIA_DRIVER, Runtime, Workshop, dbgapi_folder, dependencies_folder, frameworks_folder,
-    nvidia_folder,
+    NVIDIA_DRIVERS, OLDEST_NVIDIA_DRIVER, Runtime, Workshop, dbgapi_folder, dependencies_folder,
+    frameworks_folder, nvidia_folder,
 };
 pub use container::Container;
 pub use cuda_gpu::CudaGpu;

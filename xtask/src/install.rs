@@ -94,7 +94,8 @@ pub(crate) fn nvidia_drivers(shell: &Shell) -> Result<()> {
 
 /// With the headers of that major version of CUDA.
 pub(crate) fn nvidia_driver(shell: &Shell, driver: &str, cuda: u32) -> Result<()> {
-    let packages = [format!("cuda-compat-impl={driver}"), format!("cuda-cudart-dev_linux-64={cuda}")];
+    let packages =
+        [format!("cuda-compat-impl={driver}"), format!("cuda-cudart-dev_linux-64={cuda}")];
     conda(shell, &nvidia_folder(driver), &[&packages[0], &packages[1]])
 }
 

@@ -77,7 +77,8 @@ def tour(target: Sequence[object]) -> Acctrace:
     call, lane = suite.line("the call"), [[1, 0, 0], [2, 3, 0]]
     commands = ["enter", "delete", "info warps", f"tbreak :{call} block 1 thread 2,3"]
     commands += ["continue", "step", "bt", "finish", "next", "print row", "print a[5]"]
-    run = session(*MATMUL, *script(*commands, "disassemble", "info registers"), *target)
+    commands += ["disassemble"] if machine.tool("nvdisasm") else []
+    run = session(*MATMUL, *script(*commands, "info registers"), *target)
     assert_entered(run)
     expected = [("breakpoint", call), ("step", suite.line("in product"))]
     expected += [("finish", call), ("step", suite.line("the loop"))]

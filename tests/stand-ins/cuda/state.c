@@ -5,6 +5,7 @@
 
 /* Each driver's version of the debugger API, the length of its table, and its capabilities. */
 static const struct settings drivers[] = {
+    {570, 12, 8, 1, 143, 0x0f}, /* Only its release matters: it is too old. */
     {575, 12, 9, 156, 146, 0x0f},
     {580, 13, 0, 163, 148, 0x3f},
     {590, 13, 1, 167, 149, 0x7f},

@@ -84,6 +84,23 @@ fn an_older_driver_that_waits_for_the_flag_is_given_it() {
 }
 
 #[test]
+fn a_thread_in_the_allocator_is_not_made_to_call() {
+    let gpu = CudaGpu::new(580, &[]);
+    let mut prompt = at_launch(&gpu, "matmul", "matmul", &[]);
+    prompt.ok("tbreak malloc");
+    assert_eq!(prompt.run("continue")["cause"], "breakpoint");
+    assert_contains(
+        &prompt.error("info kernels"),
+        "cannot be called while the thread is in malloc",
+    );
+    assert_eq!(gpu.notes(), "");
+    prompt.run("finish");
+    prompt.ok("info kernels");
+    detach(prompt);
+    assert_eq!(events(&gpu), [BY_CALL, "detached"]);
+}
+
+#[test]
 fn a_busy_driver_is_asked_again() {
     let gpu = CudaGpu::new(580, &["busy=2"]);
     let mut prompt = at_launch(&gpu, "matmul", "matmul", &[]);

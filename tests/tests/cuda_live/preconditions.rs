@@ -4,7 +4,7 @@ use std::{fs, os::unix::net::UnixListener, process::Command};
 
 use acctrace_tests::{CommandExt as _, CudaGpu, Prompt, assert_contains, batch};
 
-use crate::{at_launch, breaking, enter, launching};
+use crate::{at_launch, breaking, detach, enter, events, launching};
 
 const ENGINE: &str = "libcudadebugger.so.1";
 
@@ -51,6 +51,25 @@ fn mps() {
     let _daemon = UnixListener::bind(gpu.path("control")).unwrap();
     let folder = gpu.path("").display().to_string();
     assert_refused(&gpu, &[("CUDA_MPS_PIPE_DIRECTORY", &folder)], "the process uses MPS");
+}
+
+#[test]
+fn a_driver_that_is_too_old() {
+    assert_refused(&CudaGpu::new(570, &[]), &[], "version 12.8 of the debugger API");
+}
+
+#[test]
+fn a_start_that_was_refused_leaves_the_late_attach() {
+    let gpu = CudaGpu::default();
+    let _daemon = UnixListener::bind(gpu.path("control")).unwrap();
+    let mut command = breaking("matmul", &["--device-debug"]);
+    command.env("CUDA_MPS_PIPE_DIRECTORY", gpu.path(""));
+    let mut prompt = Prompt::at_first_stop(launching(&mut command, &gpu, "matmul"));
+    prompt.expect_status("not attached from the start: the process uses MPS");
+    fs::remove_file(gpu.path("control")).unwrap();
+    enter(&mut prompt);
+    detach(prompt);
+    assert_eq!(events(&gpu), ["attached by fd", "detached"]);
 }
 
 /// /proc shows nothing that a program sets. Python, unlike the first, has its own copy of `environ`.

@@ -7,7 +7,7 @@ use std::{
 
 use acctrace_tests::{
     AmdGpu, CommandExt as _, CudaGpu, Mock, POCL_DEBUG_SETTINGS, Prompt, Runtime, Service,
-    Workshop, acctrace, assert_contains, line_of, program_source,
+    Workshop, acctrace, assert_contains, device_code::cuda_gdb_folder, line_of, program_source,
 };
 use serde_json::{Value, json};
 
@@ -155,6 +155,7 @@ impl Subject {
             Device::Amd(gpu) => gpu.acctrace(&options),
             _ => acctrace(&options),
         };
+        command.env("CUDA_HOME", cuda_gdb_folder());
         command.envs((self.kind == Kind::PoclWithoutBpf).then_some(("ACCTRACE_NO_BPF", "1")));
         command
     }
@@ -232,7 +233,10 @@ impl Subject {
 
 /// With the `opened_device` record.
 pub(crate) fn opened(files: &[&Path]) -> (Prompt, Value) {
-    Prompt::at_record("opened_device", acctrace(&["open", "--json"]).args(files))
+    Prompt::at_record(
+        "opened_device",
+        acctrace(&["open", "--json"]).env("CUDA_HOME", cuda_gdb_folder()).args(files),
+    )
 }
 
 #[track_caller]

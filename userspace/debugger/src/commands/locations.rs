@@ -56,7 +56,9 @@ impl Session {
         let is_missing = places.addresses().next().is_none();
         match location {
             // A frame stands at an instruction, whether or not a disassembler can tell.
-            Location::Address(address) if is_missing || !(text.is_empty() || starts_instruction(view, address)) => {
+            Location::Address(address)
+                if is_missing || !(text.is_empty() || starts_instruction(view, address)) =>
+            {
                 Err(CommandError::NoInstruction(address))
             }
             Location::Line { file, .. } | Location::FunctionIn { file, .. }

@@ -25,7 +25,7 @@ pub(crate) struct Services {
     pub(super) warden: Option<Warden>,
     /// `None` while the process runs.
     pub(super) stop: Option<HostStop>,
-    space: Arc<AddressSpace>,
+    pub(super) space: Arc<AddressSpace>,
     modules: ModuleCache,
     /// The threads that have trapped, and wait for the helper.
     pub(crate) waiting: HashMap<u32, Arc<StoppedProcess>>,
@@ -144,7 +144,7 @@ impl Services {
         Ok(registers.into_iter().map(named).collect())
     }
 
-    fn frames(&mut self, tid: u32, limit: usize) -> Outcome<Vec<HostFrame>> {
+    pub(super) fn frames(&mut self, tid: u32, limit: usize) -> Outcome<Vec<HostFrame>> {
         let pc = self.holder_of(tid).and_then(|holder| holder.registers(tid).ok()).map(|it| it.rip);
         pc.map(|pc| self.learn_of(pc)).transpose()?;
         let (frames, _) =
@@ -206,7 +206,8 @@ impl Services {
             );
         }
         let watch = |&HostWatch { address, bytes, reads }: &_| Watch { address, bytes, reads };
-        self.traps = Traps { code, watches: watches.iter().map(watch).collect(), ..Traps::default() };
+        self.traps =
+            Traps { code, watches: watches.iter().map(watch).collect(), ..Traps::default() };
         Ok(())
     }
 

@@ -52,7 +52,9 @@ fn why_no_gpu(warning: Option<String>) -> String {
 fn why_refused(error: Errno) -> String {
     let reason = match error {
         Errno::EALREADY => "another debugger has the GPU; end that one, or unset HSA_TOOLS_LIB",
-        Errno::EBUSY => "this GPU cannot be debugged in a process that launches cooperative kernels",
+        Errno::EBUSY => {
+            "this GPU cannot be debugged in a process that launches cooperative kernels"
+        }
         Errno::ENODEV => "a GPU of the process is too old; hide it from the process's container",
         Errno::ENOENT | Errno::EACCES => {
             "acctrace itself cannot open it; use sudo, and give acctrace's container that device"
