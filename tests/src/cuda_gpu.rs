@@ -38,8 +38,8 @@ impl Default for CudaGpu {
 
 impl CudaGpu {
     /// Poses as driver 570, 575, 580, 590 or 595. The settings are `eager` for no lazy loading,
-    /// `load_at_launch` for the laziest, `no_device`, `flag_first` for no events before
-    /// `cudbgIpcFlag` is set, and `busy=N` for so many refusals by `cudbgApiAttach`.
+    /// `load_at_launch` for the laziest, `no_device`, `fault_after_exit`, `flag_first` for no events
+    /// before `cudbgIpcFlag` is set, and `busy=N` for so many refusals by `cudbgApiAttach`.
     pub fn new(driver: u32, settings: &[&str]) -> Self {
         static SHARED: OnceLock<Files> = OnceLock::new();
         static DRIVERS: [OnceLock<Files>; 2] = [const { OnceLock::new() }; 2];

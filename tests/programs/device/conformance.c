@@ -1,5 +1,6 @@
 /* conformance KERNELS MODE: what mock_host does in the modes that both have, on OpenCL, CUDA or HIP.
  * exec: matmul, and then the same in a new image of the program.
+ * reload: on CUDA, matmul before and after its module is replaced.
  * parent: matmul in a child, and then here.
  */
 #include <poll.h>
@@ -101,6 +102,14 @@ int main(int argc, char **argv)
             _exit(execl(argv[0], argv[0], argv[1], "matmul", NULL));
         CHECK(wait(&status) > 0 && status == 0);
         multiply();
+#ifdef CUDA
+    } else if (!strcmp(mode, "reload")) {
+        multiply();
+        CHECK(!cuModuleUnload(module));
+        build(argv[1]);
+        multiplier.handle = kernel_named("matmul").handle;
+        multiply();
+#endif
     } else if (!strcmp(mode, "queued")) {
         CHECK(!launch_matmul(8));
         multiply();

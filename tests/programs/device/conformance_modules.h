@@ -25,7 +25,7 @@ struct kernel {
 int INIT(unsigned), LOAD(void **, const void *), GET_FUNCTION(void **, void *, const char *);
 int ALLOCATE(buffer *, size_t), UPLOAD(buffer, const void *, size_t), DOWNLOAD(void *, buffer, size_t);
 int LAUNCH(void *, int, int, int, int, int, int, int, void *, void **, void **);
-int cuDevicePrimaryCtxRetain(void **, int), cuCtxSetCurrent(void *);
+int cuDevicePrimaryCtxRetain(void **, int), cuCtxSetCurrent(void *), cuModuleUnload(void *);
 
 static void *module;
 

@@ -35,6 +35,8 @@ const struct settings *settings(void)
             chosen.loads_at_launch = true;
         else if (!strcmp(word, "flag_first"))
             chosen.replays_after_flag = true;
+        else if (!strcmp(word, "fault_after_exit"))
+            chosen.faults_after_exit = true;
         else if (!strcmp(word, "no_device"))
             chosen.lacks_device = true;
         else if (sscanf(word, "busy=%u", &chosen.busy) != 1)

@@ -52,6 +52,7 @@ struct module {
     unsigned function_count, loaded_count, constants_section;
     CUDBGLoadedFunctionInfo loaded[16];
     struct region constants;
+    bool is_unloaded;
     struct instruction code[8192];
 };
 
@@ -133,6 +134,7 @@ struct state {
     /* These need the lock. A trap halts the device; only a suspended one can be inspected. */
     bool is_halted, is_suspended, has_dumped;
     int sticky_error;
+    struct { unsigned sm; CUDBGException_t exception; uint64_t pc; } fault_after_exit;
     uint64_t finished, blocks_started;
     struct block blocks[BLOCKS];
     struct warp warps[SMS][WARPS];
@@ -145,7 +147,7 @@ static struct state *const gpu = GPU_STATE;
 /* From the file `settings` beside the library, which all processes can find. */
 struct settings {
     unsigned driver, major, minor, revision, slots, capabilities, busy;
-    bool is_eager, loads_at_launch, lacks_device;
+    bool is_eager, loads_at_launch, lacks_device, faults_after_exit;
     /* NVIDIA's LLDB says so of drivers from 590 on. The manual has no such rule. */
     bool replays_after_flag;
 };

@@ -4,7 +4,7 @@ use std::{fs, os::unix::net::UnixListener, process::Command};
 
 use acctrace_tests::{CommandExt as _, CudaGpu, Prompt, assert_contains, batch};
 
-use crate::{at_launch, breaking, detach, enter, events, launching};
+use crate::{at_launch, breaking, enter, events, launching};
 
 const ENGINE: &str = "libcudadebugger.so.1";
 
@@ -68,8 +68,8 @@ fn a_start_that_was_refused_leaves_the_late_attach() {
     prompt.expect_status("not attached from the start: the process uses MPS");
     fs::remove_file(gpu.path("control")).unwrap();
     enter(&mut prompt);
-    detach(prompt);
-    assert_eq!(events(&gpu), ["attached by fd", "detached"]);
+    assert_eq!(events(&gpu), ["attached by fd"]);
+    assert_contains(&prompt.run_out(), "matmul is right");
 }
 
 /// /proc shows nothing that a program sets. Python, unlike the first, has its own copy of `environ`.

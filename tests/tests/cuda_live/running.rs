@@ -28,6 +28,29 @@ fn a_breakpoint_waits_for_code_that_the_launch_loads() {
 }
 
 #[test]
+fn a_breakpoint_follows_its_kernel_into_a_new_module() {
+    let gpu = CudaGpu::default();
+    let mut prompt = at_launch(&gpu, "matmul", "reload", &[]);
+    prompt.all_ok(&["delete", &format!("break :{} block 1,1 thread 2,3", line("the store"))]);
+    let [first, second] = [(); 2].map(|()| prompt.run("continue")["frame"].clone());
+    assert_eq!([&first["line"], &second["line"]], [line("the store"); 2]);
+    assert_ne!(first["address"], second["address"]);
+    assert!(!prompt.text("info sharedlibrary").contains(first["module"].as_str().unwrap()));
+    assert_ends_right(&gpu, prompt);
+}
+
+#[test]
+fn a_fault_whose_warp_has_exited_is_told() {
+    let gpu = CudaGpu::new(590, &["fault_after_exit"]);
+    let mut prompt = at_launch(&gpu, "fault", "fault", &["--device-debug"]);
+    prompt.send("continue");
+    let run = prompt.finish().with_status(1);
+    assert_contains(&run.stderr, "in a warp that has already exited: warp illegal address");
+    assert_contains(&run.stderr, &format!("conformance.cu:{})", line("the bad store")));
+    gpu.assert_no_violation();
+}
+
+#[test]
 fn a_launch_that_loads_its_code_is_entered() {
     for driver in [580, 590] {
         let gpu = CudaGpu::new(driver, &["load_at_launch"]);

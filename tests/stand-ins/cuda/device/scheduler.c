@@ -85,7 +85,7 @@ static void finish(struct grid *grid)
 void report_suspension(void)
 {
     post(&gpu->session.from_device, (CUDBGEvent){CUDBG_EVENT_ALL_DEVICES_SUSPENDED,
-        .cases.allDevicesSuspended = {has_any(broken_warps), has_any(faulted_warps)}});
+        .cases.allDevicesSuspended = {has_any(broken_warps), has_any(faulted_warps) || gpu->fault_after_exit.exception}});
 }
 
 /* Without the capability, the client hears of a trap by a callback for which there is no event. */
@@ -154,6 +154,19 @@ static void check_client(void)
     }
 }
 
+/* In optimised code, a warp may be gone by the time that its last store fails. */
+static void outrun_fault(void)
+{
+    for (unsigned sm = 0; sm < SMS; sm++)
+        EACH_BIT(slot, faulted_warps(sm)) {
+            struct warp *warp = &gpu->warps[sm][slot];
+            gpu->fault_after_exit = (typeof(gpu->fault_after_exit)){sm, warp->exception, warp->error_pc};
+        }
+    STORE(gpu->sticky_error, ILLEGAL_ADDRESS);
+    EACH_BLOCK(block)
+        block->warps = 0;
+}
+
 bool work(void)
 {
     check_client();
@@ -165,6 +178,8 @@ bool work(void)
         run_round();
         bool has_faulted = has_any(faulted_warps);
         if (has_any(broken_warps) || (has_faulted && gpu->session.is_initialized && !gpu->session.is_cleared)) {
+            if (has_faulted && settings()->faults_after_exit)
+                outrun_fault();
             halt();
         } else if (has_faulted) {
             dump_if_asked();

@@ -53,6 +53,22 @@ API cuModuleLoadData(struct module **out, const void *image)
     return error;
 }
 
+/* Its place and its addresses are not used again. */
+API cuModuleUnload(struct module *module)
+{
+    REQUIRE(has_context, CUDA_INVALID_CONTEXT);
+    int error = drain();
+    pthread_mutex_lock(&driver_lock);
+    if (is_debugged())
+        report((CUDBGEvent){CUDBG_EVENT_ELF_IMAGE_UNLOADED,
+            .cases.elfImageUnloaded = {0, CONTEXT, (uint64_t)module, module->image_bytes, (uint64_t)module}});
+    for (unsigned index = 0; index < module->function_count; index++)
+        module->functions[index].is_loaded = false;
+    module->is_unloaded = true;
+    pthread_mutex_unlock(&driver_lock);
+    return error;
+}
+
 API cuModuleGetFunction(struct function **out, struct module *module, const char *name)
 {
     REQUIRE(has_context, CUDA_INVALID_CONTEXT);

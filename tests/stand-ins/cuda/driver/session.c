@@ -78,6 +78,8 @@ static void replay(unsigned number)
     if (settings()->is_eager || has_capability(CUDBG_DEBUGGER_CAPABILITY_LAZY_FUNCTION_LOADING)) {
         report_context(CUDBG_EVENT_CTX_CREATE);
         for (struct module *module = gpu->modules; module < gpu->modules + gpu->module_count; module++) {
+            if (module->is_unloaded)
+                continue;
             report_module(module);
             if (!settings()->is_eager && module->loaded_count)
                 report_functions(module);

@@ -50,6 +50,12 @@ static CUDBGResult readErrorPC(uint32_t dev, uint32_t sm, uint32_t wp, uint64_t 
     ANSWER(is_valid, call.warp->exception);
 }
 
+static bool has_late_fault(unsigned sm)
+{
+    return gpu->fault_after_exit.exception && gpu->fault_after_exit.sm == sm
+        && has_capability(CUDBG_DEBUGGER_CAPABILITY_REPORT_EXCEPTIONS_IN_EXITED_WARPS);
+}
+
 static CUDBGResult readDeviceExceptionState(uint32_t dev, uint64_t *mask, uint32_t words)
 {
     ENTER(STOPPED, dev);
@@ -57,8 +63,17 @@ static CUDBGResult readDeviceExceptionState(uint32_t dev, uint64_t *mask, uint32
     while (words)
         mask[--words] = 0;
     for (unsigned sm = 0; sm < SMS; sm++)
-        *mask |= (uint64_t)(faulted_warps(sm) != 0) << sm;
+        *mask |= (uint64_t)(faulted_warps(sm) || has_late_fault(sm)) << sm;
     return CUDBG_SUCCESS;
+}
+
+static CUDBGResult readSmException(uint32_t dev, uint32_t sm, CUDBGException_t *exception, uint64_t *pc, bool *has_pc)
+{
+    ENTER(SM, dev, sm);
+    DEMAND(exception && pc, INVALID_ARGS, "a pointer is null");
+    *exception = has_late_fault(sm) ? gpu->fault_after_exit.exception : CUDBG_EXCEPTION_NONE;
+    *pc = gpu->fault_after_exit.pc;
+    ANSWER(has_pc, has_late_fault(sm));
 }
 
 static CUDBGResult readVirtualReturnAddress(uint32_t dev, uint32_t sm, uint32_t wp, uint32_t ln, uint32_t level, uint64_t *address)
@@ -99,5 +114,5 @@ void add_warps(struct CUDBGAPI_st *api)
     SLOT(readActiveLanes), SLOT(readBlockIdx), SLOT(readGridId), SLOT(getGridDim), SLOT(getBlockDim), SLOT(getTID);
     SLOT(readThreadIdx), SLOT(readVirtualPC), SLOT(readPC), SLOT(readLaneException), SLOT(readCallDepth);
     SLOT(readErrorPC), SLOT(readDeviceExceptionState), SLOT(readVirtualReturnAddress), SLOT(readAllVirtualReturnAddresses);
-    SLOT(getHardwareBarrierInfo);
+    SLOT(getHardwareBarrierInfo), SLOT(readSmException);
 }
