@@ -68,7 +68,8 @@ pub(super) fn write_ranges<P>(
         return writeln!(f, "{NOTHING}");
     }
     let (from, to) = (format!("Block, {unit}"), "to");
-    writeln!(f, "  {:<7} {from:<22} {to:<22} {:<8} {:<19} Frame", "Kernel", "Count", "State")?;
+    let width = rows.iter().map(|row| row.kernel_id.to_string().len()).fold(7, usize::max);
+    writeln!(f, "  {:<width$} {from:<22} {to:<22} {:<8} {:<19} Frame", "Kernel", "Count", "State")?;
     for row in rows {
         let [from, to] =
             [&row.from, &row.to].map(&within).map(|(block, at)| format!("{}  {at}", point(block)));
@@ -76,7 +77,12 @@ pub(super) fn write_ranges<P>(
         let count = format!("{}{}", row.count, if row.gaps { "~" } else { "" });
         let lanes = row.lanes.map(|count| format!("{count} ")).unwrap_or_default();
         let state = lanes + state_name(row.state);
-        write!(f, "{} {:<7} {from:<22} {to:<22} {count:<8} ", mark(row.current), row.kernel_id)?;
+        write!(
+            f,
+            "{} {:<width$} {from:<22} {to:<22} {count:<8} ",
+            mark(row.current),
+            row.kernel_id
+        )?;
         match &row.frame {
             Some(frame) => writeln!(f, "{state:<19} {:#x} in {frame}", frame.address)?,
             None => writeln!(f, "{state}")?,

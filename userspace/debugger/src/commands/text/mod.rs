@@ -235,7 +235,7 @@ fn write_instructions(
             writeln!(f, "{}:", Safe(row.function.as_deref().unwrap_or("??")))?;
         }
         let offset = row.offset.map(|offset| format!("<+{offset}>")).unwrap_or_default() + ":";
-        write!(f, "{:<3}{:#018x} {offset:<9}", if row.current { "=>" } else { "" }, row.address)?;
+        write!(f, "{:<3}{:#018x} {offset:<8} ", if row.current { "=>" } else { "" }, row.address)?;
         if with_bytes {
             write!(f, "{:<24} ", row.bytes)?;
         }
