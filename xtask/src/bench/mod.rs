@@ -1,9 +1,11 @@
 //! Each case beside its peer, in one run. docs/benchmarks.md describes the method.
 
 mod cases;
+mod cuda_core;
 mod details;
 mod device;
 mod fallback;
+mod memory;
 mod peers;
 mod report;
 mod stall;
@@ -24,6 +26,7 @@ pub(crate) enum Part {
     Launches,
     Details,
     Device,
+    CudaCore,
     Fallback,
     Survey,
     Report,
@@ -37,6 +40,8 @@ pub(crate) fn set_up_and_run(shell: &Shell) -> Result<()> {
     )?;
     install::nvidia_drivers(shell)?;
     stall::install(shell)?;
+    install::device_compilers(shell)?;
+    install::cuda_gdb(shell)?;
     cmd!(shell, "cargo build --locked --release --package acctrace-mock").run()?;
     let again =
         std::env::args_os().skip(1).chain(["--binary".into(), build_release(shell)?.into()]);
@@ -58,6 +63,7 @@ pub(crate) fn run(binary: &Path, chosen: &[Part]) -> Result<()> {
             Part::Launches => launches(binary),
             Part::Details => details::run(binary, print),
             Part::Device => device::run(binary, print),
+            Part::CudaCore => cuda_core::rows(binary).into_iter().for_each(print),
             Part::Fallback => fallback::rows(binary).into_iter().for_each(print),
             Part::Survey => survey::rows(binary).into_iter().for_each(print),
             Part::Report => report::run(binary, print)?,
@@ -119,7 +125,10 @@ struct Paired {
 
 impl Paired {
     fn measure(rounds: usize, mut round: impl FnMut() -> (f64, f64)) -> Self {
-        let pairs: Vec<_> = (0..rounds).map(|_| round()).collect();
+        Self::of(&Vec::from_iter((0..rounds).map(|_| round())))
+    }
+
+    fn of(pairs: &[(f64, f64)]) -> Self {
         Self {
             ours: median(pairs.iter().map(|pair| pair.0)),
             peer: median(pairs.iter().map(|pair| pair.1)),

@@ -1,7 +1,6 @@
 //! How long a debugger holds a Python service of 200 threads, and how much memory it takes.
 
 mod library;
-mod memory;
 mod tools;
 
 use std::{path::Path, thread, time::Duration};
@@ -11,7 +10,7 @@ use anyhow::Result;
 use xshell::Shell;
 
 use self::tools::{Job, Tool};
-use super::{Paired, Row, median};
+use super::{Paired, Row, median, memory};
 use crate::install;
 
 const ROUNDS: usize = 11;

@@ -30,14 +30,14 @@ impl Peaks {
     }
 }
 
-fn children(pid: u32) -> Vec<u32> {
+pub(super) fn children(pid: u32) -> Vec<u32> {
     let tasks = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists: String =
         tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
     lists.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
 }
 
-fn status(pid: u32, field: &str) -> Option<u64> {
+pub(super) fn status(pid: u32, field: &str) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let value = status.lines().find_map(|line| line.strip_prefix(field))?;
     value.split_whitespace().next()?.parse().ok()
