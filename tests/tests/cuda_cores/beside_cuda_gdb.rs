@@ -97,6 +97,7 @@ fn check_lines_with_nvdisasm(
 
 /// Returns the differences, and how many values were simply the same. acctrace reads a core whose
 /// description `change` has gone over.
+#[expect(clippy::print_stdout, reason = "docs/cores.md has these counts")]
 fn compare(plan: &Plan, change: fn(String) -> String) -> (Vec<String>, usize) {
     let (workshop, other_workshop) = (Workshop::default(), Workshop::default());
     let cubin = workshop.cubin_of("cores/scenes.cu", plan.architecture, plan.options);
