@@ -119,8 +119,10 @@ def main() -> None:
             verdicts = list(
                 pool.map(lambda step: settle(step, deadline - kept), shared)
             )
-        # The short ones first, so that one hang costs few others their turn.
-        alone = sorted((s for s in steps if s.alone), key=lambda step: step.seconds)
+        # The safe and the short ones first, so that a hang costs few others their turn.
+        alone = sorted(
+            (s for s in steps if s.alone), key=lambda s: (s.may_hang, s.seconds)
+        )
         verdicts += [settle(step) for step in alone]
         passed, failed, not_run = map(verdicts.count, ["pass", "FAIL", "NOT RUN"])
         say(f"{passed} passed, {failed} failed, {not_run} not run; logs are in {logs}")

@@ -39,6 +39,7 @@ class Step:
     needs: list
     seconds: int
     alone: bool
+    may_hang: bool
 
 
 def step(
@@ -46,6 +47,7 @@ def step(
     each: Sequence[Iterable[str]] = (),
     seconds: int = 90,
     alone: bool = False,
+    may_hang: bool = False,
 ) -> Callable:
     """`needs` has keys of `machine.NEEDS`. `each` has the values of each parameter, and every
     combination is a step; a value that is such a key is a need too."""
@@ -55,7 +57,9 @@ def step(
         for values in itertools.product(*each):
             name = ".".join([group, function.__name__, *values])
             wanted = needs.split() + [v for v in values if v in machine.NEEDS]
-            STEPS[name] = Step(name, partial(function, *values), wanted, seconds, alone)
+            STEPS[name] = Step(
+                name, partial(function, *values), wanted, seconds, alone, may_hang
+            )
         return function
 
     return register

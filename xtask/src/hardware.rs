@@ -33,7 +33,11 @@ pub(crate) fn bundle(shell: &Shell, debug: bool) -> Result<()> {
 
     let usage = cmd!(shell, "du --summarize --block-size=1MB {folder}").read()?;
     let megabytes: u64 = usage.split_whitespace().next().unwrap_or_default().parse()?;
-    ensure!(megabytes < MAX_MEGABYTES, "the bundle has {megabytes} MB, over {MAX_MEGABYTES}");
+    // An unoptimised acctrace is larger than that by itself.
+    ensure!(
+        debug || megabytes < MAX_MEGABYTES,
+        "the bundle has {megabytes} MB, over {MAX_MEGABYTES}"
+    );
     println!(
         "{} has {megabytes} MB. Copy it, and run its check.py as root with PyTorch's Python.",
         folder.display()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import machine
 import suite
-from harness import Acctrace, Program, Record, acctrace, same, script, start
+from harness import Acctrace, Program, Record, acctrace, same, script, start, step
 
 from steps.kernels import MATMUL, debugging, session
 
@@ -102,7 +102,7 @@ def saved(build: str) -> None:
         same(found, ["3", "10", "16", "3"], f"the values of {variables}")
 
 
-@debugging(each=[suite.BUILDS])
+@step("gpu nvcc", each=[suite.BUILDS], seconds=25, alone=True)
 def fault(build: str) -> None:
     """The driver's own core, with no debugger. An optimised warp may exit before its store fails."""
     command = [*with_cores("COREDUMP_ON_EXCEPTION"), *suite.command("fault", build)]
@@ -145,7 +145,7 @@ def live_fault() -> None:
     )
 
 
-@debugging()
+@step("gpu nvcc", seconds=25, alone=True)
 def triggered() -> None:
     """Of a running kernel, through the driver's pipe."""
     program = Program([*with_cores("USER_TRIGGERED_COREDUMP"), *suite.spin("held")])

@@ -31,7 +31,7 @@ MATMUL = ["--break-on-launch", "matmul"]
 def debugging(
     needs: str = "", each: Sequence[Iterable[str]] = (), seconds: int = 25
 ) -> Callable:
-    return step(f"gpu nvcc {needs}", each, seconds, alone=True)
+    return step(f"gpu nvcc {needs}", each, seconds, alone=True, may_hang=True)
 
 
 def session(*arguments: object) -> Acctrace:

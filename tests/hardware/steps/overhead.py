@@ -42,7 +42,7 @@ def launch() -> None:
     program.finish()
 
 
-@step("gpu nvcc", alone=True, seconds=40)
+@step("gpu nvcc", alone=True, seconds=40, may_hang=True)
 def attached() -> None:
     """With NVIDIA's debugger in the process, and after its detach."""
     program = Program(suite.spin("burst"))
