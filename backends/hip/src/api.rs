@@ -1,7 +1,7 @@
 //! Modules, kernel handles and arguments, and the whole description.
 
 use acctrace_model::{
-    api::{Api, Effect, ExtentQuery, Function, Input, Passing},
+    api::{Api, Effect, ExtentQuery, Function, Input, Passing, Setting},
     backend::Field::{self, Arg64},
 };
 
@@ -73,6 +73,9 @@ const PASSING: &[Passing] = &[
     Passing::InCall { symbols: BY_GGL, array: None, extra: Some(Arg64(5)) },
 ];
 
+/// Without it, some GPUs do not record the launch of a wave that starts before the attach.
+const DEBUG_SETTINGS: &[Setting] = &[Setting::unless_set("HSA_ENABLE_DEBUG", "1")];
+
 pub static API: Api = {
     let mut api = Api::new(&BACKEND);
     api.functions =
@@ -82,6 +85,7 @@ pub static API: Api = {
     api.images = Some(IMAGES);
     api.extent = Some(ExtentQuery::ByAddress("hipMemGetAddressRange"));
     api.graphs = Some(&graphs::GRAPHS);
+    api.debug_settings = DEBUG_SETTINGS;
     api.errors = ERRORS;
     api.success = Some("hipSuccess");
     api
