@@ -9,8 +9,13 @@ use crate::{
     error::{Result, damaged, invalid},
     storage::Home,
     syntax::{Base, TypeName},
-    types::Record,
+    types::{Position, Record},
 };
+
+fn holds_nothing(ty: &Type) -> bool {
+    let layout = ty.record().and_then(|record| record.layout().ok());
+    layout.is_some_and(|it| it.members.iter().all(|it| matches!(it.position, Position::Static(_))))
+}
 
 impl Scope<'_> {
     pub(crate) fn lookup(&self, name: &str) -> Result<Value> {
@@ -18,9 +23,12 @@ impl Scope<'_> {
             return Ok(value);
         }
         let is_value = |die: &Die| !names_type(die.tag());
+        let given = || self.names.and_then(|names| names(name));
         if let Some(die) = self.in_unit(name, is_value) {
-            return self.global(&die);
-        } else if let Some(value) = self.names.and_then(|names| names(name)) {
+            // A kernel language's header may define its coordinates as objects that hold nothing.
+            let value = self.global(&die)?;
+            return Ok(holds_nothing(&value.ty).then(given).flatten().unwrap_or(value));
+        } else if let Some(value) = given() {
             return Ok(value);
         }
         if let [outer, inner] = split_path(name)[..] {
