@@ -19,8 +19,6 @@ pub struct Process {
     pub runtime_address: u64,
     /// The process has gone, and this is the path of its core. The fields above are then empty.
     pub core: Option<String>,
-    /// With `core`: the host's core or snapshot, if that is another file.
-    pub host_core: Option<String>,
     /// With `core`: the folder that stands for the process's `/`.
     pub sysroot: Option<String>,
     /// What a helper that has died gave to `Host::bequeath`. This one is only to clear up after it.

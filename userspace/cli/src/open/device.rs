@@ -44,14 +44,11 @@ impl OpenedDevice {
     pub(super) fn open(
         session: &mut Session,
         (backend, path): &(&'static Backend, std::path::PathBuf),
-        host: Option<&Path>,
         options: &OpenOptions,
     ) -> anyhow::Result<Self> {
         let mut open = || {
             let sysroot = options.sysroot.as_deref().map(for_helper).transpose()?;
-            let host_core = host.filter(|host| host != path).map(for_helper).transpose()?;
-            let core =
-                Process { core: Some(for_helper(path)?), host_core, sysroot, ..Process::default() };
+            let core = Process { core: Some(for_helper(path)?), sysroot, ..Process::default() };
             let helper = (helpers::command_for_core(backend.name), core);
             anyhow::Ok(session.open_device_core(backend.name, helper, Arc::new(options.clone()))?)
         };

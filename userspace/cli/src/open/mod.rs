@@ -71,7 +71,7 @@ pub(crate) fn run(Open { files: paths, sysroot, program, script }: Open) -> anyh
     let mut warnings = host.as_mut().map(|it| std::mem::take(&mut it.warnings)).unwrap_or_default();
     let mut session = Session::of_files(host);
     let device = files.device.as_ref().and_then(|core| {
-        match OpenedDevice::open(&mut session, core, files.host.as_deref(), &options) {
+        match OpenedDevice::open(&mut session, core, &options) {
             // The host's half of a joined core is of use by itself.
             Err(error) if files.host.as_ref() == Some(&core.1) => {
                 warnings.push(error.to_string());

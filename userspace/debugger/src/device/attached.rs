@@ -3,7 +3,7 @@
 use std::{process::Command, rc::Rc, sync::Arc, time::Duration};
 
 use acctrace_helper::{Connection, Hardware, Launch, Process, Request, Residents, Resume, Traps};
-use acctrace_symbols::Files;
+use acctrace_symbols::{Files, Machine};
 
 use super::{Block, DeviceError, DeviceTarget, Link, code::Code, services::Services};
 
@@ -56,10 +56,11 @@ impl Device {
     pub(crate) fn of_core(
         backend: &'static str,
         (command, core): (Command, Process),
+        host: Option<Rc<dyn Machine>>,
         files: Arc<dyn Files>,
     ) -> Result<Self, DeviceError> {
         let connect = || Connection::start(command, Some(core), crossbeam_channel::bounded(1).0);
-        let link = Rc::new(Link::new(backend, Box::new(connect), Services::none()));
+        let link = Rc::new(Link::new(backend, Box::new(connect), Services::without_process(host)));
         let mut device = Self::attach(link, None, files)?;
         device.code.refresh(&device.link)?;
         Ok(device)

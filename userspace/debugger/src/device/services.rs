@@ -1,15 +1,13 @@
 //! What a helper asks of the host. It is no more trusted than the process, so it gets at no other.
 
-use std::{collections::HashMap, ops::Range, sync::Arc, time::Duration};
+use std::{collections::HashMap, ops::Range, rc::Rc, sync::Arc, time::Duration};
 
 use acctrace_helper::{
     Ask, Bytes, HostFrame, HostMapping, HostThread, HostWatch, MAX_READ_BYTES, Outcome, Register,
 };
 use acctrace_model::target::{Target as _, TargetError};
 use acctrace_ptrace::{Motion, Traps, Watch};
-use acctrace_symbols::{
-    AddressSpace, Change as _, Machine as _, ModuleCache, Process, activations,
-};
+use acctrace_symbols::{AddressSpace, Change as _, Machine, ModuleCache, Process, activations};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -23,6 +21,8 @@ pub(crate) struct Services {
     pub(super) pid: u32,
     /// `None` for a core, which has no process to ask about.
     pub(super) warden: Option<Warden>,
+    /// The host's core or snapshot, beside a device's core.
+    saved_host: Option<Rc<dyn Machine>>,
     /// `None` while the process runs.
     pub(super) stop: Option<HostStop>,
     pub(super) space: Arc<AddressSpace>,
@@ -47,14 +47,27 @@ fn json<T: Serialize, E: ToString>(result: Result<T, E>) -> Outcome<Value> {
 impl Services {
     pub(super) fn new(stop: HostStop, warden: Warden, modules: ModuleCache) -> Self {
         let (pid, space, warden) = (stop.process.pid(), stop.space.clone(), Some(warden));
-        Self { pid, warden, stop: Some(stop), space, modules, ..Self::none() }
+        Self { pid, warden, stop: Some(stop), space, modules, ..Self::without_process(None) }
     }
 
-    pub(super) fn none() -> Self {
+    pub(super) fn without_process(saved_host: Option<Rc<dyn Machine>>) -> Self {
         let (pid, warden, stop, modules, waiting, traps, orders, loan, legacy, notes) =
             Default::default();
         let space = AddressSpace::of_device([], Arc::new(Process::own())).into();
-        Self { pid, warden, stop, space, modules, waiting, traps, orders, loan, legacy, notes }
+        Self {
+            pid,
+            warden,
+            saved_host,
+            stop,
+            space,
+            modules,
+            waiting,
+            traps,
+            orders,
+            loan,
+            legacy,
+            notes,
+        }
     }
 
     pub(super) fn on_stop(&mut self, stop: HostStop) {
@@ -68,6 +81,9 @@ impl Services {
 
     pub(super) fn answer(&mut self, ask: Ask) -> Outcome<Value> {
         match ask {
+            Ask::Read { address, length } if self.warden.is_none() => {
+                json(self.read_saved(address, length))
+            }
             _ if self.warden.is_none() => Err("a core has no process".into()),
             Ask::Read { address, length } => json(self.read(address, length)),
             Ask::Write { address, bytes } => json(self.memory().write(address, &bytes.0)),
@@ -113,6 +129,19 @@ impl Services {
         let read = self.live_thread().read_some_memory(address, &mut bytes);
         bytes.truncate(read);
         Ok(Bytes(bytes))
+    }
+
+    fn read_saved(&self, address: u64, length: u64) -> Outcome<Bytes> {
+        let host = self.saved_host.as_ref().ok_or("the host's core is not open")?;
+        let mut bytes = vec![0; length.min(MAX_READ_BYTES) as usize];
+        let read = match host.read_memory(address, &mut bytes) {
+            Err(TargetError::Memory(end) | TargetError::NotSaved(end)) => {
+                bytes.truncate(end.saturating_sub(address) as usize);
+                host.read_memory(address, &mut bytes)
+            }
+            other => other,
+        };
+        read.map(|()| Bytes(bytes)).map_err(|error| error.to_string())
     }
 
     fn holder_of(&self, tid: u32) -> Option<&Arc<StoppedProcess>> {

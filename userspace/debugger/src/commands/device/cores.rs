@@ -33,7 +33,8 @@ impl Session {
         helper: (Command, Process),
         files: Arc<dyn Files>,
     ) -> Result<HaltCause, CommandError> {
-        let device = self.device_core.insert(Device::of_core(backend, helper, files)?);
+        let host = self.view.as_ref().map(|view| view.machine.clone());
+        let device = self.device_core.insert(Device::of_core(backend, helper, host, files)?);
         let stop: Option<Stop> = device.link.request(&Request::LastStop)?;
         match stop.as_ref().and_then(|stop| Some((stop, stop.lanes.lanes().next()?))) {
             Some((Stop { kernel, warp, .. }, lane)) => {
