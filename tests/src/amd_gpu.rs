@@ -51,13 +51,10 @@ impl AmdGpu {
     /// `gfx90a` has waves of 64 lanes, and `gfx1030` of 32 and no precise faults. The settings:
     /// - `file_uri`: the code object is named by a place in a file, not in memory;
     /// - `lazy`: it is loaded by the first launch;
-    /// - `version=0.70`: amd-dbgapi says that it is that old;
-    /// - `relayed`: the tracer is the driver's debugger, so debugging outlasts the library's client
-    ///   until the process is let go or attached again;
+    /// - `version=0.N`: amd-dbgapi poses as that version;
     /// - `real_library`: amd-dbgapi is AMD's own, and `acctrace` gives it a driver; gfx90a only;
     /// - `in_use`: that driver has another debugger;
-    /// - `unprepared`: `environment` is empty;
-    /// - `core_skip=N`: so many waves pass the line given to `cores` first.
+    /// - `unprepared`: `environment` is empty.
     pub fn new(architecture: &str, settings: &[&str]) -> Self {
         static LIBRARIES: OnceLock<Files> = OnceLock::new();
         static DRIVER_FILES: OnceLock<Files> = OnceLock::new();
@@ -111,10 +108,18 @@ impl AmdGpu {
         self.workshop.assert_no_violation();
     }
 
-    /// Runs the program until a wave faults, or fails an assertion at the start of `line`.
-    pub fn cores(&self, mode: &str, line: Option<usize>) -> AmdCores {
+    /// `acctrace open --json`, with the amd-dbgapi that is beside the runtime.
+    pub fn open(&self, files: &[&Path]) -> Command {
+        let mut command = crate::acctrace(&["open", "--json"]);
+        command.args(files).env("LD_LIBRARY_PATH", self.path(""));
+        command
+    }
+
+    /// Runs the program until a wave faults, or fails an assertion at a line, in a block `X,Y,Z`.
+    pub fn cores(&self, mode: &str, place: Option<(usize, &str)>) -> AmdCores {
         let [gpu, host, joined] = ["gpucore", "hostcore", "joinedcore"].map(|it| self.path(it));
-        let request = line.map(|line| format!("core_at={line}\n")).unwrap_or_default();
+        let request = place.map(|(line, block)| format!("core_at={line} {block}\n"));
+        let request = request.unwrap_or_default();
         fs::write(self.path("settings"), format!("{request}{}write_core", self.settings)).unwrap();
         let mut gdb = Command::new("gdb");
         gdb.args(["-nx", "-batch", "-ex", "run", "-ex", &format!("gcore {}", host.display())]);
@@ -195,7 +200,7 @@ fn build_libraries() -> Files {
     thread::scope(|scope| {
         scope.spawn(|| {
             // Without a SONAME, so that its need of that name is met by AMD's library.
-            let path = format!("-Wl,--no-as-needed,-rpath,{}", real.display());
+            let path = format!("-Wl,--no-as-needed,--disable-new-dtags,-rpath,{}", real.display());
             let (flags, real) = (["-shared", "-std=c++20", &path], real.join(DEBUGGER));
             compile("g++", DEBUGGER, "amd/dbgapi/dbgapi.cpp", &flags, &[&shared, &real])
         });

@@ -69,7 +69,7 @@ struct watch { uint64_t address, bytes; bool on_load, on_store; };
 /* What the kernel's driver keeps for a debugger, and drops when that ends. */
 struct debugging {
     pid_t debugger;
-    /* With the setting "relayed", the process whose tracer made the driver's calls for the debugger. */
+    /* The process whose tracer makes the driver's calls for the debugger. */
     pid_t relayed_for;
     bool is_suspended, halts_at_launch, is_precise;
     struct watch watches[WATCHES];

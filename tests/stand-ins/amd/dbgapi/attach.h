@@ -26,12 +26,14 @@ static void attach_to_program()
     process->memory = open(("/proc/" + std::to_string(process->pid) + "/mem").c_str(), O_RDWR | O_CLOEXEC);
     if (process->memory < 0)
         throw Failure{AMD_DBGAPI_STATUS_ERROR, "the client may not open the memory of the process"};
+    if (!is_traced(process->pid))
+        throw Failure{AMD_DBGAPI_STATUS_FATAL, "the process is not ptrace-attached"};
     {
         Driver driver;
         /* A relay disables debugging before it enables that again. */
         driver.settings.relayed_for = 0;
         forget_dead_debugger();
-        driver.settings.relayed_for = setting("relayed") ? process->pid : 0;
+        driver.settings.relayed_for = process->pid;
         if (driver.settings.debugger)
             FAIL(RESTRICTION);
         driver.settings.debugger = getpid();

@@ -12,24 +12,30 @@
 #include "stepping.h"
 #include "waves.h"
 
-static bool is_old()
+static uint32_t minor_version()
 {
-    return setting("version=0.70");
+    uint32_t minor;
+    REAL(get_version)(nullptr, &minor, nullptr);
+    const char *chosen = setting("version=0.");
+    return chosen ? atoi(chosen) : minor;
 }
+
+extern "C" void *choose_conversion()
+{
+    return minor_version() < 81 ? (void *)amd_dbgapi_convert_by_wave : (void *)amd_dbgapi_convert_in_process;
+}
+
+decltype(amd_dbgapi_convert_by_wave) amd_dbgapi_convert_address_space __attribute__((ifunc("choose_conversion")));
 
 extern "C" void amd_dbgapi_get_version(uint32_t *major, uint32_t *minor, uint32_t *patch)
 {
     REAL(get_version)(major, minor, patch);
-    if (minor && is_old())
-        *minor = 70;
+    if (minor)
+        *minor = minor_version();
 }
 
 extern "C" Status amd_dbgapi_initialize(amd_dbgapi_callbacks_t *callbacks)
 {
-    if (is_old()) {
-        gpu_note("violation", "version 0.70 would take the callbacks for six others");
-        return AMD_DBGAPI_STATUS_FATAL;
-    }
     Status status = REAL(initialize)(callbacks);
     if (status)
         gpu_note("violation", "initialize: status %d", status);

@@ -117,7 +117,7 @@ static Run convert(Place from, Space to, ID(wave) wave, ID(lane) lane)
     return {aperture << APERTURE_SHIFT | from.address, rest};
 }
 
-API(convert_address_space, (ID(wave) wave, ID(lane) lane, ID(address_space) from, uint64_t address, ID(address_space) to, uint64_t *out, uint64_t *bytes),
+API(convert_by_wave, (ID(wave) wave, ID(lane) lane, ID(address_space) from, uint64_t address, ID(address_space) to, uint64_t *out, uint64_t *bytes),
     (wave, lane, from, address, to, out, bytes))
 {
     REQUIRE(out && bytes, INVALID_ARGUMENT);
@@ -128,4 +128,13 @@ API(convert_address_space, (ID(wave) wave, ID(lane) lane, ID(address_space) from
     Run run = convert(place, space_of(to), wave, lane);
     *out = run.address;
     *bytes = run.bytes;
+}
+
+/* As it is from version 0.81. */
+API(convert_in_process,
+    (ID(process) id, ID(wave) wave, ID(lane) lane, ID(address_space) from, uint64_t address, ID(address_space) to, uint64_t *out, uint64_t *bytes),
+    (id, wave, lane, from, address, to, out, bytes))
+{
+    check(id);
+    convert_by_wave(wave, lane, from, address, to, out, bytes);
 }

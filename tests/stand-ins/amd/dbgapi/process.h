@@ -108,7 +108,8 @@ static bool has_exited()
     return process->has_exited |= process->pid && !pread(process->memory, &byte, 1, (uint64_t)GPU);
 }
 
-/* Stands for the driver's debug ioctl, whose failure is fatal to the library. */
+/* Stands for the driver's debug ioctl, whose failure is fatal to the library. The tracer stays for
+ * the real one until debugging ends, which it cannot know of here: so only the attach needs a tracer. */
 struct Driver {
     debugging &settings = GPU->debugging;
 
@@ -116,8 +117,6 @@ struct Driver {
     {
         if (!process->pid)
             throw Failure{AMD_DBGAPI_STATUS_FATAL, "a core cannot be controlled"};
-        if (!is_traced(process->pid) && !has_exited())
-            throw Failure{AMD_DBGAPI_STATUS_FATAL, "the process is not ptrace-attached"};
         gpu_lock();
     }
 

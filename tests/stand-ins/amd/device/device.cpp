@@ -53,15 +53,12 @@ static const Listing &listing()
     return listing;
 }
 
-/* "core_at=LINE" or "core_at=0xOFFSET" fails an assertion there, after "core_skip=N" arrivals of waves. */
-static bool is_core_wanted(uint64_t pc)
+/* "core_at=LINE X,Y,Z" fails an assertion in the first wave of that block to reach the line. */
+static bool is_core_wanted(const context &wave)
 {
-    static const uint64_t offset = [] {
-        const char *place = setting("core_at=");
-        return !place ? 0 : place[1] == 'x' ? strtoul(place, nullptr, 16) : listing().line_starts.at(atoi(place));
-    }();
-    static int to_skip = atoi(setting("core_skip=") ?: "0");
-    return offset && pc == GPU->load_address + offset && !to_skip--;
+    static uint32_t line, block[3];
+    static const bool is_set = sscanf(setting("core_at=") ?: "", "%u %u,%u,%u", &line, block, block + 1, block + 2) == 4;
+    return is_set && wave.pc == GPU->load_address + listing().line_starts.at(line) && !memcmp(block, wave.group, sizeof block);
 }
 
 static void execute(Wave &wave)
@@ -71,7 +68,7 @@ static void execute(Wave &wave)
         return void(state.reasons |= REASON(MEMORY_VIOLATION));
     code fetched = state.has_substitute ? state.substitute : *(code *)state.pc;
     state.has_substitute = false;
-    if (is_core_wanted(state.pc))
+    if (is_core_wanted(state))
         return trap(state, ASSERT_TRAP);
     if ((fetched.words[0] & 0xffff0000) == S_TRAP)
         return trap(state, fetched.words[0] & 0xff);

@@ -119,6 +119,14 @@ constants! {
     }
 }
 
+/// Since version 0.78: it is mapped, and cannot be reached now.
+pub(crate) const STATUS_ERROR_MEMORY_UNAVAILABLE: i32 = -50;
+
+/// From this minor version on, `convert_address_space` takes the process first.
+pub(crate) const CONVERTS_IN_PROCESS: u32 = 81;
+pub(crate) type ConvertInProcess =
+    unsafe extern "C" fn(u64, u64, u32, u64, u64, u64, *mut u64, *mut u64) -> i32;
+
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
         pub(crate) struct Functions {

@@ -1,12 +1,15 @@
 //! The calls that are no queries.
 
 use std::{
+    mem,
     ops::Range,
     os::fd::{BorrowedFd, OwnedFd},
     ptr::{self, null, null_mut},
 };
 
 use super::{Of, Session, Status, abi::*, take, take_text};
+
+const UNREADABLE: [i32; 2] = [STATUS_ERROR_MEMORY_ACCESS, STATUS_ERROR_MEMORY_UNAVAILABLE];
 
 macro_rules! call {
     ($session:expr, $name:ident($($argument:expr),*)) => {
@@ -142,11 +145,17 @@ impl Session {
     pub(crate) fn to_global(&self, from: Whose, address: u64) -> Status<(u64, u64)> {
         let (Whose { wave, lane, space }, to) = (from, ADDRESS_SPACE_GLOBAL);
         let (mut global, mut bytes) = (0, 0);
-        call!(
-            self,
-            convert_address_space(wave, lane, space, address, to, &mut global, &mut bytes)
-        )?;
-        Ok((global, bytes))
+        let convert = self.library.0.convert_address_space;
+        // SAFETY: that is its type in this version, and both pointers are to a `u64`.
+        let code = unsafe {
+            if self.library.minor_version() < CONVERTS_IN_PROCESS {
+                convert(wave, lane, space, address, to, &mut global, &mut bytes)
+            } else {
+                let convert = mem::transmute::<*const (), ConvertInProcess>(convert as *const ());
+                convert(self.process, wave, lane, space, address, to, &mut global, &mut bytes)
+            }
+        };
+        self.library.check("convert_address_space", code).map(|()| (global, bytes))
     }
 
     /// Fewer bytes where the rest is not mapped.
@@ -157,7 +166,7 @@ impl Session {
         if size > 0 {
             match call!(self, read_memory(self.process, wave, lane, space, address, &mut size, to))
             {
-                Err(failure) if failure.code == STATUS_ERROR_MEMORY_ACCESS => size = 0,
+                Err(failure) if UNREADABLE.contains(&failure.code) => size = 0,
                 other => other?,
             }
         }
