@@ -1,10 +1,12 @@
 //! A session that is driven command by command.
 
 use std::{
+    fs,
     ops::{Deref, DerefMut},
     path::Path,
 };
 
+use nix::unistd::Pid;
 use serde_json::Value;
 
 use crate::{CommandExt as _, Running, Service, acctrace};
@@ -70,6 +72,17 @@ impl Prompt {
     pub fn run(&mut self, command: &str) -> Value {
         self.ok(command);
         self.expect_record("stop")
+    }
+
+    /// The child of acctrace that is not its warden.
+    pub fn helper(&self) -> Pid {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap();
+        let lists = threads.flatten().flat_map(|it| fs::read_to_string(it.path().join("children")));
+        let is_helper = |pid: &&str| {
+            fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("helper"))
+        };
+        let children = lists.collect::<String>();
+        Pid::from_raw(children.split_whitespace().find(is_helper).unwrap().parse().unwrap())
     }
 
     /// Deletes the breakpoints, and returns the output once the program has succeeded.

@@ -64,7 +64,7 @@ const TIERS: &[Tier] = &[
     Tier {
         name: "device",
         prepare: |shell| {
-            let tools = ["mount", "python3-numpy", "python3-pyopencl", "tmux", "util-linux"];
+            let tools = ["gdb", "mount", "python3-numpy", "python3-pyopencl", "tmux", "util-linux"];
             prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
             install::device_compilers(shell)?;
             install::cuda_gdb(shell).and_then(|()| install::dbgapi(shell))

@@ -63,7 +63,7 @@ pub(super) fn a_chosen_lane_has_its_own_variables(subject: &Subject) {
         assert_contains(&prompt.text("bt full"), "column = 11");
         assert_eq!(prompt.print("threadIdx"), "{x = 3, y = 5, z = 0}");
         // Only a launch knows the length of its arguments.
-        let all = if subject.kind == Kind::CudaCore { "stats a[0]@256" } else { "stats a" };
+        let all = if subject.is_core() { "stats a[0]@256" } else { "stats a" };
         assert_eq!(prompt.ok(all)["value"]["count"], N * N);
         assert_focus(&prompt.ok("focus thread 1,5")["value"], [1, 1, 0], [1, 5, 0]);
         assert_eq!(prompt.print("get_global_id(0)"), "9");
@@ -100,10 +100,9 @@ pub(super) fn code_and_registers_are_the_lanes(subject: &Subject) {
     assert_contains(&prompt.text("list"), "in product");
     assert_contains(&prompt.text("disassemble"), "=> ");
     assert_eq!(prompt.ok("x/2i $pc")["value"]["instructions"][0]["address"], frames[0]["address"]);
-    assert_eq!(
-        prompt.ok("info registers pc")["value"]["registers"][0]["value"],
-        frames[0]["address"]
-    );
+    // The lanes of an AMD wave have one program counter.
+    let list = if subject.amd_gpu().is_some() { "warp_registers" } else { "registers" };
+    assert_eq!(prompt.ok("info registers pc")["value"][list][0]["value"], frames[0]["address"]);
     let first = prompt.ok("info registers")["value"]["registers"][0].clone();
     assert_contains(
         &prompt.print(&format!("/x ${}", first["name"].as_str().unwrap())),

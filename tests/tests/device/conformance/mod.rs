@@ -78,12 +78,18 @@ mod cuda_580 {
     }
 }
 
-mod cuda_core {
-    cases! { CudaCore:
-        inspection::a_chosen_lane_has_its_own_variables,
-        inspection::lanes_behind_a_barrier_share_their_memory,
-        inspection::code_and_registers_are_the_lanes,
-        cores::a_fault_is_shown_beside_the_hosts_core,
-        cores::what_needs_a_process_is_refused,
-    }
+macro_rules! with_cores {
+    ($($name:ident: $kind:ident,)*) => {$(
+        mod $name {
+            cases! { $kind:
+                inspection::a_chosen_lane_has_its_own_variables,
+                inspection::lanes_behind_a_barrier_share_their_memory,
+                inspection::code_and_registers_are_the_lanes,
+                cores::a_fault_is_shown_beside_the_hosts_core,
+                cores::what_needs_a_process_is_refused,
+            }
+        }
+    )*};
 }
+
+with_cores! { cuda_core: CudaCore, hip_core: AmdCore, }

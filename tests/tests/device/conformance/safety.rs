@@ -1,12 +1,9 @@
 //! However a session ends, a service that had device breakpoints runs on.
 
-use std::{fs, thread, time::Duration};
+use std::{thread, time::Duration};
 
 use acctrace_tests::{Prompt, Random, Service, assert_contains, wait_until};
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
+use nix::sys::signal::{Signal, kill};
 
 use super::subject::Subject;
 
@@ -68,22 +65,11 @@ pub(super) fn a_kill_of_acctrace_harms_nothing(subject: &Subject) {
     service.assert_unharmed();
 }
 
-/// The child of acctrace that is not its warden.
-fn helper_of(prompt: &Prompt) -> Pid {
-    let threads = fs::read_dir(format!("/proc/{}/task", prompt.pid())).unwrap();
-    let lists = threads.filter_map(|it| fs::read_to_string(it.ok()?.path().join("children")).ok());
-    let is_helper = |pid: &&str| {
-        fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("helper"))
-    };
-    let children = lists.collect::<String>();
-    Pid::from_raw(children.split_whitespace().find(is_helper).unwrap().parse().unwrap())
-}
-
 pub(super) fn a_kill_of_the_helper_leaves_the_host(subject: &Subject) {
     let mut service = subject.service();
     for is_running in [false, true] {
         let mut prompt = in_kernel(subject, &service, &[]);
-        let helper = helper_of(&prompt);
+        let helper = prompt.helper();
         if is_running {
             prompt.ok("continue");
         }

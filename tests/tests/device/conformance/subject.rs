@@ -25,6 +25,8 @@ pub(crate) enum Kind {
     /// A stop in a kernel is saved, and the session is one on that file.
     CudaCore,
     Amd,
+    /// The runtime's core of a stop in a kernel, joined with the host's, in AMD's own library.
+    AmdCore,
     /// AMD's own library, on a stand-in for the kernel's driver.
     AmdLibrary,
     /// The stand-ins that have no debugger.
@@ -77,7 +79,9 @@ impl Subject {
             Kind::Cuda | Kind::CudaCore => Device::Cuda(CudaGpu::default()),
             Kind::Cuda580 => Device::Cuda(CudaGpu::new(580, &[])),
             Kind::Amd => Device::Amd(AmdGpu::default()),
-            Kind::AmdLibrary => Device::Amd(AmdGpu::new("gfx90a", &["real_library"])),
+            Kind::AmdLibrary | Kind::AmdCore => {
+                Device::Amd(AmdGpu::new("gfx90a", &["real_library"]))
+            }
             _ => Device::Host,
         };
         let workshop = Workshop::default();
@@ -100,6 +104,14 @@ impl Subject {
         matches!(self.kind, Kind::Pocl | Kind::PoclWithoutBpf)
     }
 
+    pub(crate) fn is_core(&self) -> bool {
+        matches!(self.kind, Kind::CudaCore | Kind::AmdCore)
+    }
+
+    pub(crate) fn amd_gpu(&self) -> Option<&AmdGpu> {
+        if let Device::Amd(gpu) = &self.device { Some(gpu) } else { None }
+    }
+
     /// NVIDIA's API has none.
     pub(crate) fn has_watchpoints(&self) -> bool {
         !self.is_cuda()
@@ -120,11 +132,10 @@ impl Subject {
         }
     }
 
-    /// A GPU blames the whole warp for the bad store of thread 37.
+    /// NVIDIA's GPU blames the whole warp for the bad store of thread 37.
     pub(crate) fn blamed_thread(&self) -> [u64; 3] {
         match self.device {
             Device::Cuda(_) => [32, 0, 0],
-            Device::Amd(_) => [0; 3],
             _ => [37, 0, 0],
         }
     }
@@ -189,15 +200,20 @@ impl Subject {
         prompt.ok(&format!("tbreak :{} {lanes}", self.line(marker)));
         let stop = prompt.run("continue");
         assert_eq!(stop["frame"]["line"], self.line(marker), "{stop}");
-        if self.kind != Kind::CudaCore {
+        if !self.is_core() {
             return prompt;
         }
-        let core = self.path("device.core");
-        prompt.ok(&format!("device-core {}", core.display()));
-        assert_ends_right(prompt);
-        let (mut prompt, _) = opened(&[&core]);
-        // A core knows the warps that stand at a breakpoint, but not whom it was for.
         let point = |name: &str| stop["focus"][name].to_string().replace(['[', ']'], "");
+        let core = if let Some(gpu) = self.amd_gpu() {
+            gpu.cores(mode, Some((self.line(marker), &point("block")))).joined
+        } else {
+            let core = self.path("device.core");
+            prompt.ok(&format!("device-core {}", core.display()));
+            core
+        };
+        assert_ends_right(prompt);
+        let (mut prompt, _) = self.opened(&[&core]);
+        // A core knows the warps that stand at a breakpoint, but not whom it was for.
         prompt.ok(&format!("focus block {} thread {}", point("block"), point("thread")));
         prompt
     }
@@ -205,9 +221,9 @@ impl Subject {
     /// For a session from `at_line`.
     #[track_caller]
     pub(crate) fn finish(&self, mut prompt: Prompt) {
-        match self.kind {
-            Kind::CudaCore => drop(prompt.finish().with_status(0)),
-            _ => assert_ends_right(prompt),
+        match self.is_core() {
+            true => drop(prompt.finish().with_status(0)),
+            false => assert_ends_right(prompt),
         }
     }
 
@@ -229,14 +245,13 @@ impl Subject {
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.workshop.path(name)
     }
-}
 
-/// With the `opened_device` record.
-pub(crate) fn opened(files: &[&Path]) -> (Prompt, Value) {
-    Prompt::at_record(
-        "opened_device",
-        acctrace(&["open", "--json"]).env("CUDA_HOME", cuda_gdb_folder()).args(files),
-    )
+    /// With the `opened_device` record.
+    pub(crate) fn opened(&self, files: &[&Path]) -> (Prompt, Value) {
+        let mut command =
+            self.amd_gpu().map_or_else(|| acctrace(&["open", "--json"]), |gpu| gpu.open(&[]));
+        Prompt::at_record("opened_device", command.env("CUDA_HOME", cuda_gdb_folder()).args(files))
+    }
 }
 
 #[track_caller]
