@@ -131,7 +131,7 @@ impl Libraries {
             match api.initialize() {
                 Err(failure) if failure.code == error::NO_DEVICE_AVAILABLE => Err(failure.into()),
                 Err(_) => Ok(()),
-                Ok(()) => Ok(api.finalize().unwrap_or_default()),
+                Ok(()) => api.finalize().or(Ok(())),
             }
         };
         let trial = system::try_apart(|| work().err().unwrap_or_default()).map_err(|error| {

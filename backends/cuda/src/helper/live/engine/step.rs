@@ -93,7 +93,8 @@ impl Engine {
             let state = self.gpu().state(at)?;
             Ok(state.and_then(|state| Some((at, lane_of(thread, at, &state)?, state))))
         };
-        match self.gpu().in_use.contains(&hint.device).then(|| look(hint)).unwrap_or(Ok(None)) {
+        let at_hint = if self.gpu().in_use.contains(&hint.device) { look(hint) } else { Ok(None) };
+        match at_hint {
             Ok(None) if may_be_elsewhere => {
                 self.gpu().warps()?.into_iter().find_map(|at| look(at).transpose()).transpose()
             }
