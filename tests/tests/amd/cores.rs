@@ -68,6 +68,9 @@ fn waves_without_a_recorded_launch_keep_their_frames() {
     let (mut prompt, opened) = Prompt::at_record("opened_device", &mut gpu.open(&[&core]));
     assert_eq!(opened["focus"]["kernel"], "<unknown launch>");
     assert_eq!(opened["focus"]["lane"], 37);
+    for coordinate in ["blockIdx", "threadIdx.x + 1"] {
+        assert_contains(&prompt.ask(&format!("print {coordinate}")).to_string(), "not recorded");
+    }
     assert_eq!(opened["frame"]["line"], line("the bad store"));
     assert_eq!(prompt.print("id"), "165");
 }

@@ -82,6 +82,8 @@ pub struct Kernel {
     pub block: Triple,
     /// What is added to global ids.
     pub offset: Triple,
+    /// The launch was not recorded, so all coordinates only tell its lanes apart.
+    pub unplaced: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

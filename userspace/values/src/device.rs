@@ -52,6 +52,12 @@ impl Value {
         Self::of_bytes(Record::triple("dim3", &Type::integer(size as u64, false)), bytes.collect())
     }
 
+    /// As `unknown`, but it keeps its type, and so its members.
+    #[must_use]
+    pub fn withheld(self, reason: &str) -> Self {
+        Self::failed(self.ty, unavailable(reason))
+    }
+
     /// Whether it points into device memory, as a pointer that is stored there does.
     pub(crate) fn is_from_device(&self) -> bool {
         self.origin.is_some() || self.buffer().is_some() && self.ty.pointee().is_some()

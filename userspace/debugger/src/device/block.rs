@@ -142,6 +142,15 @@ impl Block {
 
     /// The coordinates, as the kernel languages spell them.
     pub(crate) fn builtin(&self, tid: u32, name: &str) -> Option<Value> {
+        let value = self.coordinate(tid, name)?;
+        Some(if self.kernel.unplaced {
+            value.withheld("the launch was not recorded")
+        } else {
+            value
+        })
+    }
+
+    fn coordinate(&self, tid: u32, name: &str) -> Option<Value> {
         let (Thread { block, thread, .. }, kernel) = (self.thread(tid), &self.kernel);
         let Some((function, axis)) = name.strip_suffix(')').and_then(|call| call.split_once('('))
         else {

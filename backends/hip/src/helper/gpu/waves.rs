@@ -56,6 +56,7 @@ impl Wave {
             symbol: "<unknown launch>".into(),
             grid: [self.id.saturating_add(1), 1, 1],
             block: [64, 1, 1],
+            unplaced: true,
             ..Kernel::default()
         })
     }

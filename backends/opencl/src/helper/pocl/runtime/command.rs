@@ -102,7 +102,7 @@ impl Command {
 
     pub(crate) fn describe(&self, symbol: &str, device: u32) -> Kernel {
         let (grid, block, offset) = (self.grid(), self.block(), self.triple(word::OFFSET));
-        Kernel { id: self.id, device, symbol: symbol.into(), grid, block, offset }
+        Kernel { id: self.id, device, symbol: symbol.into(), grid, block, offset, unplaced: false }
     }
 
     /// Of each argument in a block's array. For a buffer, that is its address.
