@@ -1,7 +1,5 @@
 //! The calls that the kernel's driver takes only from the tracer, with AMD's own library.
 
-use std::{fs::File, os::fd::AsRawFd as _};
-
 use acctrace_helper::Relay;
 use acctrace_hip::helper::debug_ioctl;
 use acctrace_ptrace::Warden;
@@ -79,23 +77,21 @@ fn the_warden_makes_no_call_that_a_helper_may_not_ask_for() {
     let mut ioctl = debug_ioctl();
     ioctl.device = "/dev/null".into();
     let relay = Relay(warden.relay(service.pid(), ioctl).unwrap());
-    let ((_reader, pipe), file) = (std::io::pipe().unwrap(), File::open("/dev/null").unwrap());
-    let call = |operation: u32, claimed: u32, sent: usize, descriptor| {
-        let words = [1, operation, 0, 0, 4096, 0, claimed, 0];
+    let call_at = |pointer: u32, operation: u32, claimed: u32, sent: usize| {
+        let words = [1, operation, 0, 0, pointer, 0, claimed, 0];
         let mut structure = words.map(u32::to_ne_bytes).concat();
-        relay.call(&mut structure, &mut vec![0; sent], descriptor).unwrap_err()
+        relay.call(&mut structure, &mut vec![0; sent], None).unwrap_err()
     };
-    let pipe = Some(pipe.as_raw_fd());
-    assert_eq!(call(ENABLE, 16, 16, pipe), Errno::EPERM, "outside a stop");
+    let call = |operation, claimed, sent| call_at(4096, operation, claimed, sent);
+    assert_eq!(call(ENABLE, 16, 16), Errno::EPERM, "outside a stop");
     warden.stop(1, service.pid(), service.pid(), true);
     warden.settle();
-    assert_eq!(call(ENABLE, 16, 16, pipe), Errno::ENOTTY);
-    assert_eq!(call(ENABLE, 17, 16, pipe), Errno::EINVAL, "past the buffer");
-    assert_eq!(call(ENABLE, u32::MAX, 16, pipe), Errno::EINVAL);
-    assert_eq!(call(ENABLE, 16, 16, Some(file.as_raw_fd())), Errno::EBADF);
-    assert_eq!(call(ENABLE, 16, 16, None), Errno::EBADF);
-    assert_eq!(call(DISABLE, 0, 0, None), Errno::EINVAL, "not its session");
-    assert_eq!(call(15, 0, 0, None), Errno::EINVAL, "an operation of a later kernel");
+    assert_eq!(call(ENABLE, 16, 16), Errno::ENOTTY);
+    assert_eq!(call(ENABLE, 17, 16), Errno::EINVAL, "past the buffer");
+    assert_eq!(call(ENABLE, u32::MAX, 16), Errno::EINVAL);
+    assert_eq!(call_at(0, ENABLE, 16, 0), Errno::EINVAL, "no buffer");
+    assert_eq!(call(DISABLE, 0, 0), Errno::EINVAL, "not its session");
+    assert_eq!(call(15, 0, 0), Errno::EINVAL, "an operation of a later kernel");
     assert_eq!(relay.call(&mut [0; 8], &mut [], None), Err(Errno::EINVAL));
     warden.detach();
     service.assert_unharmed();

@@ -84,6 +84,17 @@ fn an_older_driver_that_waits_for_the_flag_is_given_it() {
 }
 
 #[test]
+fn a_thread_in_the_loader_is_not_made_to_call() {
+    let gpu = CudaGpu::new(580, &[]);
+    let mut prompt = at_launch(&gpu, "matmul", "matmul", &[]);
+    prompt.ok("tbreak _dl_debug_state");
+    assert_eq!(prompt.run("continue")["cause"], "breakpoint");
+    assert_contains(&prompt.error("info kernels"), "the thread is in the dynamic loader");
+    detach(prompt);
+    assert_eq!(gpu.notes(), "");
+}
+
+#[test]
 fn a_thread_in_the_allocator_is_not_made_to_call() {
     let gpu = CudaGpu::new(580, &[]);
     let mut prompt = at_launch(&gpu, "matmul", "matmul", &[]);
@@ -198,10 +209,14 @@ fn the_session_of_a_killed_helper_is_ended_before_the_process_is_let_go() {
     let service = service(&gpu);
     let mut prompt = at_launch_of(&service);
     enter(&mut prompt);
+    prompt.ok("break product");
+    assert_eq!(prompt.run("continue")["cause"], "breakpoint");
     let helper = flag_of(&service, &gpu, "cudbgApiClientPid");
     kill(Pid::from_raw(helper as i32), Signal::SIGKILL).unwrap();
+    let removals = calls(&gpu, "unsetBreakpoint").len();
     assert_contains(&prompt.error("info registers"), "SIGKILL");
     detach(prompt);
+    assert_eq!(calls(&gpu, "unsetBreakpoint").len(), removals + 1);
     assert_eq!(flag_of(&service, &gpu, "cudbgIpcFlag"), 0);
     service.assert_unharmed();
     assert_eq!(events(&gpu), [BY_FD, "the client died", BY_FD, "detached"]);

@@ -21,12 +21,15 @@ use serde::{
 
 use crate::{Ask, Greeting, Outcome, Process, Request, VERSION, messages::Said, wire};
 
-/// For one request. A vendor's debugger takes seconds to attach.
+/// For one request.
 const PATIENCE: Duration = Duration::from_secs(10);
-const ATTACH_PATIENCE: Duration = Duration::from_secs(30);
+/// A vendor's debugger takes seconds to attach, or to list a full device.
+const LONG_PATIENCE: Duration = Duration::from_secs(30);
 const CORE_PATIENCE: Duration = Duration::from_secs(600);
 /// For taking its breakpoints out, before it is killed.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+/// For one that has said that its death would leave something behind.
+const CLEARING_PATIENCE: Duration = Duration::from_secs(12);
 const KEPT_OUTPUT_BYTES: usize = 400;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -56,6 +59,7 @@ pub struct Connection {
     lines: Receiver<io::Result<Vec<u8>>>,
     /// The end of what it printed, once it has ended.
     output: Receiver<Vec<u8>>,
+    exit_patience: Duration,
 }
 
 impl Connection {
@@ -73,7 +77,8 @@ impl Connection {
             let child = command.process_group(0).spawn()?;
             drop(command);
             let (lines, output) = (read_lines(socket.try_clone()?, wake)?, keep_end(printed)?);
-            Ok(Self { greeting: Greeting::default(), child, socket, lines, output })
+            let (greeting, exit_patience) = (Greeting::default(), EXIT_PATIENCE);
+            Ok(Self { greeting, child, socket, lines, output, exit_patience })
         };
         let mut connection = start().map_err(|error| HelperError::Start(error.to_string()))?;
         let hello = Request::Hello { protocol: VERSION, process };
@@ -93,7 +98,12 @@ impl Connection {
         mut serve: impl FnMut(Ask) -> Outcome<A>,
     ) -> Result<T, HelperError> {
         let patience = match request {
-            Request::Attach { .. } | Request::Prepare | Request::Leave => ATTACH_PATIENCE,
+            Request::Attach { .. }
+            | Request::Prepare
+            | Request::Leave
+            | Request::Residents
+            | Request::CodeObjects
+            | Request::ReadBuffer { .. } => LONG_PATIENCE,
             Request::SaveCore { .. } => CORE_PATIENCE,
             _ => PATIENCE,
         };
@@ -107,6 +117,7 @@ impl Connection {
                     return Err(HelperError::Protocol(error.to_string()));
                 }
                 Ok(Ok(_)) | Err(RecvTimeoutError::Timeout) => {
+                    self.exit_patience = EXIT_PATIENCE;
                     return Err(HelperError::Hung(patience));
                 }
                 _ => return Err(self.ended()),
@@ -114,7 +125,13 @@ impl Connection {
             match serde_json::from_slice(&line) {
                 Ok(Said::Reply(value)) => return Ok(value),
                 Ok(Said::Error(reason)) => return Err(HelperError::Refused(reason)),
-                Ok(Said::Ask(ask)) => drop(wire::send(&self.socket, &Said::from(serve(ask)))),
+                Ok(Said::Ask(ask)) => {
+                    if let Ask::Bequeath { legacy } = &ask {
+                        self.exit_patience =
+                            if legacy.is_some() { CLEARING_PATIENCE } else { EXIT_PATIENCE };
+                    }
+                    let _ = wire::send(&self.socket, &Said::from(serve(ask)));
+                }
                 Ok(Said::Wake(_)) => {}
                 Err(error) => {
                     let reason = error.to_string().chars().take(KEPT_OUTPUT_BYTES).collect();
@@ -138,10 +155,10 @@ impl Connection {
             match self.child.try_wait() {
                 Ok(Some(status)) => return status.to_string(),
                 // One that is stuck in a driver does not die of SIGKILL either.
-                Ok(None) if started.elapsed() < EXIT_PATIENCE * 2 => {}
+                Ok(None) if started.elapsed() < self.exit_patience + EXIT_PATIENCE => {}
                 _ => return "its socket was closed".into(),
             }
-            if started.elapsed() > EXIT_PATIENCE {
+            if started.elapsed() > self.exit_patience {
                 let _ = self.child.kill();
             }
             thread::sleep((started.elapsed() / 4).max(Duration::from_micros(100)));

@@ -4,7 +4,7 @@ use std::{
     ops::Range,
     os::unix::net::UnixStream,
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use crossbeam_channel::Receiver;
@@ -95,12 +95,24 @@ impl Waker {
 pub struct Host {
     pub(crate) waker: Waker,
     pub(crate) lines: Receiver<Vec<u8>>,
+    /// From then on acctrace counts as gone: it may be suspended, with the device stopped.
+    pub(crate) deadline: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Host {
+    pub(crate) fn next_line(&self) -> Option<Vec<u8>> {
+        let deadline = *self.deadline.lock().unwrap_or_else(PoisonError::into_inner);
+        match deadline {
+            // A late answer must not be taken for that of the next question.
+            Some(deadline) if deadline <= Instant::now() => None,
+            Some(deadline) => self.lines.recv_deadline(deadline).ok(),
+            None => self.lines.recv().ok(),
+        }
+    }
+
     fn ask<T: DeserializeOwned>(&self, ask: Ask) -> Outcome<T> {
         self.waker.send(&Said::<()>::Ask(ask));
-        let line = self.lines.recv().or(Err("acctrace has gone"))?;
+        let line = self.next_line().ok_or("acctrace has gone")?;
         match serde_json::from_slice(&line).map_err(|error| error.to_string())? {
             Said::Reply(value) => Ok(value),
             Said::Error(reason) => Err(reason),

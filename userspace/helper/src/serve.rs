@@ -3,7 +3,7 @@
 use std::{
     io::{self, BufReader},
     os::{fd::AsFd as _, unix::net::UnixStream},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, PoisonError},
     thread,
     time::{Duration, Instant},
 };
@@ -25,17 +25,17 @@ pub fn serve(start: impl FnOnce(Host, Option<Process>) -> Box<dyn Helper>) -> io
     thread::Builder::new().name("requests".into()).spawn(move || {
         while wire::receive(&mut reader).is_ok_and(|line| read.send(line).is_ok()) {}
     })?;
-    let host = Host { waker: Waker(Arc::new(Mutex::new(socket))), lines };
-    let hello = host.lines.recv().ok().and_then(|line| serde_json::from_slice(&line).ok());
+    let host = Host { waker: Waker(Arc::new(Mutex::new(socket))), lines, deadline: Arc::default() };
+    let hello = host.next_line().and_then(|line| serde_json::from_slice(&line).ok());
     let Some(Request::Hello { process, .. }) = hello else {
         return Err(io::Error::other("the first request is not 'hello'"));
     };
-    let mut serving = Serving { helper: start(host.clone(), process), host, deadline: None };
+    let mut serving = Serving { helper: start(host.clone(), process), host };
     let helper = &mut *serving.helper;
     let (mock, limits) = (helper.is_mock(), helper.limits());
     let greeting = Greeting { protocol: VERSION, abilities: abilities_of(helper), mock, limits };
     serving.host.waker.send(&Said::Reply(greeting));
-    while let Some(line) = serving.next_line() {
+    while let Some(line) = serving.host.next_line() {
         let request = serde_json::from_slice(&line).map_err(|error| error.to_string());
         if let Err(reason) = request.and_then(|request| serving.answer(request)) {
             serving.host.waker.send(&Said::<()>::Error(reason));
@@ -47,7 +47,6 @@ pub fn serve(start: impl FnOnce(Host, Option<Process>) -> Box<dyn Helper>) -> io
 struct Serving {
     helper: Box<dyn Helper>,
     host: Host,
-    deadline: Option<Instant>,
 }
 
 /// After a panic too.
@@ -66,21 +65,15 @@ fn reply(host: &Host, value: impl Serialize) {
 }
 
 impl Serving {
-    fn next_line(&self) -> Option<Vec<u8>> {
-        match self.deadline {
-            Some(deadline) => self.host.lines.recv_deadline(deadline).ok(),
-            None => self.host.lines.recv().ok(),
-        }
-    }
-
     fn answer(&mut self, request: Request) -> Outcome<()> {
         use Request::*;
-        let Self { helper, host, deadline } = self;
+        let Self { helper, host } = self;
         match request {
             Hello { .. } => return Err("'hello' comes only once".into()),
             Limit { milliseconds } => {
                 let after = |limit| Instant::now().checked_add(Duration::from_millis(limit));
-                *deadline = milliseconds.and_then(after);
+                *host.deadline.lock().unwrap_or_else(PoisonError::into_inner) =
+                    milliseconds.and_then(after);
                 reply(host, ())
             }
             Buffer { launch, pointer } => {

@@ -2,7 +2,8 @@
 //!
 //! A helper is not that tracer, so it sends the call to the warden: one packet with the argument
 //! structure and then the buffer that this points to. The answer has the result, as four bytes with
-//! errors negative, and then the same two again.
+//! errors negative, and then the same two again. Where the driver is given a pipe, the answer brings
+//! its reading end.
 
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +63,7 @@ impl TracerIoctl {
         (self.request >> 16 & 0x3fff) as usize
     }
 
-    /// `None` for an operation that is not known, or a buffer that no packet holds.
+    /// `None` for an operation that is not known, or a buffer that is missing or that no packet holds.
     pub fn attachments(&self, structure: &[u8]) -> Option<Attachments> {
         let number = |at| field(structure, at).map(u32::from_ne_bytes);
         let operation = number(self.operation_at)?;
@@ -77,6 +78,8 @@ impl TracerIoctl {
         };
         let buffer = match buffer {
             Some(it) if field(structure, it.pointer_at)? != [0; 8] => Some(extent(it)?),
+            // The driver would write at address 0 of the warden, or count on a buffer there.
+            Some(it) if number(it.count_at)? != 0 => return None,
             _ => None,
         };
         Some(Attachments { operation, buffer, pipe_at })

@@ -180,6 +180,12 @@ impl Elf {
             .collect()
     }
 
+    pub fn is_exported_code(&self, address: u64) -> bool {
+        self.parsed().is_some_and(|parsed| {
+            parsed.dynamic_symbols().any(|it| span(it.address(), it.size()).contains(&address))
+        })
+    }
+
     /// A section's address and contents.
     pub fn section(&self, name: &str) -> Option<(u64, Cow<'_, [u8]>)> {
         self.stored(name).map(|section| (section.address, section.bytes().into()))

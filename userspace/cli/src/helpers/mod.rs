@@ -99,6 +99,7 @@ pub(crate) fn run(Start { backend, pid, program, log, relay }: &Start) -> anyhow
         let needs_fork = whereabouts.has_other_pids();
         whereabouts.enter(|| identity.take_ids())?;
         identity.take_capabilities()?;
+        sys::outlast_polite_signals();
         if needs_fork {
             supervisor::fork().context("cannot start a process beside the target")?;
         }

@@ -56,6 +56,15 @@ pub(super) fn leave_parent_behind(kept: Option<RawFd>) -> std::io::Result<Option
     Ok(kept.map(|it| unsafe { OwnedFd::from_raw_fd(it) }))
 }
 
+/// A signal to a whole service or terminal ends acctrace, and the helper then has to detach.
+pub(super) fn outlast_polite_signals() {
+    extern "C" fn ignore(_: libc::c_int) {}
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        // SAFETY: the handler does nothing. Unlike SIG_IGN, it does not pass to other programs.
+        unsafe { libc::signal(signal, ignore as *const () as libc::sighandler_t) };
+    }
+}
+
 pub(super) fn enter_namespace(namespace: BorrowedFd) -> nix::Result<()> {
     // SAFETY: the call takes no pointers.
     Errno::result(unsafe { libc::setns(namespace.as_raw_fd(), 0) }).map(drop)
@@ -106,7 +115,7 @@ pub(super) fn close_standard_streams() {
 /// Waits for the child, and ends with its status or by its signal. nix cannot name every signal.
 pub(super) fn end_like(child: Pid) -> ! {
     let mut status = 0;
-    // SAFETY: `status` outlives the call, no handler is installed, and nothing needs cleaning up.
+    // SAFETY: `status` outlives the call, and nothing needs cleaning up.
     unsafe {
         while libc::waitpid(child.as_raw(), &mut status, 0) < 0 && Errno::last() == Errno::EINTR {}
         if libc::WIFSIGNALED(status) {

@@ -1,14 +1,11 @@
 //! A device whose helper has attached to it.
 
-use std::{process::Command, rc::Rc, sync::Arc, time::Duration};
+use std::{process::Command, rc::Rc, sync::Arc};
 
 use acctrace_helper::{Connection, Hardware, Launch, Process, Request, Residents, Resume, Traps};
 use acctrace_symbols::{Files, Machine};
 
 use super::{Block, DeviceError, DeviceTarget, Link, code::Code, services::Services};
-
-/// The helper's own limit is for an acctrace that is suspended, and must not come first otherwise.
-const LIMIT_MARGIN: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 enum State {
@@ -108,12 +105,6 @@ impl Device {
             self.traps = traps;
         }
         Ok(())
-    }
-
-    pub(crate) fn limit(&self, limit: Option<Duration>) -> Result<(), DeviceError> {
-        let milliseconds =
-            limit.and_then(|limit| limit.saturating_add(LIMIT_MARGIN).as_millis().try_into().ok());
-        self.link.request(&Request::Limit { milliseconds })
     }
 
     fn control(&self, request: &Request) -> Result<(), DeviceError> {

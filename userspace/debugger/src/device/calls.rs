@@ -8,9 +8,6 @@ use super::services::Services;
 use crate::Warden;
 
 const MAX_RUN: Duration = Duration::from_secs(20);
-const ALLOCATOR: [&str; 7] =
-    ["malloc", "calloc", "realloc", "free", "memalign", "posix_memalign", "aligned_alloc"];
-const ALLOCATOR_DEPTH: usize = 8;
 
 /// What has been asked of the warden at this stop.
 #[derive(Default)]
@@ -35,21 +32,8 @@ impl Services {
         opened
     }
 
-    /// A call that allocates would wait there for ever, for a lock of its own thread.
-    fn interrupted_allocation(&mut self) -> Option<&'static str> {
-        let tid = self.stop.as_ref().filter(|stop| !stop.is_at_launch)?.process.tid();
-        self.frames(tid, ALLOCATOR_DEPTH).ok()?.into_iter().find_map(|frame| {
-            let module = self.space.module_at(frame.pc)?;
-            let pc = frame.pc.wrapping_sub(module.bias);
-            ALLOCATOR.into_iter().find(|name| {
-                let functions = module.elf().exports(name);
-                functions.iter().any(|it| pc.wrapping_sub(it.address) < it.code.len() as u64)
-            })
-        })
-    }
-
     pub(super) fn call(&mut self, function: u64, arguments: &[u64]) -> Outcome<u64> {
-        if let Some(name) = self.interrupted_allocation() {
+        if let Some(name) = self.interrupted_lock_holder() {
             return Err(format!(
                 "cannot be called while the thread is in {name}; leave that with 'finish', or try \
                  at a launch"

@@ -1,11 +1,17 @@
 //! One back end's helper for one process. It is started by the first request.
 
-use std::cell::{Cell, RefCell};
+use std::{
+    cell::{Cell, RefCell},
+    time::Duration,
+};
 
 use acctrace_helper::{Connection, Greeting, HelperError, Request};
 use serde::de::DeserializeOwned;
 
 use super::{DeviceError, services::Services};
+
+/// The helper's own limit is for an acctrace that is suspended, and must not come first otherwise.
+const LIMIT_MARGIN: Duration = Duration::from_secs(5);
 
 type Connect = Box<dyn FnOnce() -> Result<Connection, HelperError>>;
 
@@ -16,6 +22,7 @@ pub(crate) struct Link {
     pub(super) has_read_buffers: Cell<bool>,
     /// It may have woken its half in the process.
     pub(super) has_attached: Cell<bool>,
+    has_failed_to_leave: Cell<bool>,
     connect: Cell<Option<Connect>>,
     /// `None` until it is started, and after `close`.
     connection: RefCell<Option<Result<Connection, HelperError>>>,
@@ -24,8 +31,16 @@ pub(crate) struct Link {
 impl Link {
     pub(super) fn new(backend: &'static str, connect: Connect, services: Services) -> Self {
         let (services, connect) = (services.into(), Some(connect).into());
-        let (has_read_buffers, has_attached, connection) = Default::default();
-        Self { backend, services, has_read_buffers, has_attached, connect, connection }
+        let (has_read_buffers, has_attached, has_failed_to_leave, connection) = Default::default();
+        Self {
+            backend,
+            services,
+            has_read_buffers,
+            has_attached,
+            has_failed_to_leave,
+            connect,
+            connection,
+        }
     }
 
     fn with_connection<T>(
@@ -69,6 +84,12 @@ impl Link {
         })
     }
 
+    pub(crate) fn limit(&self, limit: Option<Duration>) -> Result<(), DeviceError> {
+        let milliseconds =
+            limit.and_then(|limit| limit.saturating_add(LIMIT_MARGIN).as_millis().try_into().ok());
+        self.request(&Request::Limit { milliseconds })
+    }
+
     pub(crate) fn is_mock(&self) -> bool {
         matches!(&*self.connection.borrow(), Some(Ok(connection)) if connection.greeting.mock)
     }
@@ -94,6 +115,7 @@ impl Link {
             // The user is about to see the process run anyway.
             self.services.borrow_mut().loan.keep_quiet();
             if let Err(error) = self.request::<()>(&Request::Leave) {
+                self.has_failed_to_leave.set(true);
                 self.note(format!("warning: the device was not left in good order: {error}"));
             }
         }
@@ -104,9 +126,10 @@ impl Link {
         Some(DeviceError::Lost { backend: self.backend, cause })
     }
 
-    /// What it has bequeathed, if it has died.
+    /// What it has bequeathed, if it has died or could not leave in good order.
     pub(super) fn take_legacy(&self) -> Option<String> {
-        self.failure().and_then(|_| self.services.borrow_mut().legacy.take())
+        let has_failed = self.failure().is_some() || self.has_failed_to_leave.get();
+        self.services.borrow_mut().legacy.take_if(|_| has_failed)
     }
 
     /// As `close`, and `failure` then says why.

@@ -6,6 +6,7 @@ mod buffers;
 mod calls;
 mod code;
 mod error;
+mod held_locks;
 mod link;
 mod links;
 pub(crate) mod ranges;

@@ -4,11 +4,8 @@
 
 use std::{
     fs::{File, OpenOptions},
-    io,
-    os::{
-        fd::{AsFd as _, AsRawFd as _, OwnedFd},
-        unix::fs::{FileTypeExt as _, OpenOptionsExt as _},
-    },
+    io::{self, IoSlice},
+    os::fd::{AsRawFd as _, OwnedFd},
     time::{Duration, Instant},
 };
 
@@ -16,7 +13,8 @@ use acctrace_model::relay::{MAX_PACKET_BYTES, TracerIoctl};
 use nix::{
     errno::Errno,
     fcntl::{FcntlArg, OFlag, fcntl},
-    sys::socket::{MsgFlags, send},
+    sys::socket::{ControlMessage, MsgFlags, recv, sendmsg},
+    unistd::pipe2,
 };
 
 use super::Server;
@@ -47,11 +45,9 @@ fn put(structure: &mut [u8], at: usize, value: u32) {
 }
 
 /// The driver waits for its writes when debugging ends, so the helper must not make them block.
-fn own_end(pipe: Option<OwnedFd>) -> nix::Result<File> {
-    let pipe = File::from(pipe.ok_or(Errno::EBADF)?);
-    pipe.metadata().is_ok_and(|it| it.file_type().is_fifo()).then_some(()).ok_or(Errno::EBADF)?;
-    let path = format!("/proc/self/fd/{}", pipe.as_raw_fd());
-    OpenOptions::new().write(true).custom_flags(libc::O_NONBLOCK).open(path).map_err(errno)
+fn notice_pipe() -> nix::Result<(OwnedFd, OwnedFd)> {
+    let (reader, writer) = pipe2(OFlag::O_CLOEXEC)?;
+    fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).map(|_| (reader, writer))
 }
 
 impl Relay {
@@ -60,11 +56,11 @@ impl Relay {
         self.session.is_some()
     }
 
-    /// `may_begin` is asked before debugging begins.
+    /// `may_begin` is asked before debugging begins. `notices` gets the helper's end of a pipe.
     fn call(
         &mut self,
         packet: &mut [u8],
-        pipe: Option<OwnedFd>,
+        notices: &mut Option<OwnedFd>,
         may_begin: impl FnOnce() -> bool,
     ) -> nix::Result<i32> {
         let parts = packet.split_at_mut_checked(self.ioctl.structure_bytes());
@@ -72,9 +68,10 @@ impl Relay {
         let wanted = self.ioctl.attachments(structure);
         let wanted = wanted.filter(|it| it.buffer.map_or(0, |(_, bytes)| bytes) == buffer.len());
         let wanted = wanted.ok_or(Errno::EINVAL)?;
-        let pipe = wanted.pipe_at.map(|at| own_end(pipe).map(|it| (at, it))).transpose()?;
-        if let Some((at, pipe)) = &pipe {
-            put(structure, *at, pipe.as_raw_fd() as u32);
+        let (reader, writer) = wanted.pipe_at.map(|_| notice_pipe()).transpose()?.unzip();
+        *notices = reader;
+        if let Some((at, writer)) = wanted.pipe_at.zip(writer.as_ref()) {
+            put(structure, at, writer.as_raw_fd() as u32);
         }
         put(structure, self.ioctl.pid_at, self.pid);
         let buffer = wanted.buffer.map(|(at, _)| (at, buffer));
@@ -107,13 +104,19 @@ impl Relay {
     /// One call, so that a helper cannot keep the warden from its other work.
     fn serve(&mut self, may_begin: impl FnOnce() -> bool) {
         let mut packet = std::mem::take(&mut self.packet);
-        match self.socket.as_ref().map(|it| sys::receive(it.as_fd(), &mut packet)) {
-            Some(Ok((count @ 1.., pipe))) => {
-                let result = self.call(&mut packet[..count], pipe, may_begin);
+        // With no room for them, the kernel discards any descriptors that the helper sends.
+        match self.socket.as_ref().map(|it| recv(it.as_raw_fd(), &mut packet, MsgFlags::empty())) {
+            Some(Ok(count @ 1..)) => {
+                let mut notices = None;
+                let result = self.call(&mut packet[..count], &mut notices, may_begin);
+                let passed = notices.as_ref().filter(|_| result.is_ok()).map(|it| [it.as_raw_fd()]);
+                let rights = passed.as_ref().map(|it| ControlMessage::ScmRights(it));
                 let result = result.unwrap_or_else(|error| -(error as i32)).to_ne_bytes();
-                let (answer, flags) =
-                    ([&result, &packet[..count]].concat(), MsgFlags::MSG_NOSIGNAL);
-                self.socket.take_if(|it| send(it.as_raw_fd(), &answer, flags).is_err());
+                let answer = [&result, &packet[..count]].map(IoSlice::new);
+                self.socket.take_if(|it| {
+                    let flags = MsgFlags::MSG_NOSIGNAL;
+                    sendmsg::<()>(it.as_raw_fd(), &answer, rights.as_slice(), flags, None).is_err()
+                });
             }
             Some(Err(Errno::EAGAIN | Errno::EINTR)) => {}
             _ => self.socket = None,

@@ -18,8 +18,8 @@ use super::{
     ffi::{
         Failure,
         codes::{capability, error},
-        system,
     },
+    legacy::Legacy,
     log,
     preconditions::{self, Libraries},
     target::{self, Target},
@@ -34,7 +34,7 @@ const WANTED: u32 = capability::LAZY_FUNCTION_LOADING
     | capability::NO_CONTEXT_PUSH_POP_EVENTS
     | capability::FLUSH_PRINTF_ON_SUSPEND;
 /// acctrace waits 30 s, and a failure has to be undone in that time too.
-const PATIENCE: Duration = Duration::from_secs(22);
+const PATIENCE: Duration = Duration::from_secs(18);
 const INJECTION_PATIENCE: Duration = Duration::from_secs(10);
 const PATIENCE_WITHOUT_FLAG: Duration = Duration::from_secs(2);
 const RETRY_PATIENCE: Duration = Duration::from_secs(5);
@@ -60,7 +60,6 @@ impl Session {
         let deadline = Instant::now() + PATIENCE;
         let (target, libraries) = preconditions::check(host, process, when)?;
         log::open()?;
-        system::outlast_polite_signals();
         let worker = Worker::start(libraries.clone(), host.waker())?;
         let mut session = Self { target, worker, has_set_path: false };
         // The trap at `cuInit` may have come after an earlier call of it.
@@ -70,8 +69,7 @@ impl Session {
         if is_first {
             session.initialize()?;
         }
-        // Should this helper die, the next has only to attach and detach.
-        host.bequeath(Some("a session".into()))?;
+        Legacy::default().bequeath(host)?;
         let attached = session.introduce(&libraries).and_then(|()| match is_first {
             true => session.finish(),
             false => session.attach_late(deadline),

@@ -81,6 +81,7 @@ impl Control for Live {
     }
 
     fn set_traps(&mut self, traps: Traps) -> Outcome<()> {
+        self.legacy.add(&traps, &self.host)?;
         self.run(|engine| engine.set_traps(traps))
     }
 

@@ -11,15 +11,19 @@ use super::{
 };
 
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(5);
-/// A helper whose socket has closed has 2 s.
+/// Without acctrace the process may be stopped, and no cleanup come.
 const LAST_CLEANUP_PATIENCE: Duration = Duration::from_secs(1);
+/// An engine that hangs must not keep the driver's flags from being cleared.
+const ENGINE_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Session {
     /// Each step is tried whatever became of those before it, since the program must run on. The
     /// first failure is returned.
     pub(super) fn detach(self) -> Outcome<()> {
         let Self { target, worker, has_set_path } = &self;
-        let mut steps = vec![worker.run(Engine::withdraw)];
+        worker.patience.set(ENGINE_PATIENCE);
+        let withdrawn = worker.run(Engine::withdraw);
+        let (needs_heir, mut steps) = (withdrawn.is_err(), vec![withdrawn]);
         let has_engine = worker.run(|engine| Ok(engine.is_initialized())) == Ok(true);
         if has_engine {
             steps.push(worker.run(|engine| Ok(engine.api().clearAttachState()?)));
@@ -40,7 +44,7 @@ impl Session {
         steps.push(worker.run(Engine::end));
         steps.extend([target::CLIENT_PID, target::CLIENT_REVISION].map(|name| target.set(name, 0)));
         steps.extend(has_set_path.then(|| target.set(target::INJECTION_PATH, 0)));
-        steps.extend(target.host.as_ref().map(|host| host.bequeath(None)));
+        steps.extend(target.host.as_ref().filter(|_| !needs_heir).map(|host| host.bequeath(None)));
         steps.into_iter().collect()
     }
 

@@ -83,7 +83,10 @@ impl LiveGpu {
             return Ok(());
         }
         self.forget();
-        self.on_all(self.api.suspendAllDevices(0), Api::suspendDevice, error::SUSPENDED_DEVICE)
+        let at_once = self.api.suspendAllDevices(0);
+        // Some may have stopped, and nothing can be read from the others.
+        self.on_all(at_once, Api::suspendDevice, error::SUSPENDED_DEVICE)
+            .inspect_err(|_| _ = self.resume())
     }
 
     pub(super) fn resume(&mut self) -> Result<(), Failure> {

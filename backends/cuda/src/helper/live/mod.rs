@@ -10,6 +10,7 @@ mod ffi;
 mod gpu;
 mod inspect;
 mod instructions;
+mod legacy;
 mod log;
 mod memory;
 mod preconditions;
@@ -33,6 +34,7 @@ use self::{
     attach::{Session, When},
     control::Call,
     engine::Engine,
+    legacy::Legacy,
 };
 
 static FUNCTIONS: StreamFunctions = StreamFunctions {
@@ -54,6 +56,7 @@ pub(super) struct Live {
     process: Process,
     reader: StreamReader,
     session: Option<Session>,
+    legacy: Legacy,
     /// That of the launch which is being entered.
     call: Option<Call>,
     /// It holds the latest core.
@@ -64,14 +67,21 @@ impl Live {
     pub(super) fn new(host: Host, process: Option<Process>) -> Self {
         let reader = StreamReader::new(host.clone(), process.as_ref(), &crate::API, &FUNCTIONS);
         let process = process.unwrap_or_default();
-        Self { host, process, reader, session: None, call: None, core_folder: None }
+        let (session, legacy, call, core_folder) = Default::default();
+        Self { host, process, reader, session, legacy, call, core_folder }
     }
 
     fn open(&mut self, when: When) -> Outcome<()> {
         if self.session.is_none() {
             self.session = Some(Session::attach(&self.host, &self.process, when)?);
+            self.legacy = Legacy::default();
         }
-        Ok(())
+        let Some(text) = self.process.legacy.take() else { return Ok(()) };
+        let Legacy(addresses) = Legacy::parse(&text)?;
+        self.halted(move |engine| {
+            addresses.into_iter().for_each(|address| engine.unset_inherited(address));
+            Ok(())
+        })
     }
 
     fn session(&self) -> Outcome<&Session> {

@@ -72,10 +72,9 @@ impl Target {
 
     pub(super) fn get(&self, name: &str) -> Outcome<u32> {
         let (address, mut bytes) = (self.address(name)?, [0; 4]);
-        let unreadable = || format!("cannot read {name} in the process");
-        match &self.host {
-            Some(host) => bytes = host.read(address, 4)?.try_into().map_err(|_| unreadable())?,
-            None => read_memory(address, &mut bytes).ok_or_else(unreadable)?,
+        if read_memory(address, &mut bytes).is_none() {
+            let read = self.host()?.read(address, 4)?;
+            bytes = read.try_into().map_err(|_| format!("cannot read {name} in the process"))?;
         }
         let value = u32::from_le_bytes(bytes);
         log::write("get", || json!({ "symbol": name, "value": value }));
@@ -89,10 +88,7 @@ impl Target {
     pub(super) fn write(&self, name: &str, bytes: &[u8]) -> Outcome<()> {
         let address = self.address(name)?;
         log::write("set", || json!({ "symbol": name, "value": log::bytes(bytes) }));
-        match &self.host {
-            Some(host) => host.write(address, bytes),
-            None => write_memory(address, bytes).ok_or_else(|| format!("cannot write {name}")),
-        }
+        write_memory(address, bytes).map_or_else(|| self.host()?.write(address, bytes), Ok)
     }
 
     pub(super) fn call(&self, name: &str) -> Outcome<()> {
@@ -108,7 +104,7 @@ pub(super) fn has_client(host: &Host, process: &Process) -> bool {
     address.and_then(|at| host.read(at, 4).ok()).is_some_and(|flag| flag.iter().any(|it| *it != 0))
 }
 
-/// These two work on any thread, and without acctrace.
+/// These two work on any thread, and when acctrace dies in the middle of an attach or a detach.
 pub(super) fn read_memory(address: u64, to: &mut [u8]) -> Option<()> {
     Given::get().memory.as_ref()?.read_exact_at(to, address).ok()
 }

@@ -2,11 +2,13 @@
 //! must go on while acctrace is busy or suspended, and while the helper waits for a call.
 
 use std::{
+    cell::Cell,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
     thread,
+    time::Duration,
 };
 
 use acctrace_helper::{Event, Outcome, Waker};
@@ -23,11 +25,14 @@ use super::{
 type Job = Box<dyn FnOnce(&mut Engine) + Send>;
 
 const GONE: &str = "the CUDA debugger's thread has ended";
+const HUNG: &str = "the CUDA debugger does not answer";
 
 pub(super) struct Worker {
     jobs: Sender<Job>,
     notify: Sender<()>,
     has_news: Arc<AtomicBool>,
+    /// For each job. Once it has run out there is none left.
+    pub(super) patience: Cell<Duration>,
 }
 
 impl Worker {
@@ -49,7 +54,7 @@ impl Worker {
             thread::Builder::new().name("cuda-debugger".into()).stack_size(8 << 20).spawn(work);
         spawned.map_err(|error| format!("cannot start a thread: {error}"))?;
         opened.recv().or(Err(GONE))??;
-        Ok(Self { jobs, notify, has_news })
+        Ok(Self { jobs, notify, has_news, patience: Duration::MAX.into() })
     }
 
     pub(super) fn run<T: Send + 'static>(
@@ -57,8 +62,13 @@ impl Worker {
         work: impl FnOnce(&mut Engine) -> Outcome<T> + Send + 'static,
     ) -> Outcome<T> {
         let (tell, result) = crossbeam_channel::bounded(1);
-        self.jobs.send(Box::new(move |engine| drop(tell.send(work(engine))))).or(Err(GONE))?;
-        result.recv().or(Err(GONE))?
+        let job: Job = Box::new(move |engine| drop(tell.send(work(engine))));
+        let (patience, lost) = (self.patience.get(), |is_timeout| {
+            self.patience.set(Duration::ZERO);
+            if is_timeout { HUNG } else { GONE }
+        });
+        self.jobs.send_timeout(job, patience).map_err(|error| lost(error.is_timeout()))?;
+        result.recv_timeout(patience).map_err(|error| lost(error.is_timeout()))?
     }
 
     pub(super) fn initialize(&self) -> Outcome<Result<(), Failure>> {

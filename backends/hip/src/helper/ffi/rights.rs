@@ -6,7 +6,10 @@ use std::{
     ffi::{CStr, c_char, c_int, c_ulong, c_void},
     fs::File,
     mem::MaybeUninit,
-    os::{fd::IntoRawFd as _, unix::ffi::OsStrExt as _},
+    os::{
+        fd::{BorrowedFd, IntoRawFd as _},
+        unix::ffi::OsStrExt as _,
+    },
     slice,
     sync::LazyLock,
 };
@@ -101,6 +104,9 @@ unsafe fn relayed(relay: &Relay, argument: *mut u8) -> nix::Result<c_int> {
         Some(unsafe { slice::from_raw_parts_mut(address as *mut u8, bytes) })
     });
     let pipe = wanted.pipe_at.and_then(|at| field(structure, at)).map(c_int::from_ne_bytes);
+    // SAFETY: the library keeps its pipe open during the call.
+    let pipe = pipe.filter(|it| *it >= 0).map(|it| unsafe { BorrowedFd::borrow_raw(it) });
+    let pipe = pipe.map(|it| it.try_clone_to_owned()).transpose().or(Err(Errno::EBADF))?;
     let result = relay.call(structure, buffer.unwrap_or_default(), pipe);
     if wanted.operation == IOCTL.beginning {
         REFUSAL.set(result.err());

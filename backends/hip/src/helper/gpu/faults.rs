@@ -6,6 +6,8 @@ use super::{Gpu, Wave};
 use crate::helper::ffi::abi::*;
 
 const BAD_ACCESS: u32 = WAVE_STOP_REASON_MEMORY_VIOLATION | WAVE_STOP_REASON_ADDRESS_ERROR;
+/// Finding the lanes takes a read for each, and a kernel can fault in thousands of waves at once.
+const MAX_STUDIED_WAVES: usize = 256;
 
 /// Each with the exception that the runtime would have got with no debugger.
 #[rustfmt::skip]
@@ -55,6 +57,10 @@ impl Gpu {
 
     /// The hardware tells neither the instruction, nor the lanes, nor the address.
     fn bad_access(&self, wave: &Wave) -> Option<(u64, u64, Option<u64>)> {
+        if self.waves.values().filter(|it| it.fault.is_some()).nth(MAX_STUDIED_WAVES - 1).is_some()
+        {
+            return None;
+        }
         let accesses = self.last_accesses(wave).into_iter().chain(self.next_access(wave));
         accesses.into_iter().find_map(|access| {
             let is_bad = |(lane, address): &(u32, u64)| {

@@ -74,7 +74,7 @@ impl Live {
         }
         self.gpu.learn_of(id)?;
         let wave = self.gpu.waves[&id].clone();
-        if wave.reasons & WAVE_STOP_REASON_WATCHPOINT != 0 {
+        if wave.reasons & WAVE_STOP_REASON_WATCHPOINT != 0 && !self.run.is_leaving {
             let hits = self.watch_hits(&wave);
             self.run.hits.extend(hits.into_iter().map(|hit| (id, hit)));
         }

@@ -11,8 +11,8 @@ use crate::helper::{
     gpu::Wave,
 };
 
-/// A helper has 2 s to exit.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// A helper with a legacy has 12 s to exit.
+const PATIENCE: Duration = Duration::from_secs(4);
 
 /// What only this helper knows, and another would need in order to clear up.
 #[derive(Default, Serialize, Deserialize)]
@@ -87,7 +87,7 @@ impl Live {
         take_traps_out(self.gpu.session.memory(), &self.gpu.trap, &self.gpu.patches);
         self.gpu.patches.clear();
         self.run.breakpoints.clear();
-        (self.run.entering, self.run.stepping) = (None, None);
+        (self.run.entering, self.run.stepping, self.run.is_leaving) = (None, None, true);
         let mut results =
             vec![self.gpu.session.set_progress(PROGRESS_NO_FORWARD).map_err(Into::into)];
         results.extend([self.let_loader_go(), self.stop_all(PATIENCE), self.let_loader_go()]);

@@ -56,6 +56,7 @@ struct Run {
     loader_events: Vec<u64>,
     planted: Vec<u64>,
     legacy: Legacy,
+    is_leaving: bool,
     /// Something has been reported, and nothing goes on until `resume`.
     is_paused: bool,
     /// The queues stay off the hardware between requests.

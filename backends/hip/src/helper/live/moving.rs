@@ -32,7 +32,7 @@ impl Live {
     }
 
     pub(super) fn stop_all(&mut self, patience: Duration) -> Outcome<()> {
-        let (started, mut is_first_round) = (Instant::now(), true);
+        let mut all_told: Option<Instant> = None;
         loop {
             let mut running = self.gpu.session.list(All::Waves)?;
             self.take_events()?;
@@ -43,10 +43,10 @@ impl Live {
             if running.is_empty() {
                 return Ok(());
             }
-            if started.elapsed() > patience {
+            if all_told.is_some_and(|then| then.elapsed() > patience) {
                 return Err(format!("{} waves do not stop; the GPU may hang", running.len()));
             }
-            if !std::mem::take(&mut is_first_round) {
+            if all_told.is_some() {
                 thread::sleep(Duration::from_millis(1));
             }
             for id in running {
@@ -58,6 +58,7 @@ impl Live {
                 }
             }
             self.take_events()?;
+            all_told.get_or_insert_with(Instant::now);
         }
     }
 

@@ -45,7 +45,7 @@ impl Live {
             // The other waves of the launch wait for its first, which the hardware starts first.
             Hit::Breakpoint if self.is_at_entry(wave) => {
                 let is_first = wave.block == [0; 3] && wave.first_thread == 0;
-                (is_first || wave.dispatch.is_none()).then_some((Cause::Entered, wave.used))
+                is_first.then_some((Cause::Entered, wave.used))
             }
             Hit::Breakpoint => {
                 let all = self.run.breakpoints.get(&wave.pc)?.iter();
@@ -135,7 +135,6 @@ impl Live {
         if !self.awaits_idle() || self.run.last_look.is_some_and(|then| then.elapsed() < TICK / 2) {
             return Ok(None);
         }
-        self.run.last_look = Some(Instant::now());
         let mut is_idle = !self.holds_waves() && self.gpu.session.list(All::Waves)?.is_empty();
         for queue in if is_idle { self.kernel_queues()? } else { Vec::new() } {
             let (pending, packets) = self.gpu.session.packets(queue)?;
@@ -143,6 +142,8 @@ impl Live {
             is_idle &= pending.is_empty()
                 || !packets.is_empty() && types.all(|it| IDLE_PACKETS.contains(&it));
         }
+        // A look stops the queues, and can take longer than the pause between two.
+        self.run.last_look = Some(Instant::now());
         self.look_for_launch(is_idle)?;
         Ok((is_idle && std::mem::take(&mut self.run.until_idle)).then_some(Event::Idle))
     }

@@ -47,7 +47,7 @@ impl Runner {
         };
         if now - run.limit_renewed >= RENEWAL_PERIOD / 2 {
             run.limit_renewed = now;
-            if let Err(error) = run.device.limit(self.max_stop) {
+            if let Err(error) = run.device.link.limit(self.max_stop) {
                 self.lose_device(&error);
                 return false;
             }

@@ -95,11 +95,17 @@ impl Runner {
         launch: Option<&Launch>,
     ) -> Result<(), DeviceError> {
         let files = std::sync::Arc::new(Process(self.pid).live_thread());
-        let device = Device::attach(self.links.to(backend)?, launch.map(Into::into), files)?;
-        if self.remote.extent == Extent::Thread && !device.hardware.host_threads.is_empty() {
-            return Err(DeviceError::NeedsAllThreads);
-        }
-        device.limit(self.stop_limit)?;
+        let link = self.links.to(backend)?;
+        let attach = || {
+            let device = Device::attach(link.clone(), launch.map(Into::into), files)?;
+            let needs_more =
+                self.remote.extent == Extent::Thread && !device.hardware.host_threads.is_empty();
+            if needs_more { Err(DeviceError::NeedsAllThreads) } else { Ok(device) }
+        };
+        // The attach stops the device, and acctrace may be suspended in the middle of it.
+        let _ = link.limit(self.stop_limit);
+        let device = attach().inspect_err(|_| _ = link.limit(None))?;
+        link.limit(self.stop_limit)?;
         self.device = Some(DeviceRun {
             device,
             entered: None,
@@ -119,7 +125,7 @@ impl Runner {
     pub(crate) fn limit_stop(&mut self, limit: Option<Duration>) {
         self.stop_limit = limit;
         // A helper that has failed shows that at its next use.
-        let _ = self.device.as_ref().map(|run| run.device.limit(limit));
+        let _ = self.device.as_ref().map(|run| run.device.link.limit(limit));
     }
 
     /// Has the held launch stop at its first instruction once the process is resumed.

@@ -57,6 +57,15 @@ impl Engine {
         })
     }
 
+    /// The engine may have dropped a dead client's breakpoint, or that client have deleted it.
+    pub(in crate::helper::live) fn unset_inherited(&self, address: u64) {
+        for device in self.inspector.code.devices_at(address) {
+            if let Ok((device, address)) = self.site(device, address) {
+                let _ = self.api().unsetBreakpoint(device, address);
+            }
+        }
+    }
+
     pub(super) fn site(&self, device: u32, address: u64) -> Outcome<Site> {
         let adjusted = |to: &mut _| {
             self.api().getAdjustedCodeAddress(device, address, to, adjust::CURRENT_ADDRESS)

@@ -149,6 +149,7 @@ impl Engine {
                 return Ok(None);
             }
             let _ = self.api().unsetBreakpoint(site.0, site.1);
+            self.note(format!("warning: warps are led past a trap at {:#x}", site.1));
         } else if self.instruction(site)?.awaits_block()
             && let Some(turn) = self.gather_block(at, state)?
         {

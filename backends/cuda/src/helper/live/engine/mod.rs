@@ -150,6 +150,7 @@ impl Engine {
     fn let_go(&mut self) -> Outcome<()> {
         (self.is_held, self.finding, self.step, self.idle) = (false, None, None, None);
         self.breakpoints.want_none();
+        self.modules.await_nobody();
         let steps = [self.halt(), self.enter(None), self.plant(None), self.acknowledge()];
         let resumed = self.inspector.gpu.resume();
         steps.into_iter().collect::<Outcome<()>>().and(resumed.map_err(Into::into))

@@ -35,6 +35,10 @@ impl Modules {
         self.unreported.is_some()
     }
 
+    pub(super) fn await_nobody(&mut self) {
+        self.unreported = None;
+    }
+
     pub(super) fn awaits_reader(&self, now: Instant) -> Option<Instant> {
         self.unreported.filter(|until| now < *until)
     }

@@ -67,12 +67,3 @@ pub(crate) fn set_variable(name: &str, value: &OsStr) {
     // SAFETY: the helper's only other thread reads a socket, and never the environment.
     unsafe { std::env::set_var(name, value) }
 }
-
-/// A signal to a whole service or terminal ends acctrace, and the helper then has to detach.
-pub(crate) fn outlast_polite_signals() {
-    extern "C" fn ignore(_: libc::c_int) {}
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
-        // SAFETY: the handler does nothing. Unlike SIG_IGN, it does not pass to other programs.
-        unsafe { libc::signal(signal, ignore as *const () as libc::sighandler_t) };
-    }
-}
