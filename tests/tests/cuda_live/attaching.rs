@@ -87,7 +87,7 @@ fn an_older_driver_that_waits_for_the_flag_is_given_it() {
 fn a_thread_in_the_loader_is_not_made_to_call() {
     let gpu = CudaGpu::new(580, &[]);
     let mut prompt = at_launch(&gpu, "matmul", "matmul", &[]);
-    prompt.ok("tbreak _dl_debug_state");
+    prompt.ok("tbreak __tls_get_addr");
     assert_eq!(prompt.run("continue")["cause"], "breakpoint");
     assert_contains(&prompt.error("info kernels"), "the thread is in the dynamic loader");
     detach(prompt);
@@ -207,7 +207,9 @@ fn the_helper_clears_the_flags_after_acctrace_is_ended() {
 fn the_session_of_a_killed_helper_is_ended_before_the_process_is_let_go() {
     let gpu = CudaGpu::default();
     let service = service(&gpu);
-    let mut prompt = at_launch_of(&service);
+    let mut command = breaking("matmul", &[]);
+    let mut prompt =
+        Prompt::at_first_stop(command.env("ACCTRACE_HELPER_LOG", gpu.path("log")).on(&service));
     enter(&mut prompt);
     prompt.ok("break product");
     assert_eq!(prompt.run("continue")["cause"], "breakpoint");
