@@ -24,7 +24,9 @@ def ask(name, **fields):
 
 
 def symbol(name):
-    return ask("symbol", symbol=name, beside=ask("symbol", symbol="arrived", beside=None))
+    return ask(
+        "symbol", symbol=name, beside=ask("symbol", symbol="arrived", beside=None)
+    )
 
 
 def attach():
