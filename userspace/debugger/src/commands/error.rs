@@ -100,7 +100,8 @@ pub enum CommandError {
     #[error("a launch breakpoint counts with a condition, as in 'condition 1 hits > 100'")]
     IgnoredLaunch,
     #[error(
-        "that value is not in memory, so it cannot be watched; name a variable or write *(int *)ADDRESS"
+        "that value is not in memory, so it cannot be watched; name one that is, as *(int *)ADDRESS, or \
+         use 'break LOCATION if CONDITION'"
     )]
     NotInMemory,
     #[error(

@@ -12,6 +12,8 @@ pub enum DeviceError {
     Refused(String),
     #[error("the {backend} back end cannot {what}; 'acctrace doctor' lists its abilities")]
     Unable { backend: &'static str, what: &'static str },
+    #[error("with a core, acctrace cannot {0}; that takes a live process")]
+    OnlyLive(&'static str),
     #[error("the process has loaded no accelerator runtime that acctrace knows")]
     NoRuntime,
     #[error("this device runs on the process's own threads, so leave out '--stop thread'")]

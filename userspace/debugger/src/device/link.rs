@@ -71,7 +71,10 @@ impl Link {
 
     /// `what` completes "it cannot".
     pub(crate) fn require(&self, ability: &str, what: &'static str) -> Result<(), DeviceError> {
-        let unable = DeviceError::Unable { backend: self.backend, what };
+        let unable = match self.services.borrow().warden {
+            None if matches!(ability, "change" | "control") => DeviceError::OnlyLive(what),
+            _ => DeviceError::Unable { backend: self.backend, what },
+        };
         self.greeting()?.can(ability).then_some(()).ok_or(unable)
     }
 

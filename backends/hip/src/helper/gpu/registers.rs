@@ -37,6 +37,8 @@ fn part(size: u64, lane: u32) -> Range<u64> {
     if size > 8 { start..start + ELEMENT_BYTES } else { 0..size }
 }
 
+type NameAndSize = Rc<(String, u64)>;
+
 impl Gpu {
     /// `None` for a vector register that the wave does not have.
     pub(crate) fn numbered(&self, wave: &Wave, bank: Bank, number: u32, lane: u32) -> Option<u32> {
@@ -46,8 +48,8 @@ impl Gpu {
         Some(self.session.read_register(wave.id, id, start..start + ELEMENT_BYTES).ok()? as u32)
     }
 
-    /// The id, name and size of each.
-    fn register_list(&self, wave: &Wave) -> Status<Vec<(u64, Rc<(String, u64)>)>> {
+    /// Each with its id.
+    fn register_list(&self, wave: &Wave) -> Status<Vec<(u64, NameAndSize)>> {
         let (mut known, session) = (self.registers.borrow_mut(), &self.session);
         let describe = |id| {
             if let Some(register) = known.get(&id) {
