@@ -1,9 +1,16 @@
 //! Follows processes as they load runtimes, fork, execute and exit.
 
+mod errands;
 mod looking;
 mod reactions;
 
-use std::{collections::HashSet, os::fd::AsFd, sync::Arc, thread, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    os::fd::AsFd,
+    sync::Arc,
+    thread,
+    time::Duration,
+};
 
 use acctrace_model::record::Record;
 use acctrace_tracer::{Attachment, LoadWatcher, LoaderRing, Probes, TracerError, monotonic_ns};
@@ -36,6 +43,8 @@ pub(crate) struct Discovery {
     watcher: LoadWatcher,
     loader_ring: LoaderRing,
     loader_probes: LoaderProbes,
+    /// Those of the commands that the daemon's guests have started.
+    guest_loaders: HashMap<u32, LoaderProbes>,
     pause: Option<PauseThread>,
     epoll: Epoll,
     /// All processes of a tree or a container; host-wide, those with a runtime.
@@ -61,7 +70,11 @@ impl Discovery {
         for descriptor in watcher.descriptors().chain([loader_ring.as_fd()]) {
             listen(&epoll, descriptor, WAKE)?;
         }
-        let (loader_probes, members, spared, without_main_thread) = Default::default();
+        if let Some(government) = &runtimes.government {
+            listen(&epoll, &government.errands.bell, WAKE)?;
+        }
+        let (loader_probes, guest_loaders, members, spared, without_main_thread) =
+            Default::default();
         let root = if let Scope::Tree(root) = scope.base() { Some(root) } else { None };
         let mut discovery = Self {
             scope,
@@ -72,6 +85,7 @@ impl Discovery {
             watcher,
             loader_ring,
             loader_probes,
+            guest_loaders,
             pause,
             epoll,
             members,
@@ -96,8 +110,11 @@ impl Discovery {
         if let Err(error) = self.work_until(quit) {
             self.events.fail(error);
         }
-        let attachments =
-            self.runtimes.into_attachments().chain(self.loader_probes.into_attachments());
+        let loaders = self.guest_loaders.into_values().chain([self.loader_probes]);
+        let attachments = self
+            .runtimes
+            .into_attachments()
+            .chain(loaders.flat_map(LoaderProbes::into_attachments));
         thread::scope(|scope| {
             let removal = scope.spawn(|| Attachment::remove_all(attachments));
             // Removal waits for threads that are inside a probe, so they must be let out.
@@ -124,6 +141,7 @@ impl Discovery {
             };
             // Loads come first: a parent's exit must not release what its new child has mapped.
             self.catch_up(Looks::default())?;
+            self.run_errands()?;
             for token in ready[..count].iter().map(EpollEvent::data) {
                 match token {
                     WAKE => {}

@@ -10,6 +10,8 @@ pub enum AgentError {
     Tracer(#[from] TracerError),
     #[error(transparent)]
     Attach(#[from] acctrace_ptrace::AttachError),
+    #[error("the daemon, whose probes were in use, has ended or hangs; run the command again")]
+    DaemonLost,
     #[error("process {0} has exited; give the pid of a running process")]
     Gone(u32),
     #[error(

@@ -93,6 +93,11 @@ impl EventQueue {
         self.lock().flush_ring();
     }
 
+    /// Changes whenever the probes record something.
+    pub(crate) fn position(&self) -> u64 {
+        self.lock().ring.position()
+    }
+
     /// How many launches have matched the patterns. They are counted only under a condition.
     pub fn hits(&self) -> u64 {
         self.lock().ring.hits()

@@ -3,16 +3,19 @@
 //! A back end is activated when a watched process maps its runtime, and released when its last
 //! user exits. Until then the agent only waits for perf records.
 
+pub mod daemon;
 mod discovery;
 mod error;
 mod events;
 mod fallback;
+mod governor;
 mod loader;
 mod look;
 mod members;
 mod recognise;
 mod runtimes;
 mod scope;
+mod shared;
 mod survey;
 mod workers;
 
@@ -20,6 +23,7 @@ pub use error::AgentError;
 pub use events::{Batch, Event, EventQueue};
 pub use fallback::TrapAgent;
 pub use scope::{ContainerId, Exclusion, Scope};
+pub use shared::SharedAgent;
 pub use survey::{MappedRuntime, RuntimeUser, Survey, survey};
 pub use workers::Agent;
 

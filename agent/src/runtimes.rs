@@ -1,5 +1,7 @@
 //! Which process uses which runtime file, and the probes that follow from that.
 
+mod coverage;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
@@ -14,7 +16,9 @@ use acctrace_symbols::{Mapping, Process, RealFile};
 use acctrace_tracer::{Attachment, Plan, Probes, monotonic_ns};
 use crossbeam_channel::Sender;
 
-use crate::{AgentError, EventQueue, Scope, look::Look, recognise::Recogniser};
+use crate::{
+    AgentError, EventQueue, Scope, governor::Government, look::Look, recognise::Recogniser,
+};
 
 /// How long probes outlast their mapping. After an exec the same runtime often comes back, and
 /// is then seen from its first instruction.
@@ -27,10 +31,18 @@ struct Link {
     file: RealFile,
     /// The one process that the probes are limited to.
     owner: Option<u32>,
-    plan: Plan,
-    attachment: Attachment,
+    plan: Arc<Plan>,
+    /// Only the daemon leaves a runtime without probes, or has the second.
+    attachment: Option<Attachment>,
+    for_arguments: Option<Attachment>,
     placed_ns: u64,
     users: HashMap<u32, Use>,
+}
+
+impl Link {
+    fn into_attachments(self) -> impl Iterator<Item = Attachment> {
+        self.attachment.into_iter().chain(self.for_arguments)
+    }
 }
 
 struct Use {
@@ -58,6 +70,7 @@ pub(crate) struct Runtimes {
     /// Removing probes takes grace periods, so another thread does it.
     removals: Sender<Attachment>,
     links: Vec<Link>,
+    pub(crate) government: Option<Government>,
 }
 
 impl Runtimes {
@@ -69,7 +82,15 @@ impl Runtimes {
         removals: Sender<Attachment>,
     ) -> Self {
         let (recogniser, per_process) = (Recogniser::new(backends), scope.has_links_per_process());
-        Self { recogniser, probes, events, per_process, removals, links: Vec::new() }
+        Self {
+            recogniser,
+            probes,
+            events,
+            per_process,
+            removals,
+            links: Vec::new(),
+            government: None,
+        }
     }
 
     pub(crate) fn is_user(&self, pid: u32) -> bool {
@@ -114,6 +135,7 @@ impl Runtimes {
                 break;
             }
         }
+        errors.extend(self.cover(pid).err());
         errors
     }
 
@@ -125,16 +147,14 @@ impl Runtimes {
         let file = RealFile::of(&opened).map_err(unreadable)?;
         let load = look.loads.iter().rfind(|load| load.address == mapping.range.start);
         let mapped_ns = load.map_or(look.began_ns, |load| load.time_ns);
-        let announcement = |link: &Link| {
-            Record::RuntimeLoad(RuntimeLoad {
-                time_ns: seen_ns,
-                pid,
-                process: Process(pid).name(),
-                backend: backend.name,
-                path: path(),
-                entry_points: link.plan.entry_points(),
-                late: !load.is_some_and(|load| load.held) && link.placed_ns > mapped_ns,
-            })
+        let announcement = |link: &Link| RuntimeLoad {
+            time_ns: seen_ns,
+            pid,
+            process: Process(pid).name(),
+            backend: backend.name,
+            path: path(),
+            entry_points: link.plan.entry_points(),
+            late: !load.is_some_and(|load| load.held) && link.placed_ns > mapped_ns,
         };
         let fresh = Use { offset: mapping.offset, announced_ns: seen_ns, seen_ns, is_mapped: true };
         let owner = self.per_process.then_some(pid);
@@ -148,12 +168,17 @@ impl Runtimes {
                 Some(used) => used.seen_ns = seen_ns,
                 None => {
                     link.users.insert(pid, fresh);
-                    self.events.push(announcement(link));
+                    let load = announcement(link);
+                    self.government.iter().for_each(|it| it.governor.on_load(&load));
+                    self.events.push(Record::RuntimeLoad(load));
                 }
             }
             return Ok(());
         }
-        let plan = match self.probes.plan_runtime(opened, backend) {
+        // Each plan maps its file, and takes a while to make.
+        let planned = self.links.iter().find(|link| link.file.is(&file)).map(|it| it.plan.clone());
+        let plan = || self.probes.plan_runtime(opened, backend).map(Arc::new);
+        let plan = match planned.map_or_else(plan, Ok) {
             Ok(plan) => plan,
             // A shim may borrow a runtime's SONAME and none of its launch functions.
             Err(acctrace_tracer::PlanError::NoEntryPoints) if !backend.owns(&mapping.path) => {
@@ -168,11 +193,21 @@ impl Runtimes {
                 });
             }
         };
+        let (users, (attachment, for_arguments)) = (HashMap::from([(pid, fresh)]), (None, None));
+        let placed_ns = monotonic_ns();
+        let mut link =
+            Link { backend, file, owner, plan, attachment, for_arguments, placed_ns, users };
+        if let Some(government) = &self.government {
+            let load = announcement(&link);
+            government.governor.on_load(&load);
+            self.links.push(link);
+            self.events.push(Record::RuntimeLoad(load));
+            return Ok(());
+        }
         self.events.announce(|| {
-            let attachment = self.probes.attach(&plan, owner)?;
-            let (placed_ns, users) = (monotonic_ns(), HashMap::from([(pid, fresh)]));
-            let link = Link { backend, file, owner, plan, attachment, placed_ns, users };
-            let record = announcement(&link);
+            link.attachment = Some(self.probes.attach(&link.plan, owner)?);
+            link.placed_ns = monotonic_ns();
+            let record = Record::RuntimeLoad(announcement(&link));
             self.links.push(link);
             Ok(record)
         })
@@ -198,7 +233,7 @@ impl Runtimes {
     fn release_unused(&mut self) {
         let unused: Vec<_> = self.links.extract_if(.., |link| link.users.is_empty()).collect();
         let backends: HashSet<_> = unused.iter().map(|link| link.backend.name).collect();
-        unused.into_iter().for_each(|link| self.retire(link.attachment));
+        unused.into_iter().flat_map(Link::into_attachments).for_each(|each| self.retire(each));
         for backend in backends {
             if self.links.iter().all(|link| link.backend.name != backend) {
                 self.events.push(Record::BackendRelease { time_ns: monotonic_ns(), backend });
@@ -213,6 +248,6 @@ impl Runtimes {
     }
 
     pub(crate) fn into_attachments(self) -> impl Iterator<Item = Attachment> {
-        self.links.into_iter().map(|link| link.attachment)
+        self.links.into_iter().flat_map(Link::into_attachments)
     }
 }

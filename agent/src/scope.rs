@@ -32,6 +32,11 @@ impl Scope {
         Self::Except(Box::leak(Box::new(self)), exclusions.to_vec().leak())
     }
 
+    pub(crate) fn exclusions(self) -> Vec<&'static Exclusion> {
+        let Self::Except(inner, exclusions) = self else { return Vec::new() };
+        exclusions.iter().chain(inner.exclusions()).collect()
+    }
+
     /// The scope before any exclusion.
     pub fn base(self) -> Self {
         if let Self::Except(inner, _) = self { inner.base() } else { self }
@@ -59,7 +64,7 @@ pub enum Exclusion {
 }
 
 impl Exclusion {
-    fn covers(&self, process: Process) -> bool {
+    pub(crate) fn covers(&self, process: Process) -> bool {
         match self {
             Self::Pid(pid) => process.0 == *pid,
             Self::Name(name) => {
@@ -68,6 +73,15 @@ impl Exclusion {
                     || process.command().first().is_some_and(|word| is_it(word.as_ref()))
                     || process.program().is_some_and(|path| is_it(&path))
             }
+        }
+    }
+}
+
+impl fmt::Display for Exclusion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pid(pid) => pid.fmt(f),
+            Self::Name(name) => name.fmt(f),
         }
     }
 }

@@ -21,11 +21,13 @@ use nix::{
 use crate::{
     AgentError, EventQueue, PauseThread, Scope,
     discovery::{Discovery, waiting_failed},
+    governor::{Government, Governor},
     runtimes::Runtimes,
 };
 
 const DRAIN_PERIOD: Duration = Duration::from_millis(10);
-const HEARTBEAT_PERIOD: Duration = Duration::from_millis(100);
+pub(crate) const HEARTBEAT_PERIOD: Duration = Duration::from_millis(100);
+const IDLE_ANSWER_PERIOD: Duration = Duration::from_secs(30);
 const LOSS_REPORT_PERIOD: Duration = Duration::from_secs(1);
 const REMOVAL_PERIOD: Duration = Duration::from_secs(1);
 const MAX_PENDING_REMOVALS: usize = 256;
@@ -53,24 +55,39 @@ impl Agent {
         events: EventQueue,
         pause: Option<PauseThread>,
     ) -> Result<Self, AgentError> {
-        let probes = Arc::new(probes);
+        Self::start_under(None, backends, scope, (probes.into(), loader_ring), events, pause)
+    }
+
+    pub(crate) fn start_under(
+        government: Option<Government>,
+        backends: &'static [&'static Backend],
+        scope: Scope,
+        (probes, loader_ring): (Arc<Probes>, LoaderRing),
+        events: EventQueue,
+        pause: Option<PauseThread>,
+    ) -> Result<Self, AgentError> {
         let (_running, ended) = crossbeam_channel::bounded(0);
-        every(HEARTBEAT_PERIOD, "heartbeat", raise_thread_priority, ended.clone(), {
-            let probes = probes.clone();
-            move || probes.heartbeat()
-        })?;
+        let governor = government.as_ref().map(|government| government.governor.clone());
+        let is_governed = governor.is_some();
         if let Some(doorbell) = events.take_doorbell() {
             let (events, ended) = (events.clone(), ended.clone());
-            spawn("answer", move || answer(doorbell, &events, &ended))?;
+            let patience = if is_governed { IDLE_ANSWER_PERIOD } else { HEARTBEAT_PERIOD };
+            spawn("answer", move || answer(doorbell, patience, &events, &ended))?;
         }
-        drain_until(ended, &events)?;
-
+        match governor {
+            Some(governor) => drain_lazily(ended, &events, governor)?,
+            None => {
+                beat_until(ended.clone(), probes.clone())?;
+                drain_until(ended, &events)?
+            }
+        };
         let (remove, to_remove) = crossbeam_channel::bounded(MAX_PENDING_REMOVALS);
         let removals = spawn("removal", {
             let probes = probes.clone();
             move || remove_retired(&to_remove, &probes)
         })?;
-        let runtimes = Runtimes::new(backends, probes.clone(), events.clone(), scope, remove);
+        let mut runtimes = Runtimes::new(backends, probes.clone(), events.clone(), scope, remove);
+        runtimes.government = government;
         let discovery =
             Discovery::start(scope, probes.clone(), events.clone(), runtimes, loader_ring, pause)?;
         let quit = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC).map_err(waiting_failed)?);
@@ -123,11 +140,46 @@ pub(crate) fn drain_until(
     })
 }
 
+/// As `drain_until`, but at a tenth of the pace while nothing happens.
+fn drain_lazily(
+    ended: Receiver<()>,
+    events: &EventQueue,
+    governor: Arc<dyn Governor>,
+) -> Result<JoinHandle<()>, TracerError> {
+    let events = events.clone();
+    spawn("drain", move || {
+        raise_thread_share();
+        let (mut position, mut moved, mut reported) = (0, Instant::now(), Instant::now());
+        let mut period = DRAIN_PERIOD;
+        while ended.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+            let now = events.position();
+            if std::mem::replace(&mut position, now) != now || governor.is_eager() {
+                moved = Instant::now();
+            }
+            period = DRAIN_PERIOD * if moved.elapsed() < LOSS_REPORT_PERIOD { 1 } else { 10 };
+            events.flush();
+            if reported.elapsed() >= LOSS_REPORT_PERIOD {
+                events.report_losses();
+                reported = Instant::now();
+            }
+        }
+    })
+}
+
+/// Threads wait in a probe only for as long as this goes on.
+pub(crate) fn beat_until(
+    ended: Receiver<()>,
+    probes: Arc<Probes>,
+) -> Result<JoinHandle<()>, TracerError> {
+    probes.heartbeat();
+    every(HEARTBEAT_PERIOD, "heartbeat", raise_thread_priority, ended, move || probes.heartbeat())
+}
+
 /// Reads the ring whenever a thread waits for that.
-fn answer(mut doorbell: Doorbell, events: &EventQueue, ended: &Receiver<()>) {
+fn answer(mut doorbell: Doorbell, patience: Duration, events: &EventQueue, ended: &Receiver<()>) {
     raise_thread_priority();
     while ended.try_recv() == Err(TryRecvError::Empty) {
-        let timeout = HEARTBEAT_PERIOD.as_millis() as u16;
+        let timeout = patience.as_millis() as u16;
         if poll(&mut [PollFd::new(doorbell.as_fd(), PollFlags::POLLIN)], timeout) == Ok(1) {
             doorbell.silence();
             events.flush();

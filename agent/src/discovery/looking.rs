@@ -34,7 +34,8 @@ impl Discovery {
 
     pub(super) fn look_at(&mut self, pid: u32, look: &Look) -> Result<(), AgentError> {
         let is_root = self.root == Some(pid);
-        if self.scope.excludes(Process(pid)) {
+        if self.excludes(pid) {
+            self.governor().inspect(|governor| governor.on_excluded(pid));
             self.runtimes.remove_user(pid);
             self.spared.extend(self.members.contains(pid).then_some(pid));
             if is_root {
@@ -85,7 +86,12 @@ impl Discovery {
             }
             None => return,
         };
-        if is_gone() {
+        if !is_gone() {
+            return;
+        }
+        if let Some(governor) = self.governor() {
+            governor.on_missed();
+        } else {
             self.events.warn(format_args!(
                 "process {pid} was done with {what} before it could be probed, so its launches \
                  may be missing; {cure}"

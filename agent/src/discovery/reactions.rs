@@ -52,7 +52,9 @@ impl Discovery {
         }
         match self.runtimes.recogniser.backend_of(Process(tid), mapping) {
             Ok(Some(backend)) => {
-                let held = is_root && self.loader_probes.cover(Process(pid), time_ns);
+                let loaders =
+                    is_root.then_some(&self.loader_probes).or(self.guest_loaders.get(&pid));
+                let held = loaders.is_some_and(|loaders| loaders.cover(Process(pid), time_ns));
                 let look = looks.at(pid);
                 if !held {
                     self.pause(pid, tid, look);
@@ -131,7 +133,7 @@ impl Discovery {
     }
 
     fn pause(&self, pid: u32, tid: u32, look: &mut Look) {
-        if let Some(pause) = self.pause.as_ref().filter(|_| !self.scope.excludes(Process(pid))) {
+        if let Some(pause) = self.pause.as_ref().filter(|_| !self.excludes(pid)) {
             look.paused.push(pause(pid, tid));
         }
     }

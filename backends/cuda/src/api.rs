@@ -67,6 +67,14 @@ pub static API: Api = {
     ];
     api.extent = Some(ExtentQuery::ByAddress("cuMemGetAddressRange_v2"));
     api.graphs = Some(&graphs::GRAPHS);
+    api.device_syncs = &["cuCtxSynchronize", "cuCtxSynchronize_v2"];
+    api.faults = Some(acctrace_model::api::FaultTracepoint {
+        event: "nvidia/nvidia_dev_xid",
+        code_name: "Xid",
+        code: "error_code",
+        device: "dev",
+        message: "msg",
+    });
     api.errors = ERRORS;
     api.success = Some("CUDA_SUCCESS");
     api

@@ -86,6 +86,7 @@ pub static API: Api = {
     api.extent = Some(ExtentQuery::ByAddress("hipMemGetAddressRange"));
     api.graphs = Some(&graphs::GRAPHS);
     api.debug_settings = DEBUG_SETTINGS;
+    api.device_syncs = &["hipDeviceSynchronize", "hipCtxSynchronize"];
     api.errors = ERRORS;
     api.success = Some("hipSuccess");
     api

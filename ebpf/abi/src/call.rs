@@ -95,6 +95,8 @@ shared! {
         pub gaps: i64,
         /// Stream captures that have begun and not ended.
         pub captures: i64,
+        /// `Config::flags` that count for these processes alone.
+        pub flags: i64,
     }
 }
 

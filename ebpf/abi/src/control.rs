@@ -14,6 +14,8 @@ pub const CREATED_MATCH: u32 = 1 << 4;
 pub const COPY_STACKS: u32 = 1 << 5;
 /// `TESTS` holds a condition.
 pub const HAS_CONDITION: u32 = 1 << 6;
+/// A launch that does not match is recorded too.
+pub const RECORD_ALL: u32 = 1 << 7;
 
 /// A held thread goes on by itself once the heartbeat has stood still for this long.
 pub const SILENCE_LIMIT_NS: u64 = 500_000_000;

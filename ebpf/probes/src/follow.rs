@@ -27,7 +27,7 @@ pub(crate) fn on_call(task: &Task, site: &Site, cookie: Cookie, call: &mut Call)
     }
     take_effect(call);
     copy_input(call);
-    let wait = task.config.flags & HOLD_CALLS != 0 && needs_wait(call) != 0;
+    let wait = task.process.flags(task.config) & HOLD_CALLS != 0 && needs_wait(call) != 0;
     let fill = if site.has(DISPENSABLE) { ORDINARY_FILL } else { ESSENTIAL_FILL };
     if hold::record(call, fill, wait as u64) == 0 {
         maps::count(Counter::CallLost, 1);

@@ -3,7 +3,7 @@
 use acctrace_abi::{
     ALL_MATCH, COPY_STACKS, Call, Config, Counter, DECIDED, ESSENTIAL_FILL, HAS_CONDITION,
     HOLD_MATCH, HOLD_UNKNOWN, IndirectRead, MAX_LIST, MAX_TESTS, ORDINARY_FILL, READ_WORD,
-    REGISTER_WORDS, REJECT, REPLAYS, Site, WAITING,
+    RECORD_ALL, REGISTER_WORDS, REJECT, REPLAYS, Site, WAITING,
 };
 
 use crate::{
@@ -67,12 +67,12 @@ fn one_launch<const LISTED: bool>(
     read_indirect::<1>(call, &site.reads[1], 0);
 
     let (mut layout, mut matches) = (0, config.flags & ALL_MATCH != 0);
-    let mut wait = config.flags & HOLD_UNKNOWN != 0;
+    let mut wait = process.flags(config) & HOLD_UNKNOWN != 0;
     // A graph needs every launch that goes into it, matching or not.
     let is_capturing = process.is_capturing();
     if let Some(verdict) = handles::verdict(call, site) {
         (layout, matches) = verdict;
-        if !matches && !is_capturing {
+        if !matches && !is_capturing && config.flags & RECORD_ALL == 0 {
             return;
         }
         call.flags |= DECIDED;

@@ -1,6 +1,6 @@
 //! A process's row of state.
 
-use acctrace_abi::{PROCESS_SLOTS, ProcessState};
+use acctrace_abi::{Config, PROCESS_SLOTS, ProcessState};
 
 use crate::maps::{self, PROCESSES};
 
@@ -18,6 +18,11 @@ impl Process {
     pub(crate) fn state(self) -> ProcessState {
         // SAFETY: it is a map value.
         unsafe { *self.0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn flags(self, config: &Config) -> u32 {
+        config.flags | self.state().flags as u32
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ mod arguments;
 mod backends;
 mod child;
 mod console;
+mod daemon;
 mod debug;
 mod debug_files;
 mod demo;
@@ -12,6 +13,7 @@ mod fallback;
 mod groups;
 mod handoff;
 mod helpers;
+mod history;
 mod keeper;
 mod no_match;
 mod open;
@@ -24,11 +26,13 @@ mod scope;
 mod screen;
 mod signals;
 mod snapshot;
+mod socket;
 mod sys;
 mod top;
 mod trace;
 mod warden;
 mod watch;
+mod why;
 
 use std::process::ExitCode;
 
@@ -40,8 +44,9 @@ use crate::{
 
 fn main() -> ExitCode {
     die_on_panic();
-    let Arguments { subcommand, break_on_launch } =
+    let Arguments { subcommand, break_on_launch, socket } =
         Arguments::from_command_line().unwrap_or_else(|error| error.exit());
+    socket::choose(socket);
     let result = match subcommand {
         None => debug::break_on_launch(break_on_launch),
         Some(Subcommand::Attach(arguments)) => debug::attach(arguments),
@@ -50,6 +55,9 @@ fn main() -> ExitCode {
         Some(Subcommand::Trace(arguments)) => trace::run(arguments),
         Some(Subcommand::Top(arguments)) => top::run(arguments),
         Some(Subcommand::Ps { json }) => ps::run(json),
+        Some(Subcommand::Daemon(arguments)) => daemon::run(arguments),
+        Some(Subcommand::History(arguments)) => history::run(arguments),
+        Some(Subcommand::Why(arguments)) => why::run(arguments),
         Some(Subcommand::Report(arguments)) => report::run(arguments),
         Some(Subcommand::Doctor { json }) => doctor::run(json),
         Some(Subcommand::Demo(script)) => demo::run(script),

@@ -1,21 +1,25 @@
-//! The probes on a target's runtimes: BPF where it works, and ptrace breakpoints otherwise.
+//! The probes on a target's runtimes: the daemon's, or BPF where it works, and ptrace breakpoints otherwise.
 
 use std::any::Any;
 
-use acctrace_agent::{Agent, AgentError, Event, EventQueue, PauseThread, Scope, TrapAgent};
+use acctrace_agent::{
+    Agent, AgentError, Event, EventQueue, PauseThread, Scope, SharedAgent, TrapAgent,
+};
 use acctrace_debugger::{Controller, Extent, Notice, Purpose, Remote, Warden};
 use acctrace_model::pattern::Pattern;
 use acctrace_tracer::{
-    LaunchRing, LinkKind, Mode, ProbeGate, Probes, Settings, TrapProbes, raise_thread_priority,
+    LaunchRing, LinkKind, Mode, ProbeGate, Probes, Settings, SharedProbes, TrapProbes,
+    raise_thread_priority,
 };
 use crossbeam_channel::Receiver;
+use nix::unistd::Uid;
 
 use crate::{
     backends::{self, APIS, BACKENDS},
     fallback::Reason,
     printer::status,
     scope::explain_refusal,
-    warden,
+    socket, warden,
 };
 
 pub(crate) type Placed = (ActiveProbes, Receiver<Event>);
@@ -25,6 +29,8 @@ pub(crate) struct ActiveProbes {
     _agent: Box<dyn Any>,
     /// For its counts; the records come through the receiver.
     pub(crate) queue: EventQueue,
+    /// Otherwise they are the daemon's.
+    pub(crate) are_own: bool,
 }
 
 /// Starts the controller, and places the probes if there are settings for them.
@@ -69,11 +75,39 @@ impl ActiveProbes {
         settings: &Settings,
         remote: &Remote,
     ) -> Result<Result<Placed, Reason>, AgentError> {
-        match Reason::forced() {
-            Some(reason) => Ok(Err(reason)),
-            None => (Self::with_bpf(scope, settings.clone(), remote).map(Ok))
-                .or_else(|error| Reason::of_agent(error).map(Err)),
+        if let Some(reason) = Reason::forced() {
+            return Ok(Err(reason));
         }
+        if let Some(placed) = Self::of_daemon(scope, settings, remote).transpose()? {
+            return Ok(Ok(placed));
+        }
+        let placed = Self::with_bpf(scope, settings.clone(), remote).map(Ok);
+        placed.or_else(|error| Reason::of_agent(error).map(Err))
+    }
+
+    /// `None` where there is no daemon, or its probes will not do.
+    fn of_daemon(
+        scope: Scope,
+        settings: &Settings,
+        remote: &Remote,
+    ) -> Option<Result<Placed, AgentError>> {
+        let Settings { mode, selection, .. } = settings;
+        // These are the work of a BPF program. The kernel runs two in the same trap.
+        let copies = *mode != Mode::Break && (selection.stacks || selection.needs_arguments());
+        if copies || (selection.condition.is_some() && Uid::effective().is_root()) {
+            return None;
+        }
+        let shared = socket::daemon_if_any()?.share(&APIS, scope, (*mode).into());
+        let (socket, feed) =
+            shared.inspect_err(|error| status!("not using the daemon: {error}")).ok()?;
+        let start = || {
+            let (probes, launch_ring, gate) = SharedProbes::new(&APIS, settings.clone(), socket)?;
+            let (queue, events) = arm(remote, launch_ring, gate, selection.patterns.clone());
+            let agent = SharedAgent::start(scope, probes, feed, queue.clone())?;
+            status!("using the daemon's probes");
+            Ok((Self { _agent: Box::new(agent), queue, are_own: false }, events))
+        };
+        Some(start())
     }
 
     fn with_bpf(
@@ -99,7 +133,7 @@ impl ActiveProbes {
                  left out; --with memory,copies,syncs adds them"
             );
         }
-        Ok((Self { _agent: Box::new(agent), queue }, events))
+        Ok((Self { _agent: Box::new(agent), queue, are_own: true }, events))
     }
 
     fn fall_back(
@@ -115,7 +149,7 @@ impl ActiveProbes {
         let (queue, events) = arm(remote, launch_ring, gate, patterns);
         queue.warn(reason.notice());
         match TrapAgent::start(&BACKENDS, (root, scope), probes, queue.clone()) {
-            Ok(agent) => Ok((Self { _agent: Box::new(agent), queue }, events)),
+            Ok(agent) => Ok((Self { _agent: Box::new(agent), queue, are_own: true }, events)),
             Err(AgentError::Attach(error)) => Err(explain_refusal(error)),
             Err(error) => Err(error.into()),
         }

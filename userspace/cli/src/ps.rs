@@ -2,26 +2,42 @@
 
 use std::{
     collections::HashMap,
-    io::{self, IsTerminal as _, Write as _},
+    io::{self, IsTerminal as _},
 };
 
-use acctrace_agent::{MappedRuntime, RuntimeUser, Survey, survey};
+use acctrace_agent::{MappedRuntime, RuntimeUser, Survey, daemon::WatchedProcess, survey};
 use acctrace_model::{
+    name::shortened,
     origin::Origin,
     text::{Safe, counted},
 };
-use anyhow::anyhow;
 use nix::unistd::{Uid, User};
 use serde::Serialize;
 
 use crate::{
     backends::{self, BACKENDS},
-    printer::status,
+    history::{count, span},
+    printer::{status, write_answer},
     scope::check_proc,
+    socket,
 };
 
-const HEADINGS: [&str; 9] =
-    ["PID", "USER", "NAME", "BACKEND", "CONTAINER", "POD", "RANK", "LIBRARY", "COMMAND"];
+const HEADINGS: [&str; 13] = [
+    "PID",
+    "USER",
+    "NAME",
+    "BACKEND",
+    "CONTAINER",
+    "POD",
+    "RANK",
+    "WATCH",
+    "LAUNCHES",
+    "WAITING",
+    "LAST KERNEL",
+    "LIBRARY",
+    "COMMAND",
+];
+const KERNEL_WIDTH: usize = 32;
 const UNKNOWN: &str = "-";
 const MAX_COMMAND_ON_TERMINAL: usize = 80;
 /// One odd path must not push every other row's command off the screen.
@@ -40,20 +56,20 @@ struct Row<'a> {
     #[serde(flatten)]
     origin: &'a Origin,
     command: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    daemon: Option<&'a WatchedProcess>,
 }
 
 pub(crate) fn run(json: bool) -> anyhow::Result<u8> {
     check_proc()?;
     backends::warn_of_skipped_plugins();
     let Survey { users, unseen, .. } = survey(&BACKENDS)?;
-    let rows = rows(&users);
+    let watched = socket::daemon_if_any().map(|mut daemon| daemon.processes()).transpose();
+    let watched = watched.inspect_err(|error| status!("warning: {error}")).ok().flatten();
+    let rows = rows(&users, watched.as_deref().unwrap_or_default());
     let text = if json { json_lines(&rows, unseen)? } else { table(&rows) };
-    let mut output = io::stdout();
-    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(0),
-        result => result.map_err(|error| {
-            anyhow!("cannot write to standard output: {error}; make room, or send it elsewhere")
-        })?,
+    if !write_answer(&text)? {
+        return Ok(0);
     }
     if rows.is_empty() {
         status!("found no process that uses an accelerator runtime");
@@ -69,7 +85,7 @@ pub(crate) fn run(json: bool) -> anyhow::Result<u8> {
     Ok(0)
 }
 
-fn rows(users: &[RuntimeUser]) -> Vec<Row<'_>> {
+fn rows<'a>(users: &'a [RuntimeUser], watched: &'a [WatchedProcess]) -> Vec<Row<'a>> {
     let (mut names, mut rows) = (HashMap::new(), Vec::new());
     for RuntimeUser { pid, uid, name, command, origin, runtimes, .. } in users {
         let user =
@@ -83,6 +99,7 @@ fn rows(users: &[RuntimeUser]) -> Vec<Row<'_>> {
             path,
             origin,
             command,
+            daemon: watched.iter().find(|process| process.pid == *pid),
         }));
     }
     rows
@@ -109,7 +126,7 @@ fn table(rows: &[Row<'_>]) -> String {
     };
     let columns: Vec<_> = (0..HEADINGS.len()).filter_map(width).collect();
     let headings = (!rows.is_empty()).then(|| HEADINGS.map(|heading| Some(heading.to_owned())));
-    let line = |row: &[Option<String>; 9]| {
+    let line = |row: &[Option<String>; HEADINGS.len()]| {
         let padded = |&(column, width): &(usize, usize)| {
             format!("{:width$}  ", row[column].as_deref().unwrap_or(UNKNOWN))
         };
@@ -118,7 +135,7 @@ fn table(rows: &[Row<'_>]) -> String {
     headings.iter().chain(&cells).map(line).collect()
 }
 
-fn cells(row: &Row<'_>) -> [Option<String>; 9] {
+fn cells(row: &Row<'_>) -> [Option<String>; HEADINGS.len()] {
     let mut command = row.command.join(" ");
     if io::stdout().is_terminal() && command.chars().count() > MAX_COMMAND_ON_TERMINAL {
         command = command.chars().take(MAX_COMMAND_ON_TERMINAL - 1).chain(['…']).collect();
@@ -131,6 +148,10 @@ fn cells(row: &Row<'_>) -> [Option<String>; 9] {
         row.origin.container.as_ref().map(|id| format!("{id:.12}")),
         row.origin.pod.clone(),
         row.origin.rank.map(|rank| rank.to_string()),
+        row.daemon.map(|it| it.watch.name().into()),
+        row.daemon.map(|it| count(it.launches, it.estimated_launches)),
+        row.daemon.and_then(|it| it.waiting_ns).map(span),
+        row.daemon.and_then(|it| Some(shortened(it.last_kernel.as_ref()?, KERNEL_WIDTH).into())),
         Some(row.path.into()),
         Some(command),
     ]

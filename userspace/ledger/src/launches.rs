@@ -91,6 +91,23 @@ impl Ledger {
         }
     }
 
+    /// Takes a name that another ledger has for the handle.
+    pub fn adopt(
+        &mut self,
+        call: &Call<'_>,
+        (handle_type, handle): (&'static HandleType, u64),
+        symbol: &str,
+        source: &'static str,
+    ) {
+        let (book, common) = self.book(call.pid, call.time_ns);
+        book.check_gaps(call, &mut common.records);
+        let handles = &mut book.runtime(call.api, call.time_ns).0.handles;
+        let known = handles.entry(handle_type, handle, call.time_ns);
+        if known.symbol() != Some(symbol) {
+            (known.name, known.parameters) = (Name::Raw { symbol: symbol.into(), source }, None);
+        }
+    }
+
     /// The answer that a handle has by now, unless it still needs a call.
     pub fn recall(
         &mut self,

@@ -12,6 +12,7 @@ pub mod demo;
 mod family;
 pub mod gate;
 pub mod graph;
+pub mod history;
 pub mod kernel;
 pub mod launch;
 pub mod name;

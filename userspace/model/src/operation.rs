@@ -54,6 +54,20 @@ pub enum Direction {
     DeviceToDevice,
 }
 
+/// The start of a call that may wait. Its `Operation` comes when it has returned.
+#[derive(Debug, Clone, Copy)]
+pub struct Entry {
+    pub time_ns: u64,
+    pub pid: u32,
+    pub tid: u32,
+    pub backend: &'static str,
+    pub api: &'static str,
+    pub stream: Option<u64>,
+    /// Where `return_address` is on the stack.
+    pub frame: u64,
+    pub return_address: u64,
+}
+
 impl OperationKind {
     pub fn group(self) -> Group {
         match self {

@@ -1,9 +1,9 @@
 //! Where a process belongs.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// What a process's cgroup and environment say about it. Records leave out what is not known.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Origin {
     /// The whole id.

@@ -2,9 +2,15 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{launch::Launch, operation::Operation, pattern::Match, stack::Stack, target::Frame};
+use crate::{
+    launch::Launch,
+    operation::{Entry, Operation},
+    pattern::Match,
+    stack::Stack,
+    target::Frame,
+};
 
 /// Rises only when a reader of the older version would misread a record.
 pub const FORMAT_VERSION: u32 = 1;
@@ -58,6 +64,9 @@ pub enum Record {
         time_ns: u64,
         container: String,
     },
+    /// Only the daemon's probes report it, and it is never written.
+    #[serde(skip)]
+    Entry(Entry),
     /// Its kind gives the record its type.
     #[serde(untagged)]
     Operation(Operation),
@@ -104,7 +113,7 @@ pub struct Stop {
     pub max_stop_ms: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum LossCause {

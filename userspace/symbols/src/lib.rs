@@ -39,7 +39,7 @@ mod sys;
 mod tail_calls;
 mod unwind;
 
-pub use debuginfod::{FetchError, FetchProgress, FetchReport};
+pub use debuginfod::{FetchError, FetchProgress, FetchReport, system_tls};
 pub use demangle::demangle;
 pub use dwarf::{DebugInfo, DwarfReader, DwarfUnit, NameKind};
 pub use elf::{Elf, ElfError, Function, Segment};

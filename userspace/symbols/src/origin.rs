@@ -29,6 +29,11 @@ impl Process {
         containers_in(&self.cgroups()).into_iter().map(str::to_owned).collect()
     }
 
+    /// One for each hierarchy, as acctrace's own cgroup namespace shows them.
+    pub fn cgroup_paths(self) -> Vec<String> {
+        paths(&self.cgroups()).map(str::to_owned).collect()
+    }
+
     fn cgroups(self) -> String {
         let read = |thread: Self| thread.read_up_to("cgroup", MAX_CGROUP_BYTES).unwrap_or_default();
         String::from_utf8_lossy(&read(self)).into_owned()

@@ -148,10 +148,15 @@ impl Process {
 
     /// The parent's pid, and that of the session's leader.
     pub fn parent_and_session(self) -> Option<[u32; 2]> {
-        let stat = self.read_up_to("stat", 512).ok()?;
+        self.stat_fields([4, 6]).map(|fields| fields.map(|field| field as u32))
+    }
+
+    /// Numbers of `/proc/PID/stat`, by their places in proc_pid_stat(5), from the fourth on.
+    pub fn stat_fields<const N: usize>(self, places: [usize; N]) -> Option<[u64; N]> {
+        let stat = self.read_up_to("stat", 2048).ok()?;
         let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
-        let mut fields = after_name.split_whitespace();
-        Some([fields.nth(1)?.parse().ok()?, fields.nth(1)?.parse().ok()?])
+        let field = |place: &usize| after_name.split_whitespace().nth(place - 3)?.parse().ok();
+        places.iter().map(field).collect::<Option<Vec<_>>>()?.try_into().ok()
     }
 
     /// As a child of `vfork` does. False where the kernel cannot tell.

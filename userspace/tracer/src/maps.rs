@@ -8,7 +8,8 @@ use aya::maps::{Array, HashMap, MapData};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{
-    Settings, TracerError, compile, program::BpfObject, sites::Sites, sys::Plain, traps::Standing,
+    Settings, TracerError, compile, program::BpfObject, sharing::Uplink, sites::Sites, sys::Plain,
+    traps::Standing,
 };
 
 pub(crate) struct Shared {
@@ -30,6 +31,7 @@ enum Waits {
         stopped_thread: Box<Mutex<Array<MapData, u32>>>,
     },
     AtTraps(Arc<Standing>),
+    AtDaemon(Arc<Uplink>),
 }
 
 impl Shared {
@@ -65,6 +67,14 @@ impl Shared {
         Self::new(apis, settings, Waits::AtTraps(standing))
     }
 
+    pub(crate) fn at_daemon(apis: &[&'static Api], uplink: Arc<Uplink>) -> Self {
+        Self::new(apis, &Settings::of_daemon(), Waits::AtDaemon(uplink))
+    }
+
+    pub(crate) fn uplink(&self) -> Option<&Uplink> {
+        if let Waits::AtDaemon(uplink) = &self.waits { Some(uplink) } else { None }
+    }
+
     pub(crate) fn configure(&self, change: impl FnOnce(&mut Config)) {
         match &self.waits {
             Waits::InProbes { config, .. } => {
@@ -74,13 +84,16 @@ impl Shared {
                 let _ = map.set(0, Plain(*config), 0);
             }
             Waits::AtTraps(standing) => change(&mut lock(&standing.config)),
+            Waits::AtDaemon(uplink) => uplink.configure(change),
         }
     }
 
     /// The warden reports no trap of a thread in a call, so only the probes need to know.
     pub(crate) fn set_stopped_thread(&self, tid: u32) {
-        if let Waits::InProbes { stopped_thread, .. } = &self.waits {
-            let _ = lock(stopped_thread).set(0, tid, 0);
+        match &self.waits {
+            Waits::InProbes { stopped_thread, .. } => _ = lock(stopped_thread).set(0, tid, 0),
+            Waits::AtTraps(_) => {}
+            Waits::AtDaemon(uplink) => uplink.overlook(tid),
         }
     }
 
@@ -88,6 +101,7 @@ impl Shared {
         match &self.waits {
             Waits::InProbes { tickets, .. } => lock(tickets).get(&Plain(ticket), 0).is_ok(),
             Waits::AtTraps(standing) => standing.is_waiting(ticket),
+            Waits::AtDaemon(uplink) => uplink.is_waiting(ticket),
         }
     }
 
@@ -96,13 +110,18 @@ impl Shared {
         match &self.waits {
             Waits::InProbes { tickets, .. } => lock(tickets).remove(&Plain(ticket)).is_ok(),
             Waits::AtTraps(standing) => standing.end_wait(ticket),
+            Waits::AtDaemon(uplink) => uplink.end_wait(ticket),
         }
     }
 
     /// Whether a match goes on, and is counted, because another process is stopped. The BPF
     /// programs see to that themselves.
     pub(crate) fn passes_during_stop(&self, pid: u32) -> bool {
-        matches!(&self.waits, Waits::AtTraps(standing) if standing.passes_during_stop(pid))
+        match &self.waits {
+            Waits::InProbes { .. } => false,
+            Waits::AtTraps(standing) => standing.passes_during_stop(pid),
+            Waits::AtDaemon(uplink) => uplink.passes_during_stop(pid),
+        }
     }
 }
 

@@ -8,7 +8,11 @@ use std::{
 };
 
 use acctrace_abi as abi;
-use acctrace_model::{api::Api, backend::Backend, selection::Selection};
+use acctrace_model::{
+    api::{Api, Group},
+    backend::Backend,
+    selection::Selection,
+};
 use acctrace_symbols::Process;
 use aya::maps::{Array, MapData};
 
@@ -21,7 +25,7 @@ use crate::{
     maps::{Shared, lock},
     monotonic_ns,
     program::BpfObject,
-    sites::Sites,
+    sites::{Role, Sites},
     stream::{Ring, Stream},
 };
 
@@ -29,9 +33,10 @@ use crate::{
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 
 pub struct Probes {
-    linker: Arc<Linker>,
-    stream: Arc<Mutex<Stream>>,
+    pub(crate) linker: Arc<Linker>,
+    pub(crate) stream: Arc<Mutex<Stream>>,
     pulse: Mutex<Array<MapData, u64>>,
+    has_guests: bool,
 }
 
 impl Probes {
@@ -52,7 +57,7 @@ impl Probes {
         mut settings: Settings,
     ) -> Result<(Self, LaunchRing, LoaderRing, ProbeGate), TracerError> {
         let mut object = BpfObject::create()?;
-        let per_process = settings.per_process;
+        let (per_process, has_guests) = (settings.per_process, settings.has_guests);
         let may_use_multi = std::env::var_os("ACCTRACE_NO_UPROBE_MULTI").is_none();
         let (link_kind, loader_program) = match object.load_program("loader_step", LinkKind::Multi)
         {
@@ -88,7 +93,8 @@ impl Probes {
         let launches = LaunchRing::take(&mut object, stream.clone())?;
         let loader = LoaderRing::take(&mut object, shared.clone())?;
         let gate = ProbeGate { stream: stream.clone(), shared, queue };
-        let probes = Self { linker, stream, pulse: Mutex::new(object.take_map("PULSE")?) };
+        let probes =
+            Self { linker, stream, has_guests, pulse: Mutex::new(object.take_map("PULSE")?) };
         probes.heartbeat();
         Ok((probes, launches, loader, gate))
     }
@@ -107,12 +113,43 @@ impl Probes {
         Plan::for_runtime(file, backend, sites, needs_exits)
     }
 
-    /// Probes the planned file in one process, or in all.
+    /// Probes the planned file in one process, or in all. The daemon's probes leave out the
+    /// functions that set arguments, which only a stop has a use for.
     pub fn attach(&self, plan: &Plan, pid: Option<u32>) -> Result<Attachment, TracerError> {
+        let is_left_out = |cookie| self.has_guests && self.sets_arguments(plan, cookie);
+        self.attach_some(plan, pid, |cookie| !is_left_out(cookie))
+    }
+
+    /// Probes what `attach` has left out. `None` if that is nothing.
+    pub fn attach_arguments(
+        &self,
+        plan: &Plan,
+        pid: u32,
+    ) -> Result<Option<Attachment>, TracerError> {
+        let is_wanted = |cookie| self.sets_arguments(plan, cookie);
+        let has_any = plan.places.iter().any(|(_, cookie)| is_wanted(*cookie));
+        has_any.then(|| self.attach_some(plan, Some(pid), is_wanted)).transpose()
+    }
+
+    fn sets_arguments(&self, plan: &Plan, cookie: u64) -> bool {
+        let cookie = abi::Cookie(cookie);
+        let role = self.linker.shared.sites.get(cookie.site() as u16).map(|site| site.role);
+        plan.entry_points() > 0
+            && cookie.is_at(abi::Place::Entry)
+            && matches!(role, Some(Role::Follow(it)) if it.effect.group() == Group::Arguments)
+    }
+
+    fn attach_some(
+        &self,
+        plan: &Plan,
+        pid: Option<u32>,
+        is_wanted: impl Fn(u64) -> bool,
+    ) -> Result<Attachment, TracerError> {
         let (is_loader, path) = (plan.entry_points() == 0, plan.elf.path().unwrap_or_default());
+        let places = Vec::from_iter(plan.places.iter().copied().filter(|it| is_wanted(it.1)));
         // The kernel knows a process by its main thread's memory, and misses one without it.
         let filter = pid.filter(|pid| Process(*pid).live_thread() == Process(*pid));
-        let attachment = self.linker.link(is_loader, &path, &plan.places, filter, pid);
+        let attachment = self.linker.link(is_loader, &path, &places, filter, pid);
         attachment.map_err(TracerError::during("place uprobes"))
     }
 

@@ -14,7 +14,7 @@ use crate::{
     sys::{self, SharedWords},
 };
 
-const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/probes.bpf.o");
+pub(crate) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/probes.bpf.o");
 const LOG_BYTES: usize = 4 << 20;
 const LOG_LINES_SHOWN: usize = 12;
 

@@ -18,6 +18,7 @@ use crate::{
     TracerError,
     maps::{Shared, lock},
     program::BpfObject,
+    sharing::Uplink,
     stream::Stream,
     traps::Standing,
 };
@@ -41,6 +42,7 @@ pub struct LaunchRing {
 enum Counters {
     OfProbes(Array<MapData, u64>),
     OfTraps(Arc<Standing>),
+    OfDaemon(Arc<Uplink>),
 }
 
 /// Readable when a thread waits for the launch ring to be read.
@@ -77,6 +79,11 @@ impl LaunchRing {
         Self { stream, doorbell: None, counters, reported: Default::default() }
     }
 
+    pub(crate) fn of_daemon(stream: Arc<Mutex<Stream>>, uplink: Arc<Uplink>) -> Self {
+        let counters = Counters::OfDaemon(uplink);
+        Self { stream, doorbell: None, counters, reported: Default::default() }
+    }
+
     /// There is only one.
     pub fn take_doorbell(&mut self) -> Option<Doorbell> {
         self.doorbell.take()
@@ -103,6 +110,7 @@ impl LaunchRing {
             let is_last = stream.outbox.len() < batch;
             if is_last {
                 stream.sweep_if_due();
+                stream.tend_guests();
             }
             let records = std::mem::take(&mut stream.outbox);
             drop(stream);
@@ -113,6 +121,11 @@ impl LaunchRing {
                 return;
             }
         }
+    }
+
+    /// Changes whenever the probes record something.
+    pub fn position(&self) -> u64 {
+        lock(&self.stream).end()
     }
 
     /// How many launches have matched the patterns. They are counted only under a condition.
@@ -137,12 +150,14 @@ impl LaunchRing {
             let total = match &self.counters {
                 Counters::OfProbes(map) => map.get(&(counter as u32), 0).unwrap_or(*reported),
                 Counters::OfTraps(standing) => standing.counted(counter),
+                Counters::OfDaemon(uplink) => uplink.counted(cause),
             };
             if total > *reported {
                 losses.push((cause, total - *reported));
             }
             *reported = total;
         }
+        lock(&self.stream).guests.iter_mut().for_each(|guests| guests.note_losses(&losses));
         losses
     }
 }

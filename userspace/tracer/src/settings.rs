@@ -28,11 +28,30 @@ pub struct Settings {
     pub optional: Vec<Group>,
     /// Names and matches come from the gate's user alone.
     pub(crate) gate_judges: bool,
+    /// They are the daemon's, and hold only the processes of its guests.
+    pub(crate) has_guests: bool,
 }
 
 impl Settings {
     pub fn new(mode: Mode, per_process: bool, selection: Selection) -> Self {
-        Self { mode, per_process, selection, optional: Vec::new(), gate_judges: false }
+        Self {
+            mode,
+            per_process,
+            selection,
+            optional: Vec::new(),
+            gate_judges: false,
+            has_guests: false,
+        }
+    }
+
+    /// For probes that record everything, and can serve a command that stops processes.
+    pub fn of_daemon() -> Self {
+        let mut selection = Selection::default();
+        selection.recorded = vec![Group::Memory, Group::Copies, Group::Syncs];
+        selection.groups = Vec::from_iter(Group::NAMED.map(|(_, group)| group));
+        selection.groups.push(Group::Arguments);
+        selection.arguments = true;
+        Self { has_guests: true, ..Self::new(Mode::Break, true, selection) }
     }
 
     pub(crate) fn adapt_to(&mut self, link_kind: LinkKind) {
@@ -42,6 +61,9 @@ impl Settings {
     }
 
     pub(crate) fn flags(&self) -> u32 {
+        if self.has_guests {
+            return abi::RECORD_ALL | abi::HOLD_MATCH;
+        }
         let Selection { patterns, condition, stacks, .. } = &self.selection;
         let is_filtered = !patterns.is_empty()
             || matches!(self.mode, Mode::Record { filtered: true } | Mode::Break);

@@ -42,6 +42,34 @@ pub fn open_pidfd(pid: u32) -> io::Result<OwnedFd> {
     unsafe { new_descriptor(libc::syscall(libc::SYS_pidfd_open, pid, 0)) }
 }
 
+/// As `wait` gives it, once the parent has reaped the process. It takes Linux 6.15.
+pub fn exit_status_of(pidfd: BorrowedFd<'_>) -> Option<i32> {
+    const PIDFD_GET_INFO: libc::Ioctl = 0xc040_ff0b;
+    const PIDFD_INFO_EXIT: u32 = 1 << 3;
+    let mut info = [0u32; 16];
+    info[0] = PIDFD_INFO_EXIT;
+    // SAFETY: the request says that the structure has 64 bytes, as `info` has.
+    let result = unsafe { libc::ioctl(pidfd.as_raw_fd(), PIDFD_GET_INFO, info.as_mut_ptr()) };
+    (result == 0 && info[0] & PIDFD_INFO_EXIT != 0).then_some(info[15] as i32)
+}
+
+pub(crate) fn set_filter(event: BorrowedFd<'_>, filter: &CStr) -> io::Result<()> {
+    const PERF_EVENT_IOC_SET_FILTER: libc::Ioctl = 0x4008_2406;
+    // SAFETY: the request takes a C string.
+    match unsafe { libc::ioctl(event.as_raw_fd(), PERF_EVENT_IOC_SET_FILTER, filter.as_ptr()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// The offsets of the `push` and the `ret` in `be_probed`.
+pub(crate) const PROBED_PLACES: [u64; 2] = [0, 2];
+
+#[unsafe(naked)]
+pub(crate) extern "C" fn be_probed() {
+    std::arch::naked_asm!("push rbp", "pop rbp", "ret")
+}
+
 pub(crate) fn descriptor_of(sampler: &perf_event::Sampler) -> BorrowedFd<'_> {
     // SAFETY: the sampler keeps its descriptor open for as long as it is borrowed.
     unsafe { BorrowedFd::borrow_raw(sampler.as_raw_fd()) }

@@ -83,6 +83,10 @@ impl Verdicts {
         self.process_word(pid, offset_of!(ProcessState, epoch)).fetch_add(1, Relaxed);
     }
 
+    pub(crate) fn set_flags(&self, pid: u32, flags: u32) {
+        self.process_word(pid, offset_of!(ProcessState, flags)).store(flags.into(), Relaxed);
+    }
+
     pub(crate) fn forget_captures(&self, pid: u32) {
         self.process_word(pid, offset_of!(ProcessState, captures)).store(0, Relaxed);
     }

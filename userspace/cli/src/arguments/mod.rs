@@ -27,6 +27,7 @@ and scalar arguments with numbers, and join those with &&, || and !.
 Examples:
   acctrace --break-on-launch matmul -p 4242
   acctrace --break-on-launch 're:^flash' --ex bt --batch -- python train.py
+  acctrace why 4242
   acctrace attach 4242
   acctrace snapshot 4242 -o hang.snapshot && acctrace open hang.snapshot
   acctrace trace --kernel gemm --if 'grid.x > 64' --args -p 4242
@@ -47,6 +48,9 @@ pub(crate) struct Arguments {
     pub(crate) subcommand: Option<Subcommand>,
     #[command(flatten)]
     pub(crate) break_on_launch: Break,
+    /// The daemon's socket, or 'none' [default: $ACCTRACE_SOCKET, or /run/acctrace/socket]
+    #[arg(long, global = true, value_name = "PATH", display_order = 99)]
+    pub(crate) socket: Option<PathBuf>,
 }
 
 impl Arguments {
@@ -88,6 +92,12 @@ pub(crate) enum Subcommand {
         #[arg(long)]
         json: bool,
     },
+    /// Say what a process that hangs or has crashed was doing, or which rank has diverged
+    Why(crate::why::Why),
+    /// Show the last launches of a process, as the daemon remembers them
+    History(crate::history::Show),
+    /// Record every accelerator process of the host, until SIGTERM
+    Daemon(crate::daemon::Daemon),
     /// Summarise saved traces, and export them to Perfetto, pprof or a flame graph
     Report(crate::report::Report),
     /// Show what this host can do, and how to mend what it lacks

@@ -17,8 +17,8 @@ impl Watch {
     /// Lets every thread go, removes the probes and prints the last records.
     pub(crate) fn detach(&mut self) {
         self.remote.detach();
-        if self.probes.is_some() {
-            self.hits = self.hits();
+        self.hits = self.hits();
+        if self.probes.as_ref().is_some_and(|probes| probes.are_own) {
             keeper::start_if_needed(self.probed.iter().copied());
         }
         self.probes = None;

@@ -29,6 +29,21 @@ pub struct Api {
     pub success: Option<&'static str>,
     /// What `--device-debug` puts into a command's environment.
     pub debug_settings: &'static [Setting],
+    /// The waits that last until all streams are done.
+    pub device_syncs: &'static [&'static str],
+    pub faults: Option<FaultTracepoint>,
+}
+
+/// Where a kernel driver reports the faults of its devices. The last three name its fields.
+#[derive(Debug, Clone, Copy)]
+pub struct FaultTracepoint {
+    /// Below tracefs's `events`.
+    pub event: &'static str,
+    /// What the vendor calls the code.
+    pub code_name: &'static str,
+    pub code: &'static str,
+    pub device: &'static str,
+    pub message: &'static str,
 }
 
 impl Api {
@@ -46,6 +61,8 @@ impl Api {
             errors: &[],
             success: None,
             debug_settings: &[],
+            device_syncs: &[],
+            faults: None,
         }
     }
 

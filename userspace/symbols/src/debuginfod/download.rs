@@ -35,16 +35,21 @@ enum News {
     End(Result<bool, ureq::Error>),
 }
 
+/// Trusts the host's certificates.
+pub fn system_tls() -> TlsConfig {
+    let trusted = rustls_native_certs::load_native_certs().certs;
+    #[allow(deprecated, reason = "ring lacks post-quantum keys, but builds in seconds")]
+    TlsConfig::builder()
+        .root_certs(trusted.iter().map(|each| Certificate::from_der(each).to_owned()).into())
+        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
+        .build()
+}
+
 impl Client {
     pub(super) fn new() -> Self {
         let max_silence = seconds("DEBUGINFOD_TIMEOUT", MAX_SILENT_SECONDS);
-        let trusted = rustls_native_certs::load_native_certs().certs;
-        #[allow(deprecated, reason = "ring lacks post-quantum keys, but builds in seconds")]
-        let tls = TlsConfig::builder()
-            .root_certs(trusted.iter().map(|each| Certificate::from_der(each).to_owned()).into())
-            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
         let config = Agent::config_builder()
-            .tls_config(tls.build())
+            .tls_config(system_tls())
             .user_agent(concat!("acctrace/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(max_silence))
             .timeout_recv_response(Some(max_silence))

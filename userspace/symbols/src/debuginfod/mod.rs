@@ -13,6 +13,7 @@ use std::{
 
 pub(crate) use self::cache::cached_path;
 use self::download::Client;
+pub use self::download::system_tls;
 use crate::{AddressSpace, Elf, debug_data::FETCHES, debug_file::hex};
 
 /// How far the debug file of one module has come.

@@ -17,6 +17,7 @@ use super::{Stream, context};
 use crate::{
     Mode, decode,
     reader::Pieces,
+    sharing::daemons_name,
     sites::{Role, Site},
     verdicts::Since,
 };
@@ -40,6 +41,9 @@ impl Stream {
     ) {
         let Some(function) = site.launch() else { return };
         let mut launch = decode::launch(call, site, function, self.shared.unidentified.clone());
+        if let Some((symbol, source)) = daemons_name(&pieces, &self.shared.sites) {
+            self.ledger.adopt(context, (function.handle_type, launch.handle), symbol, source);
+        }
         let identity = self.ledger.identify(context, function.handle_type, &mut launch);
         let is_decided = call.flags & abi::DECIDED != 0;
         if context.is_waiting && (identity.needs_call || self.gate_judges) {
@@ -82,7 +86,7 @@ impl Stream {
         }
     }
 
-    fn key(&self, call: &Call) -> HandleKey {
+    pub(super) fn key(&self, call: &Call) -> HandleKey {
         let site = &self.shared.compiled[usize::from(call.site)];
         call.key(call.word(site.handle_word), site.handle_space.into())
     }
@@ -97,6 +101,9 @@ impl Stream {
         expires: Option<Duration>,
     ) {
         let key = self.key(call);
+        if let Some(uplink) = self.shared.uplink() {
+            return uplink.set_verdict(key, matches && self.mode == Mode::Break, expires);
+        }
         let Some(ring) = &mut self.ring else { return };
         // When armed, the thread waits at each match, and its arguments are read in place.
         let copies =
@@ -204,8 +211,11 @@ impl Stream {
             stream.ledger.learn(context, handle, verdict.kernel.clone(), verdict.expires);
             stream.decide(call, site, context, verdict.matches, verdict.expires);
         });
-        if let (None, Some(ring)) = (is_at_gate, &mut self.ring) {
-            ring.verdicts.set(transmute!(held.key), verdict.matches, &[], verdict.expires);
+        let (key, matches, expires) = (transmute!(held.key), verdict.matches, verdict.expires);
+        match (is_at_gate, &mut self.ring, self.shared.uplink()) {
+            (None, Some(ring), _) => ring.verdicts.set(key, matches, &[], expires),
+            (None, _, Some(uplink)) => uplink.set_verdict(key, matches, expires),
+            _ => {}
         }
     }
 

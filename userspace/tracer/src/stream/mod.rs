@@ -1,5 +1,6 @@
 //! Reads the ring in order, keeps the ledger, and answers the threads that wait.
 
+mod hosting;
 mod launches;
 mod ring;
 
@@ -23,6 +24,7 @@ use crate::{
     maps::Shared,
     monotonic_ns,
     reader::{Entry, Pieces},
+    sharing::Guests,
     sites::{Role, Site},
     verdicts::{Releases, Since},
 };
@@ -33,7 +35,7 @@ const SWEEP_PERIOD_NS: u64 = 5_000_000_000;
 const USUAL_BATCH: usize = 512;
 
 pub(crate) struct Stream {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
     mode: Mode,
     gate_judges: bool,
     /// `None` where traps stand in for the probes. Then every thread waits, and every call is seen.
@@ -47,14 +49,22 @@ pub(crate) struct Stream {
     /// By thread and time.
     forwarded: HashMap<(u32, u64), Forwarded>,
     swept_ns: u64,
+    /// Only the daemon has them.
+    pub(crate) guests: Option<Guests>,
+    /// By pid and tid: the calls since the daemon last asked, and those with a probed return.
+    pub(crate) traps: HashMap<(u32, u32), [u32; 2]>,
 }
 
 impl Stream {
     pub(crate) fn new(
         shared: Arc<Shared>,
-        settings: Settings,
+        mut settings: Settings,
         ring: Option<Ring>,
     ) -> Result<Self, TracerError> {
+        if settings.has_guests {
+            // Arguments and stops are the guests' business.
+            (settings.mode, settings.selection.arguments) = (Mode::RecordUnnamed, false);
+        }
         Ok(Self {
             shared,
             mode: settings.mode,
@@ -66,6 +76,8 @@ impl Stream {
             gate: GateQueue::new()?,
             forwarded: HashMap::default(),
             swept_ns: 0,
+            guests: settings.has_guests.then(Guests::default),
+            traps: HashMap::default(),
         })
     }
 
@@ -106,16 +118,16 @@ impl Stream {
                     let Some(site) = shared.sites.get(call.site) else { continue };
                     let is_waiting =
                         call.flags & abi::WAITING != 0 && shared.is_waiting(call.ticket());
-                    self.on_call(&call, site, pieces, &context(&call, site, &since, is_waiting));
+                    let context = context(&call, site, &since, is_waiting);
+                    match self.guests {
+                        Some(_) => self.host_call(call, site, &pieces, &context),
+                        None => self.on_call(&call, site, pieces, &context),
+                    }
                 }
-                Entry::Return(Return {
-                    time_ns,
-                    pid,
-                    has_stored,
-                    stack_pointer,
-                    value,
-                    stored,
-                }) => {
+                Entry::Return(returned) => {
+                    self.guests.iter_mut().for_each(|guests| guests.pass_return(&returned));
+                    let Return { time_ns, pid, has_stored, stack_pointer, value, stored } =
+                        returned;
                     let stored = (has_stored != 0).then_some(stored);
                     self.ledger.leave(pid, stack_pointer, Returned { time_ns, value, stored });
                     self.collect();
@@ -135,9 +147,26 @@ impl Stream {
         pieces: Pieces,
         context: &acctrace_ledger::Call<'_>,
     ) {
-        let first = call.words[0];
+        if site.launch().is_some() {
+            return self.on_launch(call, site, pieces, context);
+        }
+        self.follow(call, site, &pieces, context);
+        if context.is_waiting {
+            self.shared.end_wait(call.ticket());
+        }
+    }
+
+    /// For all but launches. Returns whether the call's return will be seen.
+    fn follow(
+        &mut self,
+        call: &Call,
+        site: &Site,
+        pieces: &Pieces,
+        context: &acctrace_ledger::Call<'_>,
+    ) -> bool {
+        let (first, mut is_seen) = (call.words[0], false);
         match site.role {
-            Role::Launch(..) => return self.on_launch(call, site, pieces, context),
+            Role::Launch(..) => {}
             Role::LifeCycle(effect) => self.ledger.release(
                 context,
                 match effect {
@@ -148,7 +177,7 @@ impl Stream {
                 },
             ),
             Role::Follow(function) => {
-                let is_seen = self.shared.compiled[usize::from(call.site)].has(abi::AWAITS_RETURN)
+                is_seen = self.shared.compiled[usize::from(call.site)].has(abi::AWAITS_RETURN)
                     && (call.flags & abi::RETURNS_PROBED != 0
                         || self
                             .ring
@@ -165,9 +194,7 @@ impl Stream {
             }
         }
         self.collect();
-        if context.is_waiting {
-            self.shared.end_wait(call.ticket());
-        }
+        is_seen
     }
 
     /// What a process did before `time_ns`, with one runtime or all, says nothing about it now.
@@ -176,11 +203,13 @@ impl Stream {
         self.pump(self.end(), usize::MAX);
         self.ring.iter_mut().for_each(|ring| ring.forget(pid, time_ns, backend));
         self.ledger.forget(pid, time_ns, backend);
+        self.guests.iter_mut().for_each(|guests| guests.pass_forgetting(pid, time_ns, backend));
         self.collect();
     }
 
     pub(crate) fn select(&mut self, patterns: &[Pattern]) {
         self.ledger.select(patterns);
+        self.shared.uplink().inspect(|uplink| uplink.forget_verdicts());
         if let Some(ring) = &self.ring {
             (0..abi::PROCESS_SLOTS).for_each(|row| ring.verdicts.forget_handles(row));
         }

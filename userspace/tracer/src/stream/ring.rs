@@ -17,7 +17,7 @@ use crate::{
 pub(crate) struct Ring {
     pub(super) reader: Reader,
     pub(super) releases: Arc<Releases>,
-    pub(super) verdicts: Verdicts,
+    pub(crate) verdicts: Verdicts,
     pub(crate) callers: Callers,
 }
 

@@ -1,0 +1,84 @@
+//! Serves a guest, on a thread of its own, since a target's threads wait for its requests.
+
+use std::{
+    io::{IoSlice, Write as _},
+    mem::MaybeUninit,
+    os::{fd::AsFd as _, unix::net::UnixStream},
+    sync::Arc,
+    time::Duration,
+};
+
+use acctrace_tracer::{Guest, Invitation, raise_thread_share};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+
+use super::{limits::Slot, reply};
+use crate::{
+    daemon::{
+        Core,
+        access::Peer,
+        lock,
+        protocol::{Refusal, Share},
+        recorder::Visit,
+    },
+    workers::spawn,
+};
+
+/// A guest that does not read its answers is sent away.
+const WRITE_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) fn start(
+    mut socket: UnixStream,
+    share: Share,
+    (peer, slot): (Peer, Slot),
+    core: Arc<Core>,
+) -> Option<()> {
+    socket
+        .set_nonblocking(false)
+        .and_then(|()| socket.set_write_timeout(Some(WRITE_PATIENCE)))
+        .ok()?;
+    let host = move || {
+        let _slot = slot;
+        match welcome(&core, share, peer) {
+            Ok((guest, feed)) => {
+                raise_thread_share();
+                if hand_over(&socket, feed).is_ok() {
+                    guest.serve(&socket);
+                }
+                core.recorder.lock().see_off(&guest);
+            }
+            Err(reason) => {
+                _ = socket.write_all(&core.refusal(Refusal::new(Refusal::REFUSED, reason)))
+            }
+        }
+    };
+    spawn("guest", host).ok().map(drop)
+}
+
+/// Returns once its processes have their probes, with its end of the feed.
+fn welcome(core: &Core, share: Share, peer: Peer) -> Result<(Arc<Guest>, UnixStream), String> {
+    if share.build != core.build {
+        return Err("it is another build of acctrace, or has other plugins".into());
+    }
+    let (claim, visit) = (share.claim, Visit { peer, share, members: Arc::default() });
+    let members = visit.members.clone();
+    // What an exited process has left in the ring was checked last when it lived.
+    let may_see = move |pid| {
+        let process = lock(&members).get(&pid).cloned();
+        process.is_some_and(|it| peer.may_see(&it) || it.has_exited())
+    };
+    let (feed, theirs) = UnixStream::pair().map_err(|error| error.to_string())?;
+    let may_see = (!peer.sees_all).then(|| Box::new(may_see) as _);
+    let guest = core.probes.invite(Invitation { claim, feed, may_see });
+    let guest = Arc::new(guest.map_err(|error| error.to_string())?);
+    core.recorder.lock().welcome(visit, guest.clone())?;
+    core.errands.await_done();
+    Ok((guest, theirs))
+}
+
+fn hand_over(socket: &UnixStream, feed: UnixStream) -> rustix::io::Result<usize> {
+    let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let (passed, line) = ([feed.as_fd()], reply(()));
+    let mut rights = SendAncillaryBuffer::new(&mut room);
+    rights.push(SendAncillaryMessage::ScmRights(&passed));
+    sendmsg(socket, &[IoSlice::new(&line)], &mut rights, SendFlags::NOSIGNAL)
+}

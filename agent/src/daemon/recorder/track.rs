@@ -1,0 +1,289 @@
+//! Keeps one process's history as its calls come in.
+
+use std::{io::IoSliceMut, sync::Arc};
+
+use acctrace_model::{
+    graph::Graph,
+    history::{Call, Gap, History, KernelCount, Stream},
+    kernel::Kernel,
+    launch::Launch,
+    name::shortened,
+    operation::{Entry, Operation, OperationKind},
+};
+use acctrace_symbols::Process;
+use foldhash::HashMap;
+use nix::{
+    sys::uio::{RemoteIoVec, process_vm_readv},
+    unistd::Pid,
+};
+
+const MAX_KERNELS: usize = 512;
+const OTHER_KERNELS: &str = "<other kernels>";
+const MAX_NAME_CHARACTERS: usize = 400;
+const MAX_GRAPH_KERNELS: usize = 16;
+const MAX_STREAMS: usize = 16;
+const MAX_WAITS: usize = 256;
+/// A gap is filled in at the rate of the last few seconds before it.
+const RATE_SPAN_NS: u64 = 2_000_000_000;
+const LEAST_RATE_SPAN_NS: u64 = 10_000_000;
+
+/// What is worked out once for a kernel.
+struct Known {
+    /// They keep the addresses that it is found by.
+    _source: (Arc<Kernel>, Option<Arc<Graph>>),
+    name: Arc<str>,
+    graph: Option<Arc<[String]>>,
+    row: usize,
+    rules: u64,
+}
+
+pub(super) struct Wait {
+    pub(super) entry: Entry,
+    /// The thread was seen to be in the call still. A return can go unseen.
+    pub(super) is_confirmed: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Track {
+    /// Without its waits, and without the estimates for a gap that lasts.
+    pub(super) history: History,
+    pub(super) recent_limit: usize,
+    pub(super) waits: HashMap<u32, Wait>,
+    known: HashMap<(usize, u64), Known>,
+    /// The count of each kernel at `marked_ns`.
+    marks: Vec<u64>,
+    marked_ns: u64,
+}
+
+fn name_of(kernel: &Kernel, unnamed: impl FnOnce() -> String) -> String {
+    kernel.name().map_or_else(unnamed, |it| shortened(&it.demangled, MAX_NAME_CHARACTERS).into())
+}
+
+impl Track {
+    pub(super) fn new(history: History, now_ns: u64) -> Self {
+        let mut track = Self { history, ..Self::default() };
+        track.mark(now_ns);
+        track
+    }
+
+    pub(super) fn forget_rules(&mut self) {
+        self.known.clear();
+    }
+
+    /// Returns the rules that it matches, which `matching` works out for a new kernel.
+    pub(super) fn add_launch(&mut self, launch: &Launch, matching: impl FnOnce() -> u64) -> u64 {
+        if !self.waits.is_empty() {
+            self.waits.remove(&launch.tid);
+        }
+        let key = match (&launch.graph, &*launch.kernel) {
+            (Some(graph), _) => (Arc::as_ptr(graph).addr(), launch.handle),
+            (_, Kernel::Named(_)) => (Arc::as_ptr(&launch.kernel).addr(), 0),
+            _ => (0, launch.handle),
+        };
+        if self.known.len() > 4 * MAX_KERNELS {
+            self.known.clear();
+        }
+        let History { kernels, streams, launches, .. } = &mut self.history;
+        let known =
+            self.known.entry(key).or_insert_with(|| Known::new(launch, kernels, matching()));
+        kernels[known.row].launches += 1;
+        *launches += 1;
+        let stream = stream_of(streams, launch);
+        while stream.recent.len() >= self.recent_limit.max(1) {
+            stream.recent.pop_front();
+        }
+        let mut launched = stream.recent.back().cloned().unwrap_or_default();
+        (launched.time_ns, launched.tid) = (launch.time_ns, launch.tid);
+        (launched.grid, launched.block) = (launch.grid, launch.block);
+        if !Arc::ptr_eq(&launched.kernel, &known.name) {
+            (launched.kernel, launched.graph) = (known.name.clone(), known.graph.clone());
+        }
+        stream.recent.push_back(launched);
+        (stream.launches, stream.suspects) = (stream.launches + 1, stream.suspects + 1);
+        known.rules
+    }
+
+    pub(super) fn add_entry(&mut self, entry: Entry) {
+        if self.waits.len() < MAX_WAITS || self.waits.contains_key(&entry.tid) {
+            self.waits.insert(entry.tid, Wait { entry, is_confirmed: false });
+        }
+    }
+
+    /// `is_device_sync` says that it waits for all streams.
+    pub(super) fn add_operation(&mut self, operation: &Operation, is_device_sync: bool) {
+        let Operation { time_ns, tid, stream, duration_ns, result, .. } = *operation;
+        let own_wait = self.waits.get_mut(&tid).filter(|wait| wait.entry.time_ns == time_ns);
+        match own_wait {
+            Some(_) if duration_ns.is_some() => _ = self.waits.remove(&tid),
+            // Its process has ended or lost its probes in the call.
+            Some(wait) => wait.is_confirmed |= operation.unfinished,
+            None => {}
+        }
+        let is_sync = operation.kind == OperationKind::Sync {};
+        let kept = match result {
+            Some(0) if is_sync => &mut self.history.last_good_sync,
+            Some(0) | None => return,
+            Some(_) => &mut self.history.last_error,
+        };
+        let call = kept.get_or_insert_default();
+        (call.time_ns, call.tid, call.stream) = (time_ns, tid, stream);
+        (call.duration_ns, call.result) = (duration_ns, result);
+        (call.api, call.error) = (operation.api.into(), operation.error.map(Into::into));
+        let is_done = |it: &&mut Stream| {
+            it.backend == operation.backend
+                && (is_device_sync || stream.is_some() && it.stream == stream)
+        };
+        for done in self.history.streams.iter_mut().filter(is_done).filter(|_| result == Some(0)) {
+            let later = done.recent.iter().rev().take_while(|it| it.time_ns > time_ns).count();
+            if later < done.recent.len() {
+                done.suspects = done.suspects.min(later as u64);
+            }
+        }
+    }
+
+    /// Looks whether the calls from before `before_ns` still have their return addresses on the
+    /// stack. Returns whether that has changed the history.
+    pub(super) fn check_waits(&mut self, before_ns: u64) -> bool {
+        let (pid, mut has_changed) = (self.history.pid, false);
+        self.waits.retain(|_, wait| {
+            if wait.entry.time_ns >= before_ns {
+                return true;
+            }
+            let Some(is_inside) = is_inside(pid, &wait.entry) else { return true };
+            has_changed |= std::mem::replace(&mut wait.is_confirmed, is_inside) != is_inside;
+            is_inside
+        });
+        has_changed
+    }
+
+    fn mark(&mut self, now_ns: u64) {
+        self.marks.clear();
+        self.marks.extend(self.history.kernels.iter().map(|it| it.launches));
+        self.marked_ns = now_ns;
+    }
+
+    pub(super) fn mark_if_due(&mut self, now_ns: u64) {
+        if !self.is_in_gap() && now_ns - self.marked_ns > RATE_SPAN_NS {
+            self.mark(now_ns);
+        }
+    }
+
+    pub(super) fn is_in_gap(&self) -> bool {
+        self.history.last_gap.is_some_and(|gap| gap.to_ns.is_none())
+    }
+
+    pub(super) fn begin_gap(&mut self, from_ns: u64) {
+        self.history.gaps += 1;
+        self.history.last_gap = Some(Gap { from_ns, to_ns: None });
+    }
+
+    pub(super) fn end_gap(&mut self, now_ns: u64) {
+        fill_gap(&mut self.history, (&self.marks, self.marked_ns), now_ns);
+        self.history.last_gap.iter_mut().for_each(|gap| gap.to_ns = Some(now_ns));
+        self.mark(now_ns);
+    }
+
+    /// As of `now_ns`.
+    pub(super) fn document(&self, now_ns: u64) -> History {
+        let mut history = self.history.clone();
+        fill_gap(&mut history, (&self.marks, self.marked_ns), now_ns);
+        let confirmed = self.waits.values().filter(|wait| wait.is_confirmed);
+        history.waits = Vec::from_iter(confirmed.map(|Wait { entry, .. }| {
+            let mut call = Call::default();
+            (call.time_ns, call.tid, call.stream) = (entry.time_ns, entry.tid, entry.stream);
+            call.api = entry.api.into();
+            call
+        }));
+        history.waits.sort_by_key(|call| call.time_ns);
+        count_seen_too(&mut history, true);
+        history
+            .kernels
+            .sort_by_key(|it| std::cmp::Reverse(it.estimated_launches.unwrap_or(it.launches)));
+        history
+    }
+
+    /// Goes on with a document of an earlier daemon.
+    pub(super) fn resume(mut history: History, now_ns: u64) -> Self {
+        count_seen_too(&mut history, false);
+        let from_ns = history.time_ns;
+        let mut track = Self::new(history, now_ns);
+        if !track.is_in_gap() {
+            track.begin_gap(from_ns);
+        }
+        track
+    }
+}
+
+/// In a track the estimates are of the gaps alone, and in a document of all launches.
+fn count_seen_too(history: &mut History, does: bool) {
+    let History { launches, estimated_launches, kernels, .. } = history;
+    let kernels = kernels.iter_mut().map(|it| (it.launches, &mut it.estimated_launches));
+    for (seen, estimate) in kernels.chain([(*launches, estimated_launches)]) {
+        *estimate = estimate.map(|it| if does { it + seen } else { it.saturating_sub(seen) });
+    }
+}
+
+/// Adds the estimates for a gap that has not ended.
+fn fill_gap(history: &mut History, (marks, marked_ns): (&[u64], u64), now_ns: u64) {
+    let Some(Gap { from_ns, to_ns: None }) = history.last_gap else { return };
+    let span_ns = from_ns.saturating_sub(marked_ns).max(LEAST_RATE_SPAN_NS);
+    let factor = now_ns.saturating_sub(from_ns) as f64 / span_ns as f64;
+    let total = history.estimated_launches.get_or_insert(0);
+    for (row, kernel) in history.kernels.iter_mut().enumerate() {
+        let unseen = ((kernel.launches - marks.get(row).unwrap_or(&0)) as f64 * factor) as u64;
+        *kernel.estimated_launches.get_or_insert(0) += unseen;
+        *total += unseen;
+    }
+}
+
+/// `None` once the process has no memory.
+fn is_inside(pid: u32, entry: &Entry) -> Option<bool> {
+    let (mut word, place) = ([0; 8], RemoteIoVec { base: entry.frame as usize, len: 8 });
+    let thread = Process(pid).live_thread();
+    let read = process_vm_readv(
+        Pid::from_raw(thread.0 as i32),
+        &mut [IoSliceMut::new(&mut word)],
+        &[place],
+    );
+    if read == Err(nix::Error::ESRCH) {
+        return None;
+    }
+    let has_thread = Process(pid).entry(&format!("task/{}", entry.tid)).exists();
+    Some(has_thread && read == Ok(8) && u64::from_ne_bytes(word) == entry.return_address)
+}
+
+/// When there are too many, the one that was used longest ago gives way.
+fn stream_of<'a>(streams: &'a mut Vec<Stream>, launch: &Launch) -> &'a mut Stream {
+    let found =
+        streams.iter().position(|it| it.stream == launch.stream && it.backend == launch.backend);
+    let index = found.unwrap_or_else(|| {
+        if streams.len() >= MAX_STREAMS {
+            streams.sort_by_key(|it| std::cmp::Reverse(it.recent.back().map(|last| last.time_ns)));
+            streams.pop();
+        }
+        let mut stream = Stream::default();
+        (stream.backend, stream.stream) = (launch.backend.into(), launch.stream);
+        streams.push(stream);
+        streams.len() - 1
+    });
+    &mut streams[index]
+}
+
+impl Known {
+    fn new(launch: &Launch, kernels: &mut Vec<KernelCount>, rules: u64) -> Self {
+        let name: Arc<str> = name_of(&launch.kernel, || launch.title().to_string()).into();
+        let find = |name: &str| kernels.iter().position(|it| *it.kernel == *name);
+        let counted = if kernels.len() < MAX_KERNELS { name.clone() } else { OTHER_KERNELS.into() };
+        let row = find(&name).or_else(|| find(&counted)).unwrap_or_else(|| {
+            let mut count = KernelCount::default();
+            count.kernel = counted;
+            kernels.push(count);
+            kernels.len() - 1
+        });
+        let graph = launch.graph.as_ref().map(|graph| {
+            let first = graph.kernels.iter().take(MAX_GRAPH_KERNELS);
+            first.map(|node| name_of(&node.kernel, || node.title())).collect()
+        });
+        Self { _source: (launch.kernel.clone(), launch.graph.clone()), name, graph, row, rules }
+    }
+}

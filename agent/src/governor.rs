@@ -1,0 +1,86 @@
+//! How the daemon decides, process by process, what the agent does.
+
+use std::sync::Arc;
+
+use acctrace_model::record::RuntimeLoad;
+use crossbeam_channel::{Receiver, Sender};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+
+use crate::{AgentError, discovery::waiting_failed};
+
+/// The probes that a process is to have.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Coverage {
+    #[default]
+    None,
+    Recorded,
+    /// The same, for a guest.
+    Asked,
+    /// Those of the calls that set arguments too.
+    AskedWithArguments,
+}
+
+pub(crate) trait Governor: Send + Sync {
+    fn excludes(&self, pid: u32) -> bool;
+    fn on_excluded(&self, pid: u32);
+    /// Comes before the load has probes.
+    fn on_load(&self, load: &RuntimeLoad);
+    /// A runtime came and went before it could be probed.
+    fn on_missed(&self);
+    fn coverage(&self, pid: u32) -> Coverage;
+    fn on_covered(&self, pid: u32, coverage: Coverage);
+    /// Whether the ring is to be read promptly even while it is empty.
+    fn is_eager(&self) -> bool;
+}
+
+/// Work for the thread that places the probes.
+pub(crate) enum Errand {
+    /// The governor has changed its mind about this process's coverage.
+    Cover(u32),
+    /// It has changed its mind about who is excluded.
+    Rescan,
+    /// Has a process wait in its dynamic loader until what it loads has probes, or no longer.
+    HoldLoader(u32, bool),
+    /// Dropped when the errands before it are done.
+    Mark(#[expect(dead_code, reason = "only its end counts")] Sender<()>),
+}
+
+/// Clones are the same queue.
+#[derive(Clone)]
+pub(crate) struct Errands {
+    ends: (Sender<Errand>, Receiver<Errand>),
+    pub(crate) bell: Arc<EventFd>,
+}
+
+impl Errands {
+    pub(crate) fn new() -> Result<Self, AgentError> {
+        let bell = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
+        Ok(Self {
+            ends: crossbeam_channel::unbounded(),
+            bell: bell.map_err(waiting_failed)?.into(),
+        })
+    }
+
+    pub(crate) fn send(&self, errand: Errand) {
+        let _ = self.ends.0.send(errand);
+        let _ = self.bell.write(1);
+    }
+
+    pub(crate) fn await_done(&self) {
+        let (mark, done) = crossbeam_channel::bounded(0);
+        self.send(Errand::Mark(mark));
+        let _ = done.recv();
+    }
+
+    pub(crate) fn take(&self) -> Vec<Errand> {
+        let _ = self.bell.read();
+        self.ends.1.try_iter().collect()
+    }
+}
+
+/// Both halves of the daemon's say in an agent.
+#[derive(Clone)]
+pub(crate) struct Government {
+    pub(crate) governor: Arc<dyn Governor>,
+    pub(crate) errands: Errands,
+}

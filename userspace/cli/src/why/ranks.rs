@@ -1,0 +1,156 @@
+//! Finds the rank that differs from the others.
+
+use std::collections::BTreeMap;
+
+use acctrace_model::{
+    history::History,
+    kernel::{Kernel, KernelName},
+    pattern::Pattern,
+};
+use serde::Serialize;
+
+use super::report::Report;
+use crate::history::lines::ending;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "divergence")]
+pub(super) struct Verdict {
+    /// The likeliest first. With none, no difference was found.
+    pub(super) diverged: Vec<Diverged>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Diverged {
+    #[serde(skip)]
+    pub(super) index: usize,
+    host: String,
+    pid: u32,
+    rank: Option<u32>,
+    last_kernel: Option<String>,
+    /// It completes "it".
+    pub(super) reason: String,
+}
+
+/// Counts with gaps in them cannot be compared.
+fn exact(report: &Report) -> Option<&History> {
+    report.history.as_ref().filter(|it| it.estimated_launches.is_none() && it.lost_on_host == 0)
+}
+
+pub(super) fn collectives(report: &Report) -> Option<u64> {
+    let family: Pattern = "collective".parse().ok()?;
+    let is_collective = |name: &str| {
+        let name = KernelName { demangled: name.into(), symbol: name.into(), source: "" };
+        family.matches(&Kernel::Named(name)).is_some()
+    };
+    Some(
+        exact(report)?
+            .kernels
+            .iter()
+            .filter(|it| is_collective(&it.kernel))
+            .map(|it| it.launches)
+            .sum(),
+    )
+}
+
+/// What went wrong in it first, and when by its host's clock.
+fn trouble(report: &Report) -> Option<(u64, String)> {
+    let history = report.history.as_ref()?;
+    let fault = history.fault.as_ref().filter(|it| it.is_own);
+    // A program goes on from some errors, such as a lack of memory.
+    let is_last_word =
+        |time_ns| history.last_good_sync.as_ref().is_none_or(|sync| sync.time_ns < time_ns);
+    let error = history.last_error.as_ref().filter(|it| is_last_word(it.time_ns));
+    let end = history
+        .end
+        .as_ref()
+        .filter(|end| end.signal.is_some() || end.status.is_some_and(|it| it != 0));
+    let troubles = [
+        fault.map(|it| (it.time_ns, format!("had a device fault, {}", it.description))),
+        error.map(|it| (it.time_ns, format!("got {} from {}", it.failure(), it.api))),
+        end.map(|it| (history.time_ns, ending(it))),
+    ];
+    let (time_ns, what) = troubles.into_iter().flatten().min()?;
+    Some((history.unix_time_ns.saturating_sub(history.time_ns.saturating_sub(time_ns)), what))
+}
+
+/// Those that differ from a majority in what `sign` says of them.
+fn outvoted(
+    reports: &[Report],
+    sign: impl Fn(&Report) -> Option<String>,
+) -> Option<Vec<(usize, String)>> {
+    let signs = Vec::from_iter(
+        reports.iter().enumerate().filter_map(|(index, it)| Some((index, sign(it)?))),
+    );
+    let mut votes = BTreeMap::<_, usize>::new();
+    signs.iter().for_each(|(_, sign)| *votes.entry(sign).or_default() += 1);
+    let (usual, count) = votes.into_iter().find(|(_, count)| count * 2 > reports.len())?;
+    let odd = signs.iter().filter(|(_, sign)| sign != usual);
+    let odd =
+        odd.map(|(index, sign)| (*index, format!("{sign}, while each of {count} others {usual}")));
+    Some(Vec::from_iter(odd)).filter(|odd| !odd.is_empty())
+}
+
+fn first_in_trouble(reports: &[Report]) -> Option<Vec<(usize, String)>> {
+    let troubles = reports.iter().enumerate().filter_map(|(index, it)| Some((trouble(it)?, index)));
+    let mut troubles = Vec::from_iter(troubles);
+    troubles.sort();
+    let others = if troubles.len() > 1 { ", before any other had trouble" } else { "" };
+    troubles.first().map(|((_, what), index)| vec![(*index, format!("{what}{others}"))])
+}
+
+/// Without a majority, as of two ranks: those that the others wait for.
+fn awaited(reports: &[Report]) -> Option<Vec<(usize, String)>> {
+    let (waiting, others): (Vec<_>, Vec<_>) =
+        (0..reports.len()).partition(|it| !reports[*it].waiting().is_empty());
+    let reason = |index| (index, "does not wait for its device, while others do".into());
+    (!waiting.is_empty() && !others.is_empty()).then(|| others.into_iter().map(reason).collect())
+}
+
+fn hindmost(
+    reports: &[Report],
+    count: fn(&Report) -> Option<u64>,
+    noun: &str,
+) -> Option<Vec<(usize, String)>> {
+    let mut counts: Vec<_> = reports
+        .iter()
+        .map(count)
+        .zip(0..)
+        .map(|(it, index)| Some((it?, index)))
+        .collect::<Option<_>>()?;
+    counts.sort_unstable();
+    let [(least, index), (next, _), ..] = counts[..] else { return None };
+    (least < next)
+        .then(|| vec![(index, format!("has made {least} {noun}, and every other at least {next}"))])
+}
+
+pub(super) fn compare(reports: &[Report]) -> Verdict {
+    let launches: fn(&Report) -> Option<u64> = |it| Some(exact(it)?.launches);
+    let wait = |it: &Report| {
+        Some(
+            it.waiting()
+                .first()
+                .map_or("waits in no call".into(), |it| format!("waits in {}", it.1)),
+        )
+    };
+    let found = first_in_trouble(reports)
+        .or_else(|| {
+            outvoted(reports, |it| Some(format!("has launched {} collectives", collectives(it)?)))
+        })
+        .or_else(|| outvoted(reports, |it| Some(format!("last launched {}", it.last_kernel()?))))
+        .or_else(|| outvoted(reports, wait))
+        .or_else(|| {
+            outvoted(reports, |it| {
+                Some(format!("is in {}", it.chief_thread()?.python_line()?.text()))
+            })
+        })
+        .or_else(|| outvoted(reports, |it| Some(format!("has made {} launches", launches(it)?))))
+        .or_else(|| awaited(reports))
+        .or_else(|| hindmost(reports, collectives, "collective launches"))
+        .or_else(|| hindmost(reports, launches, "launches"));
+    let describe = |(index, reason): (usize, String)| {
+        let report @ Report { host, pid, origin, .. } = &reports[index];
+        let last_kernel = report.last_kernel().map(Into::into);
+        Diverged { index, host: host.clone(), pid: *pid, rank: origin.rank, last_kernel, reason }
+    };
+    Verdict { diverged: found.into_iter().flatten().map(describe).collect() }
+}

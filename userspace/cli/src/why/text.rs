@@ -1,0 +1,225 @@
+//! `why` on one screen.
+
+use acctrace_model::{
+    history::History,
+    name::shortened,
+    text::{Safe, counted},
+};
+
+use super::{
+    ranks::{Verdict, collectives},
+    report::Report,
+    threads::{Frame, Thread},
+};
+use crate::history::{count, lines, span};
+
+const WAITS_SHOWN: usize = 3;
+const PYTHON_FRAMES: usize = 4;
+const NATIVE_FRAMES: usize = 5;
+const STREAMS_SHOWN: usize = 3;
+/// A stream runs in order, so its first suspects count as much as its last.
+const SUSPECTS_AT_EACH_END: usize = 3;
+const BUSY_PLACES_SHOWN: usize = 3;
+const RANKS_SHOWN: usize = 16;
+const DIVERGED_SHOWN: usize = 4;
+const KERNEL_WIDTH: usize = 40;
+
+fn stack(thread: &Thread) -> Vec<String> {
+    let (python, native): (Vec<_>, Vec<_>) = thread.frames.iter().partition(|it| it.is_python());
+    // A runtime has no symbols for its insides.
+    let named =
+        native.into_iter().enumerate().filter(|(depth, it)| *depth == 0 || it.function.is_some());
+    let mut native = Vec::from_iter(named.map(|(_, frame)| frame));
+    let is_call = |it: &&Frame| {
+        it.function
+            .as_ref()
+            .zip(thread.call.as_ref())
+            .is_some_and(|(own, call)| own.ends_with(call))
+    };
+    if let Some(call @ 2..) = native.iter().rposition(is_call) {
+        native.drain(1..call);
+    }
+    let titled =
+        |title, frames: Vec<&Frame>, limit| {
+            let lines = frames.into_iter().take(limit).enumerate();
+            Vec::from_iter(lines.map(|(depth, it)| {
+                format!("  {:8}{}", if depth == 0 { title } else { "" }, it.text())
+            }))
+        };
+    [titled("Python", python, PYTHON_FRAMES), titled("native", native, NATIVE_FRAMES)].concat()
+}
+
+fn waits(report: &Report) -> Vec<String> {
+    let (waiting, mut text, mut stacks) = (report.waiting(), Vec::new(), Vec::new());
+    for (tid, call) in waiting.iter().take(WAITS_SHOWN) {
+        let recorded = report
+            .history
+            .as_ref()
+            .and_then(|it| Some(lines::wait(it, it.waits.iter().find(|it| it.tid == *tid)?)));
+        text.push(recorded.unwrap_or_else(|| {
+            format!("Thread {tid} is in {}; its start was not recorded", Safe(call))
+        }));
+        let stack = report.threads.iter().find(|it| it.tid == *tid).map(stack).unwrap_or_default();
+        if !stacks.contains(&stack) {
+            text.extend(stack.clone());
+            stacks.push(stack);
+        }
+    }
+    if let more @ 1.. = waiting.len().saturating_sub(WAITS_SHOWN) {
+        text.push(format!(
+            "{} too; --json lists all",
+            counted(more as u64, "more thread waits", "more threads wait")
+        ));
+    }
+    if let Some(thread) = report.chief_thread().filter(|_| waiting.is_empty()) {
+        text.push(format!(
+            "No thread is seen to wait for the device. Thread {} ({}) is here:",
+            thread.tid,
+            Safe(&thread.name)
+        ));
+        text.extend(stack(thread));
+    }
+    text
+}
+
+/// On a device that is made of host threads, these are in the kernel.
+fn busy_places(report: &Report) -> Vec<String> {
+    let chief = report.chief_thread().map(|it| it.tid);
+    let busy =
+        report.threads.iter().filter(|it| it.busy && it.call.is_none() && Some(it.tid) != chief);
+    let mut places = Vec::from_iter(busy.filter_map(|it| Some(it.frames.first()?.text())));
+    places.sort();
+    let line = |same: &[String]| {
+        format!(
+            "{} in {}",
+            counted(same.len() as u64, "thread computes", "threads compute"),
+            same[0]
+        )
+    };
+    places.chunk_by(String::eq).take(BUSY_PLACES_SHOWN).map(line).collect()
+}
+
+fn suspects(history: &History) -> Vec<String> {
+    let mut streams = Vec::from_iter(history.streams.iter().filter(|it| it.suspects > 0));
+    let is_awaited = |stream| history.waits.iter().any(|wait| wait.stream == stream);
+    streams.sort_by_key(|it| {
+        (!is_awaited(it.stream), u64::MAX - it.recent.back().map_or(0, |it| it.time_ns))
+    });
+    let total = counted(
+        streams.iter().fold(0, |sum, it| it.suspects.saturating_add(sum)),
+        "launch",
+        "launches",
+    );
+    let mut text = vec![match (streams.is_empty(), history.last_launch()) {
+        (false, _) => format!(
+            "Suspects: {total} since the last good sync. Launches are asynchronous, so none is proven."
+        ),
+        (true, Some(last)) => format!(
+            "Suspects: none; the last launch seen, {}, has finished",
+            Safe(&shortened(&last.kernel, KERNEL_WIDTH))
+        ),
+        (true, None) => "Suspects: none; no launch was seen".into(),
+    }];
+    for stream in streams.iter().take(STREAMS_SHOWN) {
+        let forgotten = stream.suspects.saturating_sub(stream.recent.len() as u64);
+        let earlier = (forgotten > 0).then(|| format!(", after {forgotten} that are forgotten"));
+        text.push(format!("  {}{}", lines::stream(stream), earlier.unwrap_or_default()));
+        let mut runs = lines::launches(history, stream.recent_suspects());
+        if runs.len() > 2 * SUSPECTS_AT_EACH_END + 1 {
+            runs.splice(
+                SUSPECTS_AT_EACH_END..runs.len() - SUSPECTS_AT_EACH_END,
+                [format!("{:>15}", "...")],
+            );
+        }
+        text.extend(runs);
+    }
+    if let more @ 1.. = streams.len().saturating_sub(STREAMS_SHOWN) {
+        text.push(format!("  and {more} more streams; 'acctrace history' lists all"));
+    }
+    text
+}
+
+pub(super) fn of_one(report: &Report) -> String {
+    let heading = lines::heading(report.pid, &report.process, &report.origin, &report.host);
+    let mut text =
+        vec![report.history.iter().fold(heading, |heading, it| heading + " " + &lines::state(it))];
+    text.extend(waits(report).into_iter().chain(busy_places(report)));
+    if let Some(history) = &report.history {
+        text.extend(
+            suspects(history)
+                .into_iter()
+                .chain(lines::outcomes(history))
+                .chain(lines::caveats(history)),
+        );
+    }
+    text.extend(report.no_history.iter().map(|reason| format!("No history: {}", Safe(reason))));
+    text.extend(report.no_stacks.iter().map(|reason| format!("No stacks: {}", Safe(reason))));
+    text.join("\n") + "\n"
+}
+
+fn row(report: &Report) -> [String; 7] {
+    let history = report.history.as_ref();
+    let state = match (history.and_then(|it| it.end.as_ref()), report.waiting().first()) {
+        (Some(end), _) => lines::ending(end),
+        (_, Some((_, call))) => {
+            let time = history
+                .and_then(|it| Some(span(it.time_ns.saturating_sub(it.waits.first()?.time_ns))));
+            format!("{} in {call}", time.as_deref().unwrap_or("waits"))
+        }
+        _ => "no wait".into(),
+    };
+    [
+        report.origin.rank.map(|rank| rank.to_string()),
+        Some(report.host.clone()),
+        Some(report.pid.to_string()),
+        history.map(|it| count(it.launches, it.estimated_launches)),
+        collectives(report).map(|it| it.to_string()),
+        Some(state),
+        report.last_kernel().map(|it| shortened(it, KERNEL_WIDTH).into()),
+    ]
+    .map(|cell| Safe(cell.as_deref().unwrap_or("-")).to_string())
+}
+
+fn table(reports: &[Report], verdict: &Verdict) -> Vec<String> {
+    let is_diverged = |index: usize| verdict.diverged.iter().any(|it| it.index == index);
+    let shown = (0..reports.len()).filter(|index| *index < RANKS_SHOWN || is_diverged(*index));
+    let headings = ["RANK", "HOST", "PID", "LAUNCHES", "COLLECTIVES", "STATE", "LAST KERNEL"]
+        .map(String::from);
+    let rows = shown.map(|index| (is_diverged(index), row(&reports[index])));
+    let rows = Vec::from_iter([(false, headings)].into_iter().chain(rows));
+    let widths: [_; 7] =
+        std::array::from_fn(|at| rows.iter().map(|it| it.1[at].chars().count()).max().unwrap_or(0));
+    let line = |(is_marked, cells): &(bool, [String; 7])| {
+        let cells = String::from_iter(
+            cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")),
+        );
+        format!("{} {}", if *is_marked { '>' } else { ' ' }, cells.trim_end())
+    };
+    let more = Some(reports.len() + 1 - rows.len()).filter(|more| *more > 0);
+    rows.iter()
+        .map(line)
+        .chain(more.map(|more| format!("  and {more} more; --json lists all")))
+        .collect()
+}
+
+pub(super) fn of_ranks(reports: &[Report], verdict: &Verdict) -> String {
+    let mut text = table(reports, verdict);
+    text.push(String::new());
+    for diverged in verdict.diverged.iter().take(DIVERGED_SHOWN) {
+        let report = &reports[diverged.index];
+        let who = report
+            .origin
+            .rank
+            .map_or(format!("Process {}", report.pid), |rank| format!("Rank {rank}"));
+        let kernel = Safe(report.last_kernel().unwrap_or("unknown"));
+        text.push(format!(
+            "{who} has diverged: it {}. Its last kernel is {kernel}.",
+            Safe(&diverged.reason)
+        ));
+    }
+    let Some(first) = verdict.diverged.first() else {
+        return text.join("\n")
+            + "\nNo rank stands out, by its errors, launches, waits or Python line.\n";
+    };
+    text.join("\n") + "\n\n" + &of_one(&reports[first.index])
+}

@@ -1,0 +1,56 @@
+//! What the probes cost a thread on this host, and so what each process has paid.
+
+use std::{path::Path, time::Instant};
+
+use acctrace_abi::{Cookie, Place};
+use acctrace_symbols::Process;
+use foldhash::HashMap;
+
+use crate::{Probes, maps::lock, sys};
+
+const ROUNDS: usize = 9;
+const CALLS: u32 = 200;
+/// For the program, which the trial hardly runs, and for the caches that a trap leaves cold.
+const MARGIN: f64 = 1.5;
+
+#[derive(Debug, Clone, Copy)]
+pub struct TrapCosts {
+    /// At an instruction that the kernel emulates, as a function's first probe is.
+    pub call_ns: f64,
+    /// At one that it has to step, as at a return.
+    pub return_ns: f64,
+}
+
+impl Probes {
+    /// Measures them on a function of this program.
+    pub fn measure_costs(&self) -> Option<TrapCosts> {
+        let [call_ns, return_ns] = sys::PROBED_PLACES.map(|offset| self.measure_at(offset));
+        Some(TrapCosts { call_ns: call_ns? * MARGIN, return_ns: return_ns? * MARGIN })
+    }
+
+    fn measure_at(&self, offset: u64) -> Option<f64> {
+        let (own, address) = (Process::own(), sys::be_probed as *const () as u64 + offset);
+        let mapping = own.mappings().ok()?.into_iter().find(|it| it.range.contains(&address))?;
+        // Nothing is awaited there, so nothing is recorded.
+        let place = (address - mapping.range.start + mapping.offset, Cookie::at(Place::Exit, 0).0);
+        let (path, pid) = (Path::new("/proc/self/exe"), Some(own.0));
+        let _attachment = self.linker.link(false, path, &[place], pid, pid).ok()?;
+        let mut rounds = [(); ROUNDS].map(|()| {
+            let started = Instant::now();
+            (0..CALLS).for_each(|_| sys::be_probed());
+            started.elapsed() / CALLS
+        });
+        rounds.sort();
+        Some(rounds[ROUNDS / 2].as_nanos() as f64)
+    }
+
+    /// By pid, what the daemon's probes have cost its busiest thread since the last call.
+    pub fn take_costs(&self, costs: TrapCosts) -> impl Iterator<Item = (u32, f64)> + use<> {
+        let mut paid = HashMap::<u32, f64>::default();
+        for ((pid, _), [calls, returns]) in lock(&self.stream).traps.drain() {
+            let cost = f64::from(calls) * costs.call_ns + f64::from(returns) * costs.return_ns;
+            paid.entry(pid).and_modify(|most| *most = most.max(cost)).or_insert(cost);
+        }
+        paid.into_iter()
+    }
+}
