@@ -24,7 +24,7 @@ pub use events::{Batch, Event, EventQueue};
 pub use fallback::TrapAgent;
 pub use scope::{ContainerId, Exclusion, Scope};
 pub use shared::SharedAgent;
-pub use survey::{MappedRuntime, RuntimeUser, Survey, survey};
+pub use survey::{MappedRuntime, RuntimeUser, Survey, host_name, survey};
 pub use workers::Agent;
 
 /// Stops a thread, given its pid and tid, until the result is dropped.

@@ -105,3 +105,9 @@ fn describe(recogniser: &Recogniser, process: Process) -> Option<RuntimeUser> {
         runtimes,
     })
 }
+
+/// In a pod, `ACCTRACE_HOST` has the name of the node.
+pub fn host_name() -> String {
+    let own = || nix::unistd::gethostname().unwrap_or_default();
+    std::env::var_os("ACCTRACE_HOST").unwrap_or_else(own).to_string_lossy().into()
+}

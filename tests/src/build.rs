@@ -33,6 +33,11 @@ pub fn dbgapi_folder() -> PathBuf {
     dependencies_folder().join("amd-dbgapi")
 }
 
+/// Kubernetes's servers and helm in `bin`, Prometheus in `usr/bin`, and OTLP's schema in `otlp`.
+pub fn fleet_folder() -> PathBuf {
+    dependencies_folder().join("fleet")
+}
+
 /// The Python environment with pyopencl and tinygrad.
 pub fn frameworks_folder() -> PathBuf {
     dependencies_folder().join("frameworks")

@@ -5,6 +5,7 @@ mod build;
 mod container;
 pub mod cuda_cores;
 mod cuda_gpu;
+mod daemon;
 pub mod device_code;
 mod mock;
 mod prompt;
@@ -27,10 +28,11 @@ use std::{
 pub use amd_gpu::{AmdCores, AmdGpu};
 pub use build::{
     NVIDIA_DRIVERS, OLDEST_NVIDIA_DRIVER, Runtime, Workshop, dbgapi_folder, dependencies_folder,
-    frameworks_folder, nvidia_folder,
+    fleet_folder, frameworks_folder, nvidia_folder,
 };
 pub use container::Container;
 pub use cuda_gpu::CudaGpu;
+pub use daemon::{Daemon, Job, as_user, http_get};
 pub use mock::Mock;
 pub use prompt::Prompt;
 pub use random::Random;
@@ -67,6 +69,8 @@ pub fn acctrace_at(binary: &Path, arguments: &[&str]) -> Command {
     command.arg("--default-signal").arg(binary);
     // The tests may run under sudo, but their commands are root's.
     command.args(arguments).env_remove("SUDO_UID").env_remove("DEBUGINFOD_URLS");
+    // The host may have a daemon of its own.
+    command.env("ACCTRACE_SOCKET", "none");
     command
 }
 

@@ -171,6 +171,18 @@ pub(crate) fn dbgapi(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
+/// Prometheus is only unpacked, since its package would start a server.
+pub(crate) fn fleet_tools(shell: &Shell) -> Result<()> {
+    let folder = acctrace_tests::fleet_folder();
+    conda(shell, &folder, &["kubernetes-server", "kubernetes-helm", "etcd"])?;
+    if !folder.join("usr/bin/promtool").exists() {
+        apt(shell, &["debian-archive-keyring"])?;
+        unpack_from(shell, "bookworm", &["prometheus"], &folder)
+            .context("cannot get Prometheus from Debian bookworm")?;
+    }
+    pip(shell, &folder.join("otlp"), &["opentelemetry-proto==1.37.0"])
+}
+
 /// pyopencl and tinygrad, as their users get them.
 pub(crate) fn frameworks(shell: &Shell) -> Result<()> {
     pip(shell, &frameworks_folder(), &["pyopencl==2026.1.5", "tinygrad==0.14.0"])

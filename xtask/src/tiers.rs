@@ -102,6 +102,22 @@ const TIERS: &[Tier] = &[
         run: end_to_end,
     },
     Tier {
+        name: "daemon",
+        prepare: |shell| {
+            let tools = ["gdb", "jq", "mount", "python3-pyopencl", "util-linux"];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())
+        },
+        run: end_to_end,
+    },
+    Tier {
+        name: "fleet",
+        prepare: |shell| {
+            prepare_end_to_end(shell, &["curl", "mount", "openssl", "systemd", "util-linux"])?;
+            install::fleet_tools(shell)
+        },
+        run: end_to_end,
+    },
+    Tier {
         name: "discovery",
         prepare: |shell| {
             let tools = ["lld", "mold", "mount", "util-linux", "python3-pyopencl"];

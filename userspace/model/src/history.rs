@@ -100,6 +100,9 @@ pub struct Launched {
     pub kernel: Arc<str>,
     pub grid: Option<Dimensions>,
     pub block: Option<Dimensions>,
+    /// Only where the API counts those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work_items: Option<Dimensions>,
     /// The first kernels of a graph that it replays.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub graph: Option<Arc<[String]>>,

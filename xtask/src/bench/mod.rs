@@ -2,6 +2,7 @@
 
 mod cases;
 mod cuda_core;
+mod daemon;
 mod details;
 mod device;
 mod fallback;
@@ -27,6 +28,7 @@ pub(crate) enum Part {
     Details,
     Device,
     CudaCore,
+    Daemon,
     Fallback,
     Survey,
     Report,
@@ -64,6 +66,7 @@ pub(crate) fn run(binary: &Path, chosen: &[Part]) -> Result<()> {
             Part::Details => details::run(binary, print),
             Part::Device => device::run(binary, print),
             Part::CudaCore => cuda_core::rows(binary).into_iter().for_each(print),
+            Part::Daemon => daemon::run(binary, print),
             Part::Fallback => fallback::rows(binary).into_iter().for_each(print),
             Part::Survey => survey::rows(binary).into_iter().for_each(print),
             Part::Report => report::run(binary, print)?,

@@ -30,7 +30,7 @@ fn attributes<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Vec<Val
 
 /// `kind` is `Metrics` or `Logs`, and `list` the name of the records' field.
 fn request(kind: &str, list: &str, records: Vec<Value>) -> Value {
-    let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    let host = crate::host_name();
     let resource = attributes([("service.name", "acctrace".into()), ("host.name", host)]);
     let scope = json!({ "name": "acctrace", "version": env!("CARGO_PKG_VERSION") });
     json!({ format!("resource{kind}"): [{

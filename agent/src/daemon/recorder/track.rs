@@ -89,15 +89,15 @@ impl Track {
         kernels[known.row].launches += 1;
         *launches += 1;
         let stream = stream_of(streams, launch);
+        let mut oldest = None;
         while stream.recent.len() >= self.recent_limit.max(1) {
-            stream.recent.pop_front();
+            oldest = stream.recent.pop_front();
         }
-        let mut launched = stream.recent.back().cloned().unwrap_or_default();
+        let mut launched = oldest.unwrap_or_default();
         (launched.time_ns, launched.tid) = (launch.time_ns, launch.tid);
         (launched.grid, launched.block) = (launch.grid, launch.block);
-        if !Arc::ptr_eq(&launched.kernel, &known.name) {
-            (launched.kernel, launched.graph) = (known.name.clone(), known.graph.clone());
-        }
+        (launched.work_items, launched.graph) = (launch.work_items, known.graph.clone());
+        launched.kernel = known.name.clone();
         stream.recent.push_back(launched);
         (stream.launches, stream.suspects) = (stream.launches + 1, stream.suspects + 1);
         known.rules

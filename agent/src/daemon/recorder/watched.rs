@@ -54,7 +54,7 @@ impl Watched {
     pub(super) fn new(handle: Handle, store: &Store) -> Self {
         let (now_ns, mut history) = (monotonic_ns(), History::default());
         history.version = HISTORY_VERSION;
-        history.host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into();
+        history.host = crate::host_name();
         (history.boot_id, history.since_ns) = (BOOT_ID.clone(), now_ns);
         (history.pid, history.start_ticks) = (handle.pid, handle.start_ticks);
         history.reader = handle.rights().and_then(|rights| rights.reader);

@@ -129,12 +129,17 @@ pub(crate) fn launches<'a>(
     all: impl Iterator<Item = &'a Launched>,
 ) -> Vec<String> {
     let all = Vec::from_iter(all);
-    let runs = all.chunk_by(|a, b| (&a.kernel, a.grid, a.block) == (&b.kernel, b.grid, b.block));
+    let runs = all.chunk_by(|a, b| {
+        a.kernel == b.kernel && [a.grid, a.block, a.work_items] == [b.grid, b.block, b.work_items]
+    });
     let line = |run: &[&Launched]| {
-        let Launched { time_ns, kernel, grid, block, graph, .. } = run[run.len() - 1];
+        let Launched { time_ns, kernel, grid, block, work_items, graph, .. } = run[run.len() - 1];
         let times = if run.len() > 1 { format!(" ({} times)", run.len()) } else { String::new() };
         let detail = match graph {
             Some(kernels) => Safe(&shortened(&kernels.join(", "), NAME_WIDTH)).to_string(),
+            None if grid.is_none() && work_items.is_some() => {
+                format!("work-items {}", by(*work_items))
+            }
             None => format!("grid {} block {}", by(*grid), by(*block)),
         };
         format!(

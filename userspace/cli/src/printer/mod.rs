@@ -250,7 +250,7 @@ fn header() -> Record {
         format: "acctrace",
         version: FORMAT_VERSION,
         acctrace: env!("CARGO_PKG_VERSION"),
-        host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
+        host: acctrace_agent::host_name(),
         clock: "monotonic",
         time_ns: monotonic_ns(),
         unix_time_ns: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()

@@ -60,7 +60,7 @@ impl Report {
     ) -> Result<Self, String> {
         let mut report = history.map(Self::of_history).unwrap_or_else(|reason| Self {
             version: VERSION,
-            host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
+            host: acctrace_agent::host_name(),
             pid,
             process: Process(pid).name(),
             origin: Process(pid).live_thread().origin(),

@@ -26,9 +26,13 @@ const KERNEL_WIDTH: usize = 40;
 
 fn stack(thread: &Thread) -> Vec<String> {
     let (python, native): (Vec<_>, Vec<_>) = thread.frames.iter().partition(|it| it.is_python());
-    // A runtime has no symbols for its insides.
-    let named =
-        native.into_iter().enumerate().filter(|(depth, it)| *depth == 0 || it.function.is_some());
+    // Of a waiting thread's innermost library only the way in says something, and a runtime has
+    // no symbols for its insides.
+    let is_inner = |it: &&&Frame| !thread.busy && it.module == native[0].module;
+    let inner = native.iter().take_while(is_inner).count();
+    let skipped = if inner < native.len() { inner.saturating_sub(1) } else { 0 };
+    let frames = native.into_iter().skip(skipped).enumerate();
+    let named = frames.filter(|(depth, it)| *depth == 0 || it.function.is_some());
     let mut native = Vec::from_iter(named.map(|(_, frame)| frame));
     let is_call = |it: &&Frame| {
         it.function

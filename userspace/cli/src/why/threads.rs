@@ -32,7 +32,7 @@ pub(super) struct Frame {
     pub(super) function: Option<String>,
     file: Option<String>,
     line: Option<u32>,
-    module: Option<String>,
+    pub(super) module: Option<String>,
 }
 
 impl Frame {
