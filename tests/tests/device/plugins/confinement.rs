@@ -178,7 +178,9 @@ fn a_built_in_helper_needs_no_file_where_it_runs() {
     assert_eq!(field(helper, "Name").unwrap(), "device-helper");
     assert_eq!(fs::read_dir(format!("/proc/{helper}/root")).unwrap().count(), 0);
     assert!(link(helper, "exe").to_str().unwrap().starts_with("/memfd:"));
-    assert!(descriptors(helper).iter().all(|kind| kind == "socket" || kind == "pipe"));
+    let mut files = descriptors(helper);
+    files.retain(|kind| kind != "socket" && kind != "pipe");
+    assert!(matches!(&files[..], [file] if file.ends_with(&format!("/{pid}/mem"))), "{files:?}");
     stopped.target.send("");
     stopped.finish();
 }
