@@ -43,8 +43,8 @@ pub(crate) struct Discovery {
     watcher: LoadWatcher,
     loader_ring: LoaderRing,
     loader_probes: LoaderProbes,
-    /// Those of the commands that the daemon's guests have started.
-    guest_loaders: HashMap<u32, LoaderProbes>,
+    /// Those of the commands that the daemon's guests have named, each with how many have.
+    guest_loaders: HashMap<u32, (LoaderProbes, usize)>,
     pause: Option<PauseThread>,
     epoll: Epoll,
     /// All processes of a tree or a container; host-wide, those with a runtime.
@@ -110,7 +110,11 @@ impl Discovery {
         if let Err(error) = self.work_until(quit) {
             self.events.fail(error);
         }
-        let loaders = self.guest_loaders.into_values().chain([self.loader_probes]);
+        let loaders = self
+            .guest_loaders
+            .into_values()
+            .map(|(loaders, _)| loaders)
+            .chain([self.loader_probes]);
         let attachments = self
             .runtimes
             .into_attachments()

@@ -1,12 +1,16 @@
 //! How the daemon decides, process by process, what the agent does.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use acctrace_model::record::RuntimeLoad;
+use acctrace_symbols::Process;
 use crossbeam_channel::{Receiver, Sender};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use crate::{AgentError, discovery::waiting_failed};
+
+/// That thread reads processes' mappings, and a hung process can keep it waiting.
+const PATIENCE: Duration = Duration::from_secs(8);
 
 /// The probes that a process is to have.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,15 +24,22 @@ pub(crate) enum Coverage {
     AskedWithArguments,
 }
 
+/// A debugger takes a probe for the program's own byte, and a probe does the same with a
+/// breakpoint. So under a debugger the probes stay as they are.
+pub(crate) fn has_debugger(pid: u32) -> bool {
+    Process(pid).live_thread().status().is_ok_and(|status| status.tracer().is_some())
+}
+
 pub(crate) trait Governor: Send + Sync {
     fn excludes(&self, pid: u32) -> bool;
     fn on_excluded(&self, pid: u32);
-    /// Comes before the load has probes.
-    fn on_load(&self, load: &RuntimeLoad);
+    fn on_fork(&self, pid: u32, parent: u32);
+    /// Comes before the load has probes. One that `is_fresh` was seen to happen.
+    fn on_load(&self, load: &RuntimeLoad, is_fresh: bool);
     /// A runtime came and went before it could be probed.
     fn on_missed(&self);
     fn coverage(&self, pid: u32) -> Coverage;
-    fn on_covered(&self, pid: u32, coverage: Coverage);
+    fn on_covered(&self, pid: u32, wanted: Coverage, coverage: Coverage);
     /// Whether the ring is to be read promptly even while it is empty.
     fn is_eager(&self) -> bool;
 }
@@ -41,6 +52,8 @@ pub(crate) enum Errand {
     Rescan,
     /// Has a process wait in its dynamic loader until what it loads has probes, or no longer.
     HoldLoader(u32, bool),
+    /// The daemon is about to end. Only the probes under a debugger stay, for their keeper.
+    Leave,
     /// Dropped when the errands before it are done.
     Mark(#[expect(dead_code, reason = "only its end counts")] Sender<()>),
 }
@@ -66,10 +79,11 @@ impl Errands {
         let _ = self.bell.write(1);
     }
 
-    pub(crate) fn await_done(&self) {
+    /// Returns whether they were done in time.
+    pub(crate) fn await_done(&self) -> bool {
         let (mark, done) = crossbeam_channel::bounded(0);
         self.send(Errand::Mark(mark));
-        let _ = done.recv();
+        done.recv_timeout(PATIENCE).is_err_and(|error| error.is_disconnected())
     }
 
     pub(crate) fn take(&self) -> Vec<Errand> {

@@ -35,6 +35,7 @@ struct Link {
     /// Only the daemon leaves a runtime without probes, or has the second.
     attachment: Option<Attachment>,
     for_arguments: Option<Attachment>,
+    has_failed: bool,
     placed_ns: u64,
     users: HashMap<u32, Use>,
 }
@@ -169,7 +170,9 @@ impl Runtimes {
                 None => {
                     link.users.insert(pid, fresh);
                     let load = announcement(link);
-                    self.government.iter().for_each(|it| it.governor.on_load(&load));
+                    self.government
+                        .iter()
+                        .for_each(|it| it.governor.on_load(&load, mapped_ns != 0));
                     self.events.push(Record::RuntimeLoad(load));
                 }
             }
@@ -195,11 +198,20 @@ impl Runtimes {
         };
         let (users, (attachment, for_arguments)) = (HashMap::from([(pid, fresh)]), (None, None));
         let placed_ns = monotonic_ns();
-        let mut link =
-            Link { backend, file, owner, plan, attachment, for_arguments, placed_ns, users };
+        let mut link = Link {
+            backend,
+            file,
+            owner,
+            plan,
+            attachment,
+            for_arguments,
+            has_failed: false,
+            placed_ns,
+            users,
+        };
         if let Some(government) = &self.government {
             let load = announcement(&link);
-            government.governor.on_load(&load);
+            government.governor.on_load(&load, mapped_ns != 0);
             self.links.push(link);
             self.events.push(Record::RuntimeLoad(load));
             return Ok(());

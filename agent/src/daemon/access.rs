@@ -81,7 +81,8 @@ fn capabilities(status: &Status, set: &str) -> Option<u64> {
 /// The other end of a connection, as it was when it connected.
 #[derive(Clone, Copy)]
 pub(super) struct Peer {
-    pub(super) ids: [u32; 2],
+    /// `None` in another user namespace, from which nobody may trace a process of ours.
+    ids: Option<[u32; 2]>,
     pub(super) sees_all: bool,
 }
 
@@ -98,13 +99,20 @@ impl Peer {
             };
             // Another user could have gained capabilities since, by executing a program.
             let may_trace = capabilities(&status, "CapEff")? >> CAP_SYS_PTRACE & 1 != 0;
-            is_with_us("ns/pid").then(|| ids[0] == 0 && may_trace && is_with_us("ns/user"))
+            let ids = Some(ids).filter(|_| is_with_us("ns/user"));
+            is_with_us("ns/pid")
+                .then_some(Self { ids, sees_all: may_trace && matches!(ids, Some([0, _])) })
         };
-        Ok(Self { ids, sees_all: handle.confirmed(judge).ok_or(ELSEWHERE)? })
+        handle.confirmed(judge).ok_or(ELSEWHERE)
+    }
+
+    /// At all. Holding a thread in a probe is a kind of attach.
+    pub(super) fn may_attach(self) -> bool {
+        self.sees_all || acctrace_ptrace::yama_level() < 2
     }
 
     pub(super) fn may_read(self, reader: Option<[u32; 2]>) -> bool {
-        self.sees_all || reader == Some(self.ids)
+        self.sees_all || reader.is_some() && reader == self.ids
     }
 
     pub(super) fn may_see(self, process: &Handle) -> bool {

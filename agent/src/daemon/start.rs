@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     Agent, AgentError, Event, EventQueue, PauseThread, Scope,
-    governor::{Errands, Government},
+    governor::{Errand, Errands, Government},
     workers::spawn,
 };
 
@@ -90,6 +90,8 @@ pub fn run(options: Options) -> Result<(), DaemonError> {
     core.store
         .save()
         .unwrap_or_else(|error| core.outlet.warn(format!("cannot save the histories: {error}")));
+    core.errands.send(Errand::Leave);
+    core.errands.await_done();
     (options.before_leaving)(probed);
     drop(agent);
     wait_for(|| core.outlet.is_drained());

@@ -6,7 +6,6 @@ use super::Discovery;
 use crate::{
     AgentError,
     governor::{Errand, Governor},
-    loader::LoaderProbes,
     look::Looks,
 };
 
@@ -29,14 +28,19 @@ impl Discovery {
                     Ok(self.catch_up(looks)?)
                 }
                 Errand::HoldLoader(pid, true) => {
-                    let loaders = self.guest_loaders.entry(pid).or_default();
+                    let (loaders, guests) = self.guest_loaders.entry(pid).or_default();
+                    *guests += 1;
                     loaders.attach(&self.probes, Process(pid)).map_err(Into::into)
                 }
                 Errand::HoldLoader(pid, false) => {
-                    let loaders = self.guest_loaders.remove(&pid).into_iter();
-                    loaders
-                        .flat_map(LoaderProbes::into_attachments)
-                        .for_each(|it| self.runtimes.retire(it));
+                    self.guest_loaders.entry(pid).and_modify(|(_, guests)| *guests -= 1);
+                    let unused = self.guest_loaders.extract_if(|_, (_, guests)| *guests == 0);
+                    let probes = unused.flat_map(|(_, (loaders, _))| loaders.into_attachments());
+                    probes.for_each(|each| self.runtimes.retire(each));
+                    Ok(())
+                }
+                Errand::Leave => {
+                    self.runtimes.leave();
                     Ok(())
                 }
                 Errand::Mark(_) => Ok(()),

@@ -5,6 +5,7 @@ use acctrace_symbols::Process;
 use super::Discovery;
 use crate::{
     AgentError, Scope,
+    governor::Coverage,
     look::{Look, Looks},
     scope::all_processes,
     survey::find_users,
@@ -35,7 +36,10 @@ impl Discovery {
     pub(super) fn look_at(&mut self, pid: u32, look: &Look) -> Result<(), AgentError> {
         let is_root = self.root == Some(pid);
         if self.excludes(pid) {
-            self.governor().inspect(|governor| governor.on_excluded(pid));
+            if self.governor().inspect(|governor| governor.on_excluded(pid)).is_some() {
+                let probes = self.runtimes.take_beyond(pid, Coverage::None);
+                probes.into_iter().for_each(|each| self.runtimes.retire(each));
+            }
             self.runtimes.remove_user(pid);
             self.spared.extend(self.members.contains(pid).then_some(pid));
             if is_root {

@@ -52,8 +52,9 @@ impl Discovery {
         }
         match self.runtimes.recogniser.backend_of(Process(tid), mapping) {
             Ok(Some(backend)) => {
-                let loaders =
-                    is_root.then_some(&self.loader_probes).or(self.guest_loaders.get(&pid));
+                let loaders = is_root
+                    .then_some(&self.loader_probes)
+                    .or(self.guest_loaders.get(&pid).map(|(loaders, _)| loaders));
                 let held = loaders.is_some_and(|loaders| loaders.cover(Process(pid), time_ns));
                 let look = looks.at(pid);
                 if !held {
@@ -71,6 +72,7 @@ impl Discovery {
     }
 
     fn on_fork(&mut self, pid: u32, parent: u32, time_ns: u64, looks: &mut Looks) {
+        self.governor().inspect(|governor| governor.on_fork(pid, parent));
         if self.members.is_reused(pid, time_ns) {
             looks.cancel(pid);
             self.on_exit(pid, time_ns);

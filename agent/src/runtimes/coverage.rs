@@ -1,53 +1,78 @@
 //! Gives a process of the daemon the probes that the governor wants it to have.
 
 use acctrace_symbols::Process;
-use acctrace_tracer::monotonic_ns;
+use acctrace_tracer::{Attachment, Probes, TracerError};
 
-use super::Runtimes;
-use crate::{AgentError, governor::Coverage};
+use super::{Link, Runtimes};
+use crate::{
+    AgentError,
+    governor::{Coverage, has_debugger},
+};
 
-/// A debugger takes a probe for the program's own byte, and a probe does the same with a
-/// breakpoint. So under a debugger the probes stay as they are.
-fn has_debugger(pid: u32) -> bool {
-    Process(pid).live_thread().status().is_ok_and(|status| status.tracer().is_some())
+impl Link {
+    fn place(&mut self, probes: &Probes, pid: u32, wanted: Coverage) -> Result<(), TracerError> {
+        if wanted > Coverage::None && self.attachment.is_none() {
+            self.attachment = Some(probes.attach(&self.plan, Some(pid))?);
+        }
+        if wanted == Coverage::AskedWithArguments && self.for_arguments.is_none() {
+            self.for_arguments = probes.attach_arguments(&self.plan, pid)?;
+        }
+        Ok(())
+    }
 }
 
 impl Runtimes {
+    /// A link's failure is returned only the first time.
     pub(crate) fn cover(&mut self, pid: u32) -> Result<(), AgentError> {
         let Some(governor) = self.government.as_ref().map(|it| it.governor.clone()) else {
             return Ok(());
         };
-        let wanted = governor.coverage(pid);
-        let is_placed =
-            self.links.iter().any(|it| it.owner == Some(pid) && it.attachment.is_some());
-        let is_change = is_placed != (wanted > Coverage::None);
-        // A guest must see every launch, so it takes the risk that it would take on its own.
-        if is_change && wanted < Coverage::Asked && has_debugger(pid) {
-            return Ok(());
+        let (wanted, is_frozen) = (governor.coverage(pid), has_debugger(pid));
+        let (mut reached, mut outcome) = (wanted, Ok(()));
+        if !is_frozen {
+            self.take_beyond(pid, wanted).into_iter().for_each(|each| self.retire(each));
         }
-        let (mut retired, mut outcome) = (Vec::new(), Ok(()));
         for link in self.links.iter_mut().filter(|link| link.owner == Some(pid)) {
-            retired.extend(link.attachment.take_if(|_| wanted == Coverage::None));
-            retired.extend(link.for_arguments.take_if(|_| wanted < Coverage::AskedWithArguments));
-            let mut place = || {
-                if wanted > Coverage::None && link.attachment.is_none() {
-                    link.attachment = Some(self.probes.attach(&link.plan, Some(pid))?);
-                }
-                if wanted == Coverage::AskedWithArguments && link.for_arguments.is_none() {
-                    link.for_arguments = self.probes.attach_arguments(&link.plan, pid)?;
-                }
-                Ok(())
+            // A guest must see every launch, so it takes the risk that it would take on its own.
+            if (!is_frozen || wanted >= Coverage::Asked)
+                && let Err(error) = link.place(&self.probes, pid, wanted)
+                && !std::mem::replace(&mut link.has_failed, true)
+                && Process(pid).live_thread().is_live()
+            {
+                outcome = Err(error.into());
+            }
+            reached = match (&link.attachment, &link.for_arguments) {
+                (None, _) => Coverage::None,
+                (_, Some(_)) => Coverage::AskedWithArguments,
+                _ => reached.max(Coverage::Recorded),
             };
-            outcome = outcome.and(place());
         }
-        retired.into_iter().for_each(|attachment| self.retire(attachment));
-        if is_change && is_placed {
-            // Its handles may come to mean other kernels unseen.
-            self.probes.forget(pid, monotonic_ns(), None);
-            self.probes.take_retired(false).into_iter().for_each(|each| self.retire(each));
-        }
-        governor.on_covered(pid, wanted);
+        governor.on_covered(pid, wanted, reached);
         outcome
-            .or_else(|error| if Process(pid).live_thread().is_live() { Err(error) } else { Ok(()) })
+    }
+
+    /// The process's probes that are not `wanted`, silenced.
+    pub(crate) fn take_beyond(&mut self, pid: u32, wanted: Coverage) -> Vec<Attachment> {
+        let mut taken = Vec::new();
+        for link in self.links.iter_mut().filter(|link| link.owner == Some(pid)) {
+            taken.extend(link.attachment.take_if(|_| wanted == Coverage::None));
+            taken.extend(link.for_arguments.take_if(|_| wanted < Coverage::AskedWithArguments));
+        }
+        taken.iter().for_each(Attachment::silence);
+        if wanted == Coverage::None && !taken.is_empty() {
+            // Its handles may come to mean other kernels unseen.
+            self.probes.forget(pid, u64::MAX, None);
+            taken.extend(self.probes.take_retired(false));
+        }
+        taken
+    }
+
+    /// Returns once only the processes that have a debugger have probes.
+    pub(crate) fn leave(&mut self) {
+        let owners = self.links.iter().filter_map(|link| link.owner);
+        let free = Vec::from_iter(owners.filter(|pid| !has_debugger(*pid)));
+        Attachment::remove_all(
+            free.into_iter().flat_map(|pid| self.take_beyond(pid, Coverage::None)),
+        );
     }
 }

@@ -4,7 +4,15 @@ use std::process::Command;
 
 use acctrace_tests::{CommandExt as _, Container, Daemon, Job, assert_contains, wait_until};
 
-use crate::{error, has_launches, output};
+use crate::{error, has_launches, output, waits};
+
+fn gdb_on(job: &Job) -> acctrace_tests::Running {
+    let mut gdb = Command::new("gdb");
+    gdb.args(["-q", "-nx", "-p", &job.id(), "-ex", "echo attached\\n", "-ex", "continue"]);
+    let mut running = gdb.start();
+    running.expect("attached");
+    running
+}
 
 #[test]
 fn a_fast_process_is_watched_in_windows_and_a_slow_one_always() {
@@ -43,20 +51,53 @@ fn a_breakpoint_sees_a_launch_in_a_gap() {
 }
 
 #[test]
+fn a_hang_that_begins_in_a_gap_is_found_and_a_rest_is_not() {
+    let mut daemon = Daemon::started(
+        "watch = 'budget'\nbudget = '0.1%'\n[[rule]]\non = 'wait'\nlonger_than = '1s'",
+    );
+    let (mut resting, mut hung) = (daemon.start_job(), daemon.start_job());
+    for job in [&mut resting, &mut hung] {
+        job.perform(&["sync 16"]);
+        wait_until("the probes are removed", || {
+            job.perform(&["launch burst 200 16"]);
+            !job.has_probe()
+        });
+    }
+    resting.perform(&["sync 16"]);
+    hung.send("hang 16");
+    assert_eq!(daemon.expect_record("rule")["pid"], hung.pid());
+    let history = daemon.history_when(resting.pid(), |it| {
+        let reopened_ns = it["last_gap"]["to_ns"].as_u64();
+        reopened_ns.is_some_and(|then| it["time_ns"].as_u64() > Some(then + 1_000_000_000))
+    });
+    assert!(!waits(&history), "{history}");
+}
+
+#[test]
 fn probes_stay_as_they_are_under_another_debugger() {
     let daemon = Daemon::started("watch = 'budget'\nbudget = '0.01%'");
     let mut job = daemon.start_job();
-    let mut gdb = Command::new("gdb");
-    let mut gdb = gdb
-        .args(["-q", "-nx", "-p", &job.id(), "-ex", "echo attached\\n", "-ex", "continue"])
-        .start();
-    gdb.expect("attached");
+    let gdb = gdb_on(&job);
     job.perform(&["launch burst 5000 0"]);
     daemon.history_when(job.pid(), has_launches(5000));
     job.perform(&["launch burst 1 0"]);
     assert_eq!(daemon.history_when(job.pid(), has_launches(5001))["gaps"], 0);
     drop(gdb);
     wait_until("the probes are removed", || !job.has_probe());
+}
+
+#[test]
+fn only_the_probes_under_a_debugger_outlast_the_daemon() {
+    let mut daemon = Daemon::started("");
+    let (mut debugged, mut other) = (daemon.start_job(), daemon.start_job());
+    let gdb = gdb_on(&debugged);
+    daemon.reload("watch = 'off'");
+    assert!(debugged.has_probe());
+    daemon.reload("");
+    daemon.end_by(nix::sys::signal::Signal::SIGTERM);
+    assert!(debugged.has_probe() && !other.has_probe());
+    drop(gdb);
+    wait_until("their keeper ends", || !debugged.has_probe());
 }
 
 #[test]

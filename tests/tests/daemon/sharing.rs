@@ -96,6 +96,21 @@ fn a_command_stops_at_its_first_launch_with_its_arguments() {
 }
 
 #[test]
+fn an_orphan_of_the_named_process_is_stopped_too() {
+    let daemon = Daemon::started("");
+    // The job begins when its parent has gone, and in a session of its own.
+    let script = r#"exec 3<&0; echo ready; read a; (setsid sh -c 'read b; exec "$0"' "$0" <&3 &); echo done; sleep 600"#;
+    let mut shell = Job::start(Command::new("sh").args(["-c", script]).arg(&daemon.job));
+    let mut debugger = guest(&daemon, &["--break-on-launch", "matmul", "--batch"], &shell);
+    shell.perform(&["a"]);
+    shell.send("b");
+    debugger.expect_record("runtime_load");
+    shell.expect("ready");
+    shell.perform(&["launch matmul 1 0"]);
+    assert_eq!(debugger.finish().with_status(0).each("stop", "/process"), ["daemon_job"]);
+}
+
+#[test]
 fn a_name_that_takes_a_call_is_asked_for_by_the_guest() {
     let mut daemon = Daemon::default();
     let mut job = Job::start(Command::new(&daemon.job).arg("hidden").env("STAND_IN_OPAQUE", "1"));

@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command, time::Duration};
 use acctrace_tests::{CommandExt as _, Daemon, assert_contains, wait_until};
 use nix::sys::signal::Signal;
 
-use crate::{error, has_ended, has_launches, output};
+use crate::{error, has_ended, has_launches, output, waits};
 
 fn await_file_with(daemon: &Daemon, part: &str) {
     let has_it = |file| fs::read_to_string(file).is_ok_and(|text| text.contains(part));
@@ -35,6 +35,19 @@ fn a_history_goes_on_after_sigkill_of_the_daemon() {
     daemon.finish().with_status(0);
     await_file_with(&daemon, "at_the_end");
     assert!(!daemon.path("socket").exists() && !job.has_probe());
+}
+
+#[test]
+fn a_wait_goes_on_under_the_next_daemon() {
+    let mut daemon = Daemon::started("");
+    let mut job = daemon.start_job();
+    job.send("hang 16");
+    let before = daemon.history_when(job.pid(), waits);
+    daemon.end_by(Signal::SIGTERM);
+    daemon.start();
+    assert_eq!(daemon.history_when(job.pid(), waits)["waits"], before["waits"]);
+    job.perform(&["go on"]);
+    daemon.history_when(job.pid(), |it| !waits(it));
 }
 
 #[test]

@@ -146,3 +146,17 @@ fn of_two_ranks_the_one_that_is_waited_for_or_failed_first_is_named() {
     daemon.history_when(jobs[1].pid(), has_ended);
     assert_contains(&why(), "Rank 0 has diverged: it got CUDA_ERROR_ILLEGAL_ADDRESS");
 }
+
+#[test]
+fn ranks_that_die_waiting_are_not_blamed_for_it() {
+    let daemon = Daemon::started("");
+    let mut jobs = ranks::<3>(&daemon);
+    for job in &mut jobs[..2] {
+        job.send("hang 0");
+        daemon.history_when(job.pid(), waits);
+        job.signal(Signal::SIGABRT);
+        daemon.history_when(job.pid(), has_ended);
+    }
+    let run = daemon.client(&["why", "--json"]).args(jobs.iter().map(Job::id)).run().with_status(0);
+    assert_eq!(run.each("divergence", "/diverged/0/rank"), [2]);
+}

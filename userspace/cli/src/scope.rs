@@ -5,6 +5,7 @@ use std::{fmt, os::unix::fs::MetadataExt as _};
 use acctrace_agent::{ContainerId, Scope};
 use acctrace_debugger::{AttachError, check_attachable};
 use acctrace_model::text::Safe;
+use acctrace_ptrace::yama_level;
 use acctrace_symbols::Process;
 use acctrace_tracer::Mode;
 use anyhow::{anyhow, bail};
@@ -59,12 +60,6 @@ fn check_process(id: u32, mode: Mode) -> anyhow::Result<u32> {
         Err(AttachError::Held { .. }) if mode != Mode::Break => Ok(pid),
         result => result.map(|()| pid).map_err(explain_refusal),
     }
-}
-
-/// Yama's `ptrace_scope`, which is 0 where there is no Yama.
-pub(crate) fn yama_level() -> u8 {
-    let level = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    level.trim().parse().unwrap_or(0)
 }
 
 /// Names the cures that need no root, where only Yama stands between a user and their process.

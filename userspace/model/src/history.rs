@@ -36,6 +36,8 @@ pub struct History {
     pub launches: u64,
     /// With those of the gaps; `None` if there was no gap.
     pub estimated_launches: Option<u64>,
+    /// It could use a runtime for a while before it first had probes.
+    pub missed_start: bool,
     pub gaps: u64,
     pub last_gap: Option<Gap>,
     /// How many calls the probes have lost on the host meanwhile, of this process or of others.
@@ -120,6 +122,9 @@ pub struct Call {
     pub duration_ns: Option<u64>,
     pub result: Option<i32>,
     pub error: Option<String>,
+    /// Of a wait: the place of its return address on the stack, and that address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<[u64; 2]>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

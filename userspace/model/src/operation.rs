@@ -54,7 +54,7 @@ pub enum Direction {
     DeviceToDevice,
 }
 
-/// The start of a call that may wait. Its `Operation` comes when it has returned.
+/// The start of a call that may wait.
 #[derive(Debug, Clone, Copy)]
 pub struct Entry {
     pub time_ns: u64,
@@ -66,6 +66,8 @@ pub struct Entry {
     /// Where `return_address` is on the stack.
     pub frame: u64,
     pub return_address: u64,
+    /// Whether its return is sure to be seen.
+    pub is_followed: bool,
 }
 
 impl OperationKind {

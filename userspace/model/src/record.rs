@@ -64,9 +64,15 @@ pub enum Record {
         time_ns: u64,
         container: String,
     },
-    /// Only the daemon's probes report it, and it is never written.
+    /// Only the daemon's probes report these two, and they are never written.
     #[serde(skip)]
     Entry(Entry),
+    /// The call with that `Entry::frame` has returned.
+    #[serde(skip)]
+    Return {
+        pid: u32,
+        frame: u64,
+    },
     /// Its kind gives the record its type.
     #[serde(untagged)]
     Operation(Operation),

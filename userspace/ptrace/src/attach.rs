@@ -48,3 +48,9 @@ pub(crate) fn holder_of(pid: u32, tid: u32) -> Option<AttachError> {
     let holder = (Process(holder).name() == WARDEN_NAME).then(client).flatten().unwrap_or(holder);
     Some(AttachError::Held { pid, holder, name: Process(holder).name() })
 }
+
+/// Yama's `ptrace_scope`, which is 0 where there is no Yama.
+pub fn yama_level() -> u8 {
+    let level = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    level.trim().parse().unwrap_or(0)
+}

@@ -19,7 +19,7 @@ mod sys;
 mod tracee;
 mod undertaker;
 
-pub use attach::{AttachError, check_attachable};
+pub use attach::{AttachError, check_attachable, yama_level};
 pub use blocked::BlockedCall;
 pub use call::{CallError, Parking};
 pub use client::{WARDEN_NAME, Warden};

@@ -40,9 +40,9 @@ pub struct LaunchRing {
 }
 
 enum Counters {
-    OfProbes(Array<MapData, u64>),
-    OfTraps(Arc<Standing>),
-    OfDaemon(Arc<Uplink>),
+    Probes(Array<MapData, u64>),
+    Traps(Arc<Standing>),
+    Daemon(Arc<Uplink>),
 }
 
 /// Readable when a thread waits for the launch ring to be read.
@@ -69,18 +69,18 @@ impl LaunchRing {
         Ok(Self {
             stream,
             doorbell: Some(Doorbell(doorbell)),
-            counters: Counters::OfProbes(counters),
+            counters: Counters::Probes(counters),
             reported: Default::default(),
         })
     }
 
     pub(crate) fn of_traps(stream: Arc<Mutex<Stream>>, standing: Arc<Standing>) -> Self {
-        let counters = Counters::OfTraps(standing);
+        let counters = Counters::Traps(standing);
         Self { stream, doorbell: None, counters, reported: Default::default() }
     }
 
     pub(crate) fn of_daemon(stream: Arc<Mutex<Stream>>, uplink: Arc<Uplink>) -> Self {
-        let counters = Counters::OfDaemon(uplink);
+        let counters = Counters::Daemon(uplink);
         Self { stream, doorbell: None, counters, reported: Default::default() }
     }
 
@@ -148,9 +148,9 @@ impl LaunchRing {
         let mut losses = Vec::new();
         for ((counter, cause), reported) in LOSSES.into_iter().zip(&mut self.reported) {
             let total = match &self.counters {
-                Counters::OfProbes(map) => map.get(&(counter as u32), 0).unwrap_or(*reported),
-                Counters::OfTraps(standing) => standing.counted(counter),
-                Counters::OfDaemon(uplink) => uplink.counted(cause),
+                Counters::Probes(map) => map.get(&(counter as u32), 0).unwrap_or(*reported),
+                Counters::Traps(standing) => standing.counted(counter),
+                Counters::Daemon(uplink) => uplink.counted(cause),
             };
             if total > *reported {
                 losses.push((cause, total - *reported));

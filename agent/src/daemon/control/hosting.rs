@@ -59,7 +59,10 @@ fn welcome(core: &Core, share: Share, peer: Peer) -> Result<(Arc<Guest>, UnixStr
     if share.build != core.build {
         return Err("it is another build of acctrace, or has other plugins".into());
     }
-    let (claim, visit) = (share.claim, Visit { peer, share, members: Arc::default() });
+    if !peer.may_attach() {
+        return Err("kernel.yama.ptrace_scope lets only root trace".into());
+    }
+    let (claim, visit) = (share.claim, Visit::new(peer, share)?);
     let members = visit.members.clone();
     // What an exited process has left in the ring was checked last when it lived.
     let may_see = move |pid| {
@@ -71,7 +74,10 @@ fn welcome(core: &Core, share: Share, peer: Peer) -> Result<(Arc<Guest>, UnixStr
     let guest = core.probes.invite(Invitation { claim, feed, may_see });
     let guest = Arc::new(guest.map_err(|error| error.to_string())?);
     core.recorder.lock().welcome(visit, guest.clone())?;
-    core.errands.await_done();
+    if !core.errands.await_done() {
+        core.recorder.lock().see_off(&guest);
+        return Err("it has not placed the probes in time".into());
+    }
     Ok((guest, theirs))
 }
 

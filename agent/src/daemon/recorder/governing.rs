@@ -9,7 +9,7 @@ use acctrace_tracer::monotonic_ns;
 use super::{Recorder, watched::Watched};
 use crate::{
     daemon::{access::Handle, fleet, lock},
-    governor::{Coverage, Errand, Governor},
+    governor::{Coverage, Errand, Governor, has_debugger},
 };
 
 /// A request that a debugger has frozen is repeated after this long.
@@ -27,7 +27,17 @@ impl SharedRecorder {
 impl Recorder {
     fn wanted_coverage(&self, process: &Watched) -> Coverage {
         let asked = self.visitors.iter().map(|visitor| visitor.coverage_of(process.handle.pid));
-        asked.fold(process.own_coverage(), Coverage::max)
+        if self.has_concluded {
+            Coverage::None
+        } else {
+            asked.fold(process.own_coverage(), Coverage::max)
+        }
+    }
+
+    /// Though the config excludes it.
+    fn must_keep(&self, pid: u32) -> bool {
+        self.visitors.iter().any(|visitor| visitor.has_named(pid))
+            || self.processes.get(&pid).is_some_and(|it| it.has_probes() && has_debugger(pid))
     }
 
     pub(super) fn ask_for_coverage(&mut self, pid: u32, now_ns: u64) {
@@ -65,7 +75,7 @@ impl Governor for SharedRecorder {
         let config = self.lock().config.clone();
         config.excludes_some()
             && config.treatment(Process(pid)).0 == Level::Off
-            && !self.lock().visitors.iter().any(|visitor| visitor.has_named(pid))
+            && !self.lock().must_keep(pid)
     }
 
     fn on_excluded(&self, pid: u32) {
@@ -76,22 +86,27 @@ impl Governor for SharedRecorder {
         }
     }
 
-    fn on_load(&self, load: &RuntimeLoad) {
+    fn on_fork(&self, pid: u32, parent: u32) {
+        self.lock().visitors.iter_mut().for_each(|visitor| visitor.on_fork(pid, parent));
+    }
+
+    fn on_load(&self, load: &RuntimeLoad, is_fresh: bool) {
         let recorder = &mut *self.lock();
         // The pid may have been another process's.
         recorder.end_if_exited(load.pid, load.time_ns);
         let Recorder { processes, equipment, config, visitors, counters, .. } = recorder;
-        if !processes.contains_key(&load.pid) {
+        let is_new = !processes.contains_key(&load.pid);
+        if is_new {
             let Some(handle) =
                 Handle::open(load.pid).ok().filter(|_| processes.len() < MAX_PROCESSES)
             else {
                 return counters.add(fleet::MISSED, &[], 1.0);
             };
-            processes.insert(load.pid, Watched::new(handle, &equipment.store));
+            processes.insert(load.pid, Watched::new(handle, is_fresh, &equipment.store));
         }
         let Some(process) = processes.get_mut(&load.pid) else { return };
         process.add_load(load);
-        process.apply(config);
+        process.apply(config, is_new);
         visitors.iter_mut().for_each(|visitor| visitor.offer(&process.handle, load));
     }
 
@@ -104,19 +119,26 @@ impl Governor for SharedRecorder {
         recorder.processes.get(&pid).map_or(Coverage::None, |it| recorder.wanted_coverage(it))
     }
 
-    fn on_covered(&self, pid: u32, coverage: Coverage) {
+    fn on_covered(&self, pid: u32, wanted: Coverage, coverage: Coverage) {
         let (recorder, now_ns) = (&mut *self.lock(), monotonic_ns());
         let Some(process) = recorder.processes.get_mut(&pid) else { return };
         let had_probes = process.has_probes();
-        (process.coverage, process.asked_ns) = (coverage, 0);
-        if had_probes && !process.has_probes() {
-            process.track.begin_gap(now_ns);
-            process.is_dirty = true;
-        } else if process.has_probes() && !had_probes {
-            recorder.reopened_ns = now_ns;
-            if process.track.is_in_gap() {
+        (process.coverage, process.asked_ns) =
+            (coverage, if coverage == wanted { 0 } else { now_ns });
+        match (had_probes, process.has_probes()) {
+            (true, false) => {
+                process.track.begin_gap(now_ns);
+                process.is_dirty = true;
+            }
+            (false, true) => {
+                recorder.reopened_ns = now_ns;
                 process.track.end_gap(now_ns);
             }
+            (false, false) => process.track.history.missed_start |= !process.track.is_in_gap(),
+            (true, true) => {}
+        }
+        if coverage < wanted && !process.handle.has_exited() {
+            recorder.visitors.iter_mut().for_each(|visitor| visitor.on_unprobed(pid));
         }
     }
 

@@ -2,10 +2,12 @@
 
 mod alarms;
 mod governing;
+mod peeking;
 mod rules;
 mod track;
 mod upkeep;
 mod visitors;
+mod waits;
 mod watched;
 
 use std::sync::Arc;
@@ -33,6 +35,9 @@ use super::{
 };
 use crate::governor::Errands;
 
+/// The upkeep does not look at younger calls.
+const LEAST_WAIT_NS: u64 = 500_000_000;
+
 /// What the recorder works with.
 pub(super) struct Equipment {
     pub(super) apis: &'static [&'static Api],
@@ -57,6 +62,7 @@ pub(super) struct Recorder {
     heartbeat: Option<crossbeam_channel::Sender<()>>,
     /// A process has got its probes back since then.
     reopened_ns: u64,
+    has_concluded: bool,
 }
 
 impl Recorder {
@@ -75,6 +81,7 @@ impl Recorder {
             alarms,
             heartbeat,
             reopened_ns,
+            has_concluded: false,
         }
     }
 
@@ -86,7 +93,10 @@ impl Recorder {
             match &run[0] {
                 Record::Launch(first) => self.add_launches(first, run),
                 Record::Entry(entry) => {
-                    self.processes.get_mut(&entry.pid).map(|it| it.track.add_entry(*entry));
+                    self.processes.entry(entry.pid).and_modify(|it| it.track.waits.begin(entry));
+                }
+                Record::Return { pid, frame } => {
+                    self.processes.entry(*pid).and_modify(|it| it.track.waits.end_at(*frame));
                 }
                 Record::Operation(operation) => self.add_operation(operation),
                 Record::RuntimeLoad(_) => self.tend_alarms(),
@@ -152,7 +162,7 @@ impl Recorder {
     pub(super) fn history(&mut self, pid: u32, peer: Peer) -> Option<History> {
         let process = self.processes.get_mut(&pid)?;
         process.check_rights();
-        process.track.check_waits(u64::MAX);
+        process.is_dirty |= process.track.waits.check(pid, monotonic_ns() - LEAST_WAIT_NS / 10);
         peer.may_read(process.track.history.reader).then(|| process.document())
     }
 

@@ -1,28 +1,24 @@
 //! Keeps one process's history as its calls come in.
 
-use std::{io::IoSliceMut, sync::Arc};
+use std::sync::Arc;
 
 use acctrace_model::{
     graph::Graph,
-    history::{Call, Gap, History, KernelCount, Stream},
+    history::{Gap, History, KernelCount, Stream},
     kernel::Kernel,
     launch::Launch,
     name::shortened,
-    operation::{Entry, Operation, OperationKind},
+    operation::{Operation, OperationKind},
 };
-use acctrace_symbols::Process;
 use foldhash::HashMap;
-use nix::{
-    sys::uio::{RemoteIoVec, process_vm_readv},
-    unistd::Pid,
-};
+
+use super::waits::Waits;
 
 const MAX_KERNELS: usize = 512;
 const OTHER_KERNELS: &str = "<other kernels>";
 const MAX_NAME_CHARACTERS: usize = 400;
 const MAX_GRAPH_KERNELS: usize = 16;
 const MAX_STREAMS: usize = 16;
-const MAX_WAITS: usize = 256;
 /// A gap is filled in at the rate of the last few seconds before it.
 const RATE_SPAN_NS: u64 = 2_000_000_000;
 const LEAST_RATE_SPAN_NS: u64 = 10_000_000;
@@ -37,18 +33,12 @@ struct Known {
     rules: u64,
 }
 
-pub(super) struct Wait {
-    pub(super) entry: Entry,
-    /// The thread was seen to be in the call still. A return can go unseen.
-    pub(super) is_confirmed: bool,
-}
-
 #[derive(Default)]
 pub(super) struct Track {
     /// Without its waits, and without the estimates for a gap that lasts.
     pub(super) history: History,
     pub(super) recent_limit: usize,
-    pub(super) waits: HashMap<u32, Wait>,
+    pub(super) waits: Waits,
     known: HashMap<(usize, u64), Known>,
     /// The count of each kernel at `marked_ns`.
     marks: Vec<u64>,
@@ -61,7 +51,7 @@ fn name_of(kernel: &Kernel, unnamed: impl FnOnce() -> String) -> String {
 
 impl Track {
     pub(super) fn new(history: History, now_ns: u64) -> Self {
-        let mut track = Self { history, ..Self::default() };
+        let mut track = Self { waits: Waits::of(&history.waits), history, ..Self::default() };
         track.mark(now_ns);
         track
     }
@@ -72,9 +62,7 @@ impl Track {
 
     /// Returns the rules that it matches, which `matching` works out for a new kernel.
     pub(super) fn add_launch(&mut self, launch: &Launch, matching: impl FnOnce() -> u64) -> u64 {
-        if !self.waits.is_empty() {
-            self.waits.remove(&launch.tid);
-        }
+        self.waits.end_of(launch.tid);
         let key = match (&launch.graph, &*launch.kernel) {
             (Some(graph), _) => (Arc::as_ptr(graph).addr(), launch.handle),
             (_, Kernel::Named(_)) => (Arc::as_ptr(&launch.kernel).addr(), 0),
@@ -103,22 +91,9 @@ impl Track {
         known.rules
     }
 
-    pub(super) fn add_entry(&mut self, entry: Entry) {
-        if self.waits.len() < MAX_WAITS || self.waits.contains_key(&entry.tid) {
-            self.waits.insert(entry.tid, Wait { entry, is_confirmed: false });
-        }
-    }
-
     /// `is_device_sync` says that it waits for all streams.
     pub(super) fn add_operation(&mut self, operation: &Operation, is_device_sync: bool) {
         let Operation { time_ns, tid, stream, duration_ns, result, .. } = *operation;
-        let own_wait = self.waits.get_mut(&tid).filter(|wait| wait.entry.time_ns == time_ns);
-        match own_wait {
-            Some(_) if duration_ns.is_some() => _ = self.waits.remove(&tid),
-            // Its process has ended or lost its probes in the call.
-            Some(wait) => wait.is_confirmed |= operation.unfinished,
-            None => {}
-        }
         let is_sync = operation.kind == OperationKind::Sync {};
         let kept = match result {
             Some(0) if is_sync => &mut self.history.last_good_sync,
@@ -129,9 +104,11 @@ impl Track {
         (call.time_ns, call.tid, call.stream) = (time_ns, tid, stream);
         (call.duration_ns, call.result) = (duration_ns, result);
         (call.api, call.error) = (operation.api.into(), operation.error.map(Into::into));
+        // Another thread's streams may be on another device.
+        let is_own = |it: &Stream| is_device_sync && it.recent.iter().any(|it| it.tid == tid);
         let is_done = |it: &&mut Stream| {
             it.backend == operation.backend
-                && (is_device_sync || stream.is_some() && it.stream == stream)
+                && (is_own(it) || stream.is_some() && it.stream == stream)
         };
         for done in self.history.streams.iter_mut().filter(is_done).filter(|_| result == Some(0)) {
             let later = done.recent.iter().rev().take_while(|it| it.time_ns > time_ns).count();
@@ -139,21 +116,6 @@ impl Track {
                 done.suspects = done.suspects.min(later as u64);
             }
         }
-    }
-
-    /// Looks whether the calls from before `before_ns` still have their return addresses on the
-    /// stack. Returns whether that has changed the history.
-    pub(super) fn check_waits(&mut self, before_ns: u64) -> bool {
-        let (pid, mut has_changed) = (self.history.pid, false);
-        self.waits.retain(|_, wait| {
-            if wait.entry.time_ns >= before_ns {
-                return true;
-            }
-            let Some(is_inside) = is_inside(pid, &wait.entry) else { return true };
-            has_changed |= std::mem::replace(&mut wait.is_confirmed, is_inside) != is_inside;
-            is_inside
-        });
-        has_changed
     }
 
     fn mark(&mut self, now_ns: u64) {
@@ -173,13 +135,16 @@ impl Track {
     }
 
     pub(super) fn begin_gap(&mut self, from_ns: u64) {
+        self.waits.begin_gap();
         self.history.gaps += 1;
         self.history.last_gap = Some(Gap { from_ns, to_ns: None });
     }
 
+    /// The process has got its probes, for the first time or again.
     pub(super) fn end_gap(&mut self, now_ns: u64) {
+        self.waits.end_gap(now_ns);
         fill_gap(&mut self.history, (&self.marks, self.marked_ns), now_ns);
-        self.history.last_gap.iter_mut().for_each(|gap| gap.to_ns = Some(now_ns));
+        self.history.last_gap.iter_mut().for_each(|gap| _ = gap.to_ns.get_or_insert(now_ns));
         self.mark(now_ns);
     }
 
@@ -187,14 +152,7 @@ impl Track {
     pub(super) fn document(&self, now_ns: u64) -> History {
         let mut history = self.history.clone();
         fill_gap(&mut history, (&self.marks, self.marked_ns), now_ns);
-        let confirmed = self.waits.values().filter(|wait| wait.is_confirmed);
-        history.waits = Vec::from_iter(confirmed.map(|Wait { entry, .. }| {
-            let mut call = Call::default();
-            (call.time_ns, call.tid, call.stream) = (entry.time_ns, entry.tid, entry.stream);
-            call.api = entry.api.into();
-            call
-        }));
-        history.waits.sort_by_key(|call| call.time_ns);
+        history.waits = self.waits.calls();
         count_seen_too(&mut history, true);
         history
             .kernels
@@ -234,22 +192,6 @@ fn fill_gap(history: &mut History, (marks, marked_ns): (&[u64], u64), now_ns: u6
         *kernel.estimated_launches.get_or_insert(0) += unseen;
         *total += unseen;
     }
-}
-
-/// `None` once the process has no memory.
-fn is_inside(pid: u32, entry: &Entry) -> Option<bool> {
-    let (mut word, place) = ([0; 8], RemoteIoVec { base: entry.frame as usize, len: 8 });
-    let thread = Process(pid).live_thread();
-    let read = process_vm_readv(
-        Pid::from_raw(thread.0 as i32),
-        &mut [IoSliceMut::new(&mut word)],
-        &[place],
-    );
-    if read == Err(nix::Error::ESRCH) {
-        return None;
-    }
-    let has_thread = Process(pid).entry(&format!("task/{}", entry.tid)).exists();
-    Some(has_thread && read == Ok(8) && u64::from_ne_bytes(word) == entry.return_address)
 }
 
 /// When there are too many, the one that was used longest ago gives way.

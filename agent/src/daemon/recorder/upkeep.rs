@@ -9,7 +9,7 @@ use nix::{
     sys::signal::Signal,
 };
 
-use super::{Recorder, alarms::CRASH_SIGNALS, rules::Rules};
+use super::{LEAST_WAIT_NS, Recorder, alarms::CRASH_SIGNALS, rules::Rules};
 use crate::{
     daemon::{
         Config,
@@ -19,8 +19,6 @@ use crate::{
     governor::Errand,
 };
 
-/// Younger calls are not looked at.
-const LEAST_WAIT_NS: u64 = 500_000_000;
 const MAX_WAITS_SHOWN: usize = 32;
 
 impl Recorder {
@@ -42,20 +40,23 @@ impl Recorder {
         let Some(process) = self.processes.get_mut(&pid) else { return };
         process.budget.charge(0.0, now_ns);
         process.track.mark_if_due(now_ns);
-        process.is_dirty |= process.track.check_waits(now_ns.saturating_sub(LEAST_WAIT_NS));
+        process.is_dirty |= process.track.waits.check(pid, now_ns.saturating_sub(LEAST_WAIT_NS));
         for (index, rule) in
             self.config.rules.iter().enumerate().filter(|it| it.1.on == Trigger::Wait)
         {
-            let waits =
-                process.track.waits.values().filter(|it| it.is_confirmed).map(|it| it.entry);
+            let waits = process.track.waits.confirmed();
             let due = process.waits_told[index] + 1..now_ns.saturating_sub(rule.longer_than_ns);
             if let Some(wait) =
-                waits.filter(|it| due.contains(&it.time_ns)).max_by_key(|it| it.time_ns)
+                waits.filter(|it| due.contains(&it.time_ns)).max_by_key(|it| it.time_ns).cloned()
             {
                 process.waits_told[index] = wait.time_ns;
                 let seconds = (now_ns - wait.time_ns) / 1_000_000_000;
-                let what =
-                    || format!("has waited {seconds} s in {}, in thread {}", wait.api, wait.tid);
+                let what = || {
+                    format!(
+                        "has waited {seconds} s in {}, in thread {}",
+                        wait.api, wait.question.tid
+                    )
+                };
                 self.rules.fire(process, (Trigger::Wait, 1 << index), now_ns, what);
             }
         }
@@ -102,6 +103,7 @@ impl Recorder {
         (end.time_ns, end.signal) = (Some(time_ns), signal.map(name));
         end.status = status.filter(|_| signal.is_none()).map(|it| it >> 8 & 0xff);
         end.crashed = CRASH_SIGNALS.iter().any(|it| Some(*it as i32) == signal);
+        process.track.waits.conclude();
         process.track.history.end = Some(end.clone());
         if let Some(signal) = end.signal.filter(|_| end.crashed) {
             self.counters.add(fleet::CRASHES, &[("signal", &signal)], 1.0);
@@ -115,12 +117,13 @@ impl Recorder {
         self.config = Arc::new(config);
         self.rules = Rules::new(self.config.clone(), self.equipment.outlet.clone());
         self.equipment.store.set_limits(self.config.history);
-        self.processes.values_mut().for_each(|process| process.apply(&self.config));
+        self.processes.values_mut().for_each(|process| process.apply(&self.config, true));
         self.equipment.errands.send(Errand::Rescan);
     }
 
     /// Saves all that is new, and returns the processes that have probes.
     pub(in crate::daemon) fn conclude(&mut self) -> Vec<u32> {
+        self.has_concluded = true;
         let changed = self.processes.values_mut().filter(|it| it.is_dirty || it.saved_ns > 0);
         changed.for_each(|process| process.save(&self.equipment.store));
         self.processes.iter().filter(|(_, it)| it.has_probes()).map(|(pid, _)| *pid).collect()
@@ -144,18 +147,16 @@ impl Recorder {
                     .last_gap
                     .is_some_and(|gap| gap.to_ns.is_none_or(|to| now_ns - to < 10_000_000_000));
             all.add(fleet::SAMPLED, &[], f64::from(u8::from(is_sampled)));
-            let confirmed = process.track.waits.values().filter(|wait| wait.is_confirmed);
-            waits.extend(
-                confirmed.map(|it| it.entry).min_by_key(|it| it.time_ns).map(|it| (it, history)),
-            );
+            let longest = process.track.waits.confirmed().min_by_key(|it| it.time_ns);
+            waits.extend(longest.map(|wait| (wait, history)));
         }
         waits.sort_by_key(|(wait, _)| wait.time_ns);
         for (wait, history) in waits.into_iter().take(MAX_WAITS_SHOWN) {
             let (pid, pod) =
-                (wait.pid.to_string(), history.origin.pod.as_deref().unwrap_or_default());
+                (history.pid.to_string(), history.origin.pod.as_deref().unwrap_or_default());
             let rank = history.origin.rank.map(|rank| rank.to_string()).unwrap_or_default();
             let labels = [
-                ("api", wait.api),
+                ("api", &*wait.api),
                 ("pid", &pid),
                 ("pod", pod),
                 ("process", &history.process),

@@ -16,10 +16,13 @@ use crate::{
         protocol::Share,
     },
     governor::{Coverage, Errand},
+    members::descendants_among,
     workers::beat_until,
 };
 
-const MAX_ANCESTORS: usize = 256;
+const MAX_EXCLUSIONS: usize = 64;
+/// Beyond this, those that have exited are dropped.
+const USUAL_DESCENDANTS: usize = 1 << 16;
 const MAX_WARNINGS: usize = 64;
 
 /// What a guest has asked for.
@@ -28,6 +31,8 @@ pub(in crate::daemon) struct Visit {
     pub(in crate::daemon) share: Share,
     /// Its processes, which its seat checks again before each use.
     pub(in crate::daemon) members: Arc<Mutex<HashMap<u32, Arc<Handle>>>>,
+    /// The process that it has named, and the descendants of that.
+    tree: HashSet<u32>,
 }
 
 pub(in crate::daemon) struct Visitor {
@@ -36,24 +41,25 @@ pub(in crate::daemon) struct Visitor {
     warned_about: HashSet<u32>,
 }
 
-/// An orphan has lost its parent, but all processes of a session descend from its leader.
-fn descends_from(pid: u32, root: u32) -> bool {
-    let parents = |pid: &[u32; 2]| Process(pid[0]).parent_and_session();
-    std::iter::successors(Some([pid; 2]), parents).take(MAX_ANCESTORS).any(|it| it.contains(&root))
-}
-
 impl Visit {
+    pub(in crate::daemon) fn new(peer: Peer, share: Share) -> Result<Self, String> {
+        if share.exclude.len() > MAX_EXCLUSIONS {
+            return Err("it takes 64 exclusions at most".into());
+        }
+        Ok(Self { peer, share, members: Arc::default(), tree: HashSet::default() })
+    }
+
     fn wants(&self, pid: u32) -> bool {
         let Share { pid: root, container, exclude, .. } = &self.share;
         let excludes =
             |text: &String| text.parse().is_ok_and(|it: Exclusion| it.covers(Process(pid)));
-        root.is_none_or(|root| descends_from(pid, root))
+        (root.is_none() || self.tree.contains(&pid))
             && container.as_ref().is_none_or(|id| Process(pid).containers().contains(id))
             && !exclude.iter().any(excludes)
     }
 
     fn may_have(&self, pid: u32) -> bool {
-        self.wants(pid) && Handle::open(pid).is_ok_and(|process| self.peer.may_see(&process))
+        Handle::open(pid).is_ok_and(|process| self.peer.may_see(&process)) && self.wants(pid)
     }
 }
 
@@ -76,13 +82,35 @@ impl Visitor {
     }
 
     pub(super) fn offer(&mut self, process: &Arc<Handle>, load: &RuntimeLoad) {
-        if (self.has(load.pid) || self.visit.wants(load.pid)) && self.visit.peer.may_see(process) {
+        if self.visit.peer.may_see(process) && (self.has(load.pid) || self.visit.wants(load.pid)) {
             lock(&self.visit.members).insert(load.pid, process.clone());
             self.guest.admit(load);
         }
     }
 
+    pub(super) fn on_fork(&mut self, pid: u32, parent: u32) {
+        let tree = &mut self.visit.tree;
+        if tree.contains(&parent) {
+            tree.insert(pid);
+        } else if self.visit.share.pid != Some(pid) {
+            tree.remove(&pid);
+        }
+        if tree.len() > USUAL_DESCENDANTS {
+            tree.retain(|pid| Process(*pid).entry("").exists());
+        }
+    }
+
+    pub(super) fn on_unprobed(&mut self, pid: u32) {
+        if self.has(pid) {
+            self.warn_once(pid, "cannot be probed; the daemon's log says why");
+        }
+    }
+
     pub(super) fn on_excluded(&mut self, pid: u32) {
+        if self.has(pid) {
+            self.guest.dismiss(pid);
+            lock(&self.visit.members).remove(&pid);
+        }
         if self.visit.may_have(pid) {
             self.warn_once(pid, "is excluded by the daemon's config; name it with -p");
         }
@@ -106,7 +134,7 @@ impl Recorder {
     /// Its probes are in place once the errands are done.
     pub(in crate::daemon) fn welcome(
         &mut self,
-        visit: Visit,
+        mut visit: Visit,
         guest: Arc<Guest>,
     ) -> Result<(), String> {
         let Share { pid: root, claim, .. } = visit.share;
@@ -114,6 +142,10 @@ impl Recorder {
             root.filter(|root| !Handle::open(*root).is_ok_and(|it| visit.peer.may_see(&it)))
         {
             return Err(format!("process {root} is not yours to trace, or has exited"));
+        }
+        if let Some(root) = root {
+            let all = Process::all().unwrap_or_default();
+            visit.tree.extend(descendants_among([root].into(), &all));
         }
         let mut breakers = self.visitors.iter().filter(|it| it.visit.share.claim == Claim::Break);
         let overlaps =

@@ -51,8 +51,10 @@ pub(super) struct Watched {
 }
 
 impl Watched {
-    pub(super) fn new(handle: Handle, store: &Store) -> Self {
+    /// `is_fresh` says that it has only just got its runtime.
+    pub(super) fn new(handle: Handle, is_fresh: bool, store: &Store) -> Self {
         let (now_ns, mut history) = (monotonic_ns(), History::default());
+        history.missed_start = !is_fresh;
         history.version = HISTORY_VERSION;
         history.host = crate::host_name();
         (history.boot_id, history.since_ns) = (BOOT_ID.clone(), now_ns);
@@ -94,18 +96,21 @@ impl Watched {
         self.check_rights();
     }
 
-    pub(super) fn apply(&mut self, config: &Config) {
+    /// Unless the config `is_new`, its budget and the pauses of its rules go on.
+    pub(super) fn apply(&mut self, config: &Config, is_new: bool) {
         let process = Process(self.handle.pid);
         let (level, share) = config.treatment(process);
-        (self.track.history.watch, self.budget) = (level, Budget::new(share, monotonic_ns()));
+        if is_new || level != self.track.history.watch {
+            (self.track.history.watch, self.budget) = (level, Budget::new(share, monotonic_ns()));
+            self.pauses = vec![0; config.rules.len()];
+            self.waits_told.clone_from(&self.pauses);
+        }
         self.track.recent_limit = config.history.launches.0;
         self.track.forget_rules();
         let applying =
             config.rules.iter().map(|rule| level != Level::Off && rule.applies_to(process));
         self.rules =
             applying.enumerate().fold(0, |all, (rule, does)| all | u64::from(does) << rule);
-        self.pauses = vec![0; config.rules.len()];
-        self.waits_told.clone_from(&self.pauses);
     }
 
     /// What a process has done with privileges is not for the user that it becomes, and so once
@@ -146,7 +151,8 @@ impl Watched {
         self.check_rights();
         (self.is_dirty, self.is_urgent, self.saved_ns) = (false, false, monotonic_ns());
         let History { launches, watch, fault, .. } = &self.track.history;
-        let has_story = *launches > 0 || self.has_failed || !self.track.waits.is_empty();
+        let has_story =
+            *launches > 0 || self.has_failed || self.track.waits.confirmed().next().is_some();
         if *watch != Level::Off
             && (has_story || fault.is_some() || self.track.history.has_crashed())
         {

@@ -3,14 +3,15 @@
 use acctrace_ptrace::{Owner, Traps};
 
 use super::{Check, Health};
-use crate::{child::Child, fallback::COST, scope::yama_level, warden};
+use crate::{child::Child, fallback::COST, warden};
 
 /// It forks, so it must come before any thread is started.
 pub(super) fn check() -> Check {
-    let targets = match yama_level() == 1 && !nix::unistd::Uid::effective().is_root() {
-        true => "'-- COMMAND' (Yama forbids -p)",
-        false => "'-p PID' or '-- COMMAND'",
-    };
+    let targets =
+        match acctrace_ptrace::yama_level() == 1 && !nix::unistd::Uid::effective().is_root() {
+            true => "'-- COMMAND' (Yama forbids -p)",
+            false => "'-p PID' or '-- COMMAND'",
+        };
     match follow_a_child() {
         Ok(()) => Check::ok(
             "fallback",

@@ -120,7 +120,9 @@ pub(crate) fn caveats(history: &History) -> impl Iterator<Item = String> {
             counted(history.lost_on_host, "call", "calls")
         )
     });
-    [gap, level, lost].into_iter().flatten()
+    let start = (history.missed_start && !is_unprobed)
+        .then(|| "It ran without probes at first, so its earlier launches are missing.".into());
+    [start, gap, level, lost].into_iter().flatten()
 }
 
 /// One line for each run of like launches.

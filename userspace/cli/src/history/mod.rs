@@ -4,7 +4,7 @@ pub(crate) mod lines;
 
 use std::fmt::{self, Write as _};
 
-use acctrace_agent::daemon::Client;
+use acctrace_agent::daemon::{Client, ClientError};
 use acctrace_model::{
     history::History,
     text::{Safe, counted},
@@ -33,10 +33,18 @@ struct Tagged<'a> {
 }
 
 pub(crate) fn run(Show { process, json }: Show) -> anyhow::Result<u8> {
-    let history = &Client::connect(socket::path()?)?.history(process_of(process.id()))?;
+    let history = &fetch(&mut Client::connect(socket::path()?)?, process.id())?;
     let text =
         if json { serde_json::to_string(&Tagged { history })? + "\n" } else { text(history)? };
     write_answer(&text).map(|_| 0)
+}
+
+/// The pid of a process that has ended may be a thread's by now, so it comes first.
+pub(crate) fn fetch(daemon: &mut Client, id: u32) -> Result<History, ClientError> {
+    daemon.history(id).or_else(|error| match process_of(id) {
+        pid if pid == id => Err(error),
+        pid => daemon.history(pid),
+    })
 }
 
 /// The id may be that of a thread.

@@ -12,7 +12,7 @@ use acctrace_model::text::Safe;
 
 use self::report::Report;
 use crate::{
-    history::process_of,
+    history::{fetch, process_of},
     printer::{status, write_answer},
     socket,
 };
@@ -80,11 +80,11 @@ fn examine(
 ) -> Vec<Result<Report, String>> {
     thread::scope(|scope| {
         let begin = |id: &u32| {
-            let pid = process_of(*id);
             let history = match &mut daemon {
-                Some(daemon) => daemon.history(pid).map_err(|error| error.to_string()),
+                Some(daemon) => fetch(daemon, *id).map_err(|error| error.to_string()),
                 None => Err("no daemon is running; 'acctrace daemon' records launches".into()),
             };
+            let pid = history.as_ref().map_or_else(|_| process_of(*id), |it| it.pid);
             scope.spawn(move || Report::of_process(pid, history, no_stop))
         };
         let begun = Vec::from_iter(ids.iter().map(begin));

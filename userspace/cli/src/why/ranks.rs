@@ -33,7 +33,7 @@ pub(super) struct Diverged {
 
 /// Counts with gaps in them cannot be compared.
 fn exact(report: &Report) -> Option<&History> {
-    report.history.as_ref().filter(|it| it.estimated_launches.is_none() && it.lost_on_host == 0)
+    report.history.as_ref().filter(|it| it.gaps == 0 && it.lost_on_host == 0 && !it.missed_start)
 }
 
 pub(super) fn collectives(report: &Report) -> Option<u64> {
@@ -48,29 +48,36 @@ pub(super) fn collectives(report: &Report) -> Option<u64> {
             .iter()
             .filter(|it| is_collective(&it.kernel))
             .map(|it| it.launches)
-            .sum(),
+            .fold(0, u64::saturating_add),
     )
 }
 
-/// What went wrong in it first, and when by its host's clock.
-fn trouble(report: &Report) -> Option<(u64, String)> {
+/// Not one from before a gap.
+fn last_kernel(report: &Report) -> Option<&str> {
     let history = report.history.as_ref()?;
+    let whole_since_ns = history.last_gap.map_or(Some(0), |gap| gap.to_ns)?;
+    history.last_launch().filter(|last| last.time_ns > whole_since_ns).map(|last| &*last.kernel)
+}
+
+/// What has gone wrong, and when.
+type Trouble = fn(&History) -> Option<(u64, String)>;
+
+fn device_trouble(history: &History) -> Option<(u64, String)> {
     let fault = history.fault.as_ref().filter(|it| it.is_own);
     // A program goes on from some errors, such as a lack of memory.
     let is_last_word =
         |time_ns| history.last_good_sync.as_ref().is_none_or(|sync| sync.time_ns < time_ns);
     let error = history.last_error.as_ref().filter(|it| is_last_word(it.time_ns));
-    let end = history
-        .end
-        .as_ref()
-        .filter(|end| end.signal.is_some() || end.status.is_some_and(|it| it != 0));
-    let troubles = [
-        fault.map(|it| (it.time_ns, format!("had a device fault, {}", it.description))),
-        error.map(|it| (it.time_ns, format!("got {} from {}", it.failure(), it.api))),
-        end.map(|it| (history.time_ns, ending(it))),
-    ];
-    let (time_ns, what) = troubles.into_iter().flatten().min()?;
-    Some((history.unix_time_ns.saturating_sub(history.time_ns.saturating_sub(time_ns)), what))
+    let fault = fault.map(|it| (it.time_ns, format!("had a device fault, {}", it.description)));
+    let error = error.map(|it| (it.time_ns, format!("got {} from {}", it.failure(), it.api)));
+    fault.into_iter().chain(error).min()
+}
+
+/// One that ends in a wait is most likely the victim of its own watchdog.
+fn bad_end(history: &History) -> Option<(u64, String)> {
+    let end = history.end.as_ref().filter(|_| history.waits.is_empty())?;
+    (end.signal.is_some() || end.status.is_some_and(|it| it != 0))
+        .then(|| (history.time_ns, ending(end)))
 }
 
 /// Those that differ from a majority in what `sign` says of them.
@@ -90,12 +97,20 @@ fn outvoted(
     Some(Vec::from_iter(odd)).filter(|odd| !odd.is_empty())
 }
 
-fn first_in_trouble(reports: &[Report]) -> Option<Vec<(usize, String)>> {
-    let troubles = reports.iter().enumerate().filter_map(|(index, it)| Some((trouble(it)?, index)));
-    let mut troubles = Vec::from_iter(troubles);
-    troubles.sort();
-    let others = if troubles.len() > 1 { ", before any other had trouble" } else { "" };
-    troubles.first().map(|((_, what), index)| vec![(*index, format!("{what}{others}"))])
+/// By the hosts' clocks.
+fn first_with(reports: &[Report], trouble: Trouble) -> Option<Vec<(usize, String)>> {
+    let dated = |(index, report): (usize, &Report)| {
+        let history = report.history.as_ref()?;
+        let (time_ns, what) = trouble(history)?;
+        Some((
+            history.unix_time_ns.saturating_sub(history.time_ns.saturating_sub(time_ns)),
+            index,
+            what,
+        ))
+    };
+    let troubles = Vec::from_iter(reports.iter().enumerate().filter_map(dated));
+    let others = if troubles.len() > 1 { ", before any other" } else { "" };
+    troubles.into_iter().min().map(|(_, index, what)| vec![(index, what + others)])
 }
 
 /// Without a majority, as of two ranks: those that the others wait for.
@@ -132,11 +147,12 @@ pub(super) fn compare(reports: &[Report]) -> Verdict {
                 .map_or("waits in no call".into(), |it| format!("waits in {}", it.1)),
         )
     };
-    let found = first_in_trouble(reports)
+    let found = first_with(reports, device_trouble)
         .or_else(|| {
             outvoted(reports, |it| Some(format!("has launched {} collectives", collectives(it)?)))
         })
-        .or_else(|| outvoted(reports, |it| Some(format!("last launched {}", it.last_kernel()?))))
+        .or_else(|| first_with(reports, bad_end))
+        .or_else(|| outvoted(reports, |it| Some(format!("last launched {}", last_kernel(it)?))))
         .or_else(|| outvoted(reports, wait))
         .or_else(|| {
             outvoted(reports, |it| {

@@ -22,7 +22,7 @@ const SUSPECTS_AT_EACH_END: usize = 3;
 const BUSY_PLACES_SHOWN: usize = 3;
 const RANKS_SHOWN: usize = 16;
 const DIVERGED_SHOWN: usize = 4;
-const KERNEL_WIDTH: usize = 40;
+const CELL_WIDTH: usize = 40;
 
 fn stack(thread: &Thread) -> Vec<String> {
     let (python, native): (Vec<_>, Vec<_>) = thread.frames.iter().partition(|it| it.is_python());
@@ -119,8 +119,8 @@ fn suspects(history: &History) -> Vec<String> {
             "Suspects: {total} since the last good sync. Launches are asynchronous, so none is proven."
         ),
         (true, Some(last)) => format!(
-            "Suspects: none; the last launch seen, {}, has finished",
-            Safe(&shortened(&last.kernel, KERNEL_WIDTH))
+            "Suspects: none; a good sync has followed the last launch seen, {}",
+            Safe(&shortened(&last.kernel, CELL_WIDTH))
         ),
         (true, None) => "Suspects: none; no launch was seen".into(),
     }];
@@ -179,9 +179,9 @@ fn row(report: &Report) -> [String; 7] {
         history.map(|it| count(it.launches, it.estimated_launches)),
         collectives(report).map(|it| it.to_string()),
         Some(state),
-        report.last_kernel().map(|it| shortened(it, KERNEL_WIDTH).into()),
+        report.last_kernel().map(Into::into),
     ]
-    .map(|cell| Safe(cell.as_deref().unwrap_or("-")).to_string())
+    .map(|cell| Safe(&shortened(cell.as_deref().unwrap_or("-"), CELL_WIDTH)).to_string())
 }
 
 fn table(reports: &[Report], verdict: &Verdict) -> Vec<String> {

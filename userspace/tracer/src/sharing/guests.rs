@@ -104,7 +104,8 @@ impl Seat {
 
     /// Returns whether there was room.
     fn pass_call(&mut self, mut call: Call, pieces: &Pieces, launch: Option<&Launch>) -> bool {
-        let has_room = self.unsent.len() < MAX_UNSENT_BYTES;
+        // One that waits must get through, or its handle would have no verdict.
+        let has_room = self.unsent.len() < MAX_UNSENT_BYTES || call.flags & abi::WAITING != 0;
         if !has_room || launch.is_none() || self.named.len() >= MAX_NAMES {
             self.named.clear();
         }
@@ -176,6 +177,14 @@ impl Guests {
             let holds = self.holders.get(&call.pid) == Some(id);
             if !seat.gets(call.pid, call.time_ns) {
                 self.has_changed |= holds;
+                continue;
+            }
+            let is_passed_over = call.flags & (abi::DECIDED | abi::WAITING) == abi::DECIDED;
+            if holds
+                && seat.claim == Claim::Break
+                && is_passed_over
+                && launch.is_some_and(|it| !it.captured)
+            {
                 continue;
             }
             let (mut call, takes) = (*call, holds && is_waiting);

@@ -21,6 +21,10 @@ use super::{
 };
 use crate::{Probes, maps::lock, monotonic_ns, stream::Stream};
 
+/// Between the requests of a guest that has used up its burst.
+const PAUSE_NS: u64 = 500_000;
+const BURST_NS: u64 = 1000 * PAUSE_NS;
+
 pub struct Invitation {
     pub claim: Claim,
     /// The guest reads its other end.
@@ -80,17 +84,29 @@ impl Guest {
         });
     }
 
+    pub fn dismiss(&self, pid: u32) {
+        self.change(|seat| _ = seat.members.remove(&pid));
+    }
+
     pub fn warn(&self, message: String) {
         self.change(|seat| seat.note(&Note::Warning(message)));
     }
 
     /// Returns when the guest has gone.
     pub fn serve(&self, mut socket: &UnixStream) {
-        let mut request = Request::default();
+        let (mut request, mut credit) = (Request::default(), BURST_NS);
         while socket.read_exact(request.as_mut_bytes()).is_ok() {
-            self.heard_ns.store(monotonic_ns(), Relaxed);
-            if socket.write_all(&[self.answer(request).unwrap_or(false).into()]).is_err() {
+            let now_ns = monotonic_ns();
+            let elapsed_ns = now_ns.saturating_sub(self.heard_ns.swap(now_ns, Relaxed));
+            let answer = self.answer(request).unwrap_or(false);
+            if socket.write_all(&[answer.into()]).is_err() {
                 return;
+            }
+            // A thread's wait pays for the requests that it takes.
+            let earned = u64::from(answer && request.step == step::END_WAIT) * 8 * PAUSE_NS;
+            credit = (credit + elapsed_ns + earned).min(BURST_NS).saturating_sub(PAUSE_NS);
+            if credit == 0 {
+                std::thread::sleep(Duration::from_nanos(PAUSE_NS));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The daemon's part in a call: it keeps its own ledger, and leaves a waiting thread to a guest.
 
 use acctrace_abi::{self as abi, Call};
-use acctrace_model::{api::Group, operation::Entry, record::Record};
+use acctrace_model::{api::Effect, operation::Entry, record::Record};
 
 use super::Stream;
 use crate::{
@@ -32,10 +32,10 @@ impl Stream {
             launch
         });
         if launch.is_none() {
-            self.outbox.extend(entry(&call, site).map(Record::Entry));
             if self.follow(&call, site, pieces, context) {
                 call.flags |= abi::RETURNS_PROBED;
             }
+            self.outbox.extend(entry(&call, site).map(Record::Entry));
         }
         let is_taken = self.guests.as_mut().is_some_and(|guests| {
             guests.pass_call(&call, pieces, launch.as_ref(), context.is_waiting)
@@ -60,7 +60,11 @@ impl Stream {
 
 fn entry(call: &Call, site: &Site) -> Option<Entry> {
     let Role::Follow(function) = site.role else { return None };
-    matches!(function.effect.group(), Group::Memory | Group::Copies | Group::Syncs).then(|| Entry {
+    let may_wait = matches!(
+        function.effect,
+        Effect::Sync | Effect::Copy { .. } | Effect::Allocate { .. } | Effect::Free { .. }
+    );
+    may_wait.then(|| Entry {
         time_ns: call.time_ns,
         pid: call.pid,
         tid: call.tid,
@@ -69,5 +73,6 @@ fn entry(call: &Call, site: &Site) -> Option<Entry> {
         stream: function.stream.and_then(|at| *decode::arguments(call).get(usize::from(at))?),
         frame: call.stack_pointer,
         return_address: call.words[abi::RETURN_WORD],
+        is_followed: call.flags & abi::RETURNS_PROBED != 0,
     })
 }

@@ -125,7 +125,13 @@ impl Stream {
                     }
                 }
                 Entry::Return(returned) => {
-                    self.guests.iter_mut().for_each(|guests| guests.pass_return(&returned));
+                    if let Some(guests) = &mut self.guests {
+                        guests.pass_return(&returned);
+                        self.outbox.push(Record::Return {
+                            pid: returned.pid,
+                            frame: returned.stack_pointer,
+                        });
+                    }
                     let Return { time_ns, pid, has_stored, stack_pointer, value, stored } =
                         returned;
                     let stored = (has_stored != 0).then_some(stored);
