@@ -98,6 +98,10 @@ impl EventQueue {
         self.lock().ring.position()
     }
 
+    pub(crate) fn doze(&self) -> bool {
+        self.lock().ring.doze()
+    }
+
     /// How many launches have matched the patterns. They are counted only under a condition.
     pub fn hits(&self) -> u64 {
         self.lock().ring.hits()

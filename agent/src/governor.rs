@@ -1,6 +1,12 @@
 //! How the daemon decides, process by process, what the agent does.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use acctrace_model::record::RuntimeLoad;
 use acctrace_symbols::Process;
@@ -40,8 +46,6 @@ pub(crate) trait Governor: Send + Sync {
     fn on_missed(&self);
     fn coverage(&self, pid: u32) -> Coverage;
     fn on_covered(&self, pid: u32, wanted: Coverage, coverage: Coverage);
-    /// Whether the ring is to be read promptly even while it is empty.
-    fn is_eager(&self) -> bool;
 }
 
 /// Work for the thread that places the probes.
@@ -63,6 +67,7 @@ pub(crate) enum Errand {
 pub(crate) struct Errands {
     ends: (Sender<Errand>, Receiver<Errand>),
     pub(crate) bell: Arc<EventFd>,
+    pub(crate) pace: Arc<Pace>,
 }
 
 impl Errands {
@@ -71,6 +76,7 @@ impl Errands {
         Ok(Self {
             ends: crossbeam_channel::unbounded(),
             bell: bell.map_err(waiting_failed)?.into(),
+            pace: Pace { is_eager: false.into(), bell: crossbeam_channel::bounded(1) }.into(),
         })
     }
 
@@ -89,6 +95,29 @@ impl Errands {
     pub(crate) fn take(&self) -> Vec<Errand> {
         let _ = self.bell.read();
         self.ends.1.try_iter().collect()
+    }
+}
+
+/// Keeps the thread that reads the ring awake.
+pub(crate) struct Pace {
+    is_eager: AtomicBool,
+    bell: (Sender<()>, Receiver<()>),
+}
+
+impl Pace {
+    pub(crate) fn rouse(&self) {
+        let _ = self.bell.0.try_send(());
+    }
+
+    /// Guests are looked after at each reading, even of an empty ring.
+    pub(crate) fn set_eager(&self, is_eager: bool) {
+        self.is_eager.store(is_eager, Relaxed);
+        self.rouse();
+    }
+
+    /// Returns whether there is a reason to stay awake.
+    pub(crate) fn sleep(&self, time: Duration) -> bool {
+        self.bell.1.recv_timeout(time).is_ok() || self.is_eager.load(Relaxed)
     }
 }
 

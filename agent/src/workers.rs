@@ -21,13 +21,13 @@ use nix::{
 use crate::{
     AgentError, EventQueue, PauseThread, Scope,
     discovery::{Discovery, waiting_failed},
-    governor::{Government, Governor},
+    governor::{Government, Pace},
     runtimes::Runtimes,
 };
 
 const DRAIN_PERIOD: Duration = Duration::from_millis(10);
 pub(crate) const HEARTBEAT_PERIOD: Duration = Duration::from_millis(100);
-const IDLE_ANSWER_PERIOD: Duration = Duration::from_secs(30);
+const IDLE_PERIOD: Duration = Duration::from_secs(10);
 const LOSS_REPORT_PERIOD: Duration = Duration::from_secs(1);
 const REMOVAL_PERIOD: Duration = Duration::from_secs(1);
 const MAX_PENDING_REMOVALS: usize = 256;
@@ -67,15 +67,13 @@ impl Agent {
         pause: Option<PauseThread>,
     ) -> Result<Self, AgentError> {
         let (_running, ended) = crossbeam_channel::bounded(0);
-        let governor = government.as_ref().map(|government| government.governor.clone());
-        let is_governed = governor.is_some();
+        let pace = government.as_ref().map(|government| government.errands.pace.clone());
         if let Some(doorbell) = events.take_doorbell() {
-            let (events, ended) = (events.clone(), ended.clone());
-            let patience = if is_governed { IDLE_ANSWER_PERIOD } else { HEARTBEAT_PERIOD };
-            spawn("answer", move || answer(doorbell, patience, &events, &ended))?;
+            let (events, ended, pace) = (events.clone(), ended.clone(), pace.clone());
+            spawn("answer", move || answer(doorbell, pace.as_deref(), &events, &ended))?;
         }
-        match governor {
-            Some(governor) => drain_lazily(ended, &events, governor)?,
+        match pace {
+            Some(pace) => drain_lazily(ended, &events, pace)?,
             None => {
                 beat_until(ended.clone(), probes.clone())?;
                 drain_until(ended, &events)?
@@ -140,23 +138,24 @@ pub(crate) fn drain_until(
     })
 }
 
-/// As `drain_until`, but at a tenth of the pace while nothing happens.
+/// As `drain_until`, but it sleeps while nothing happens.
 fn drain_lazily(
     ended: Receiver<()>,
     events: &EventQueue,
-    governor: Arc<dyn Governor>,
+    pace: Arc<Pace>,
 ) -> Result<JoinHandle<()>, TracerError> {
     let events = events.clone();
     spawn("drain", move || {
         raise_thread_share();
         let (mut position, mut moved, mut reported) = (0, Instant::now(), Instant::now());
-        let mut period = DRAIN_PERIOD;
-        while ended.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+        while ended.try_recv() == Err(TryRecvError::Empty) {
+            let is_quiet = moved.elapsed() > LOSS_REPORT_PERIOD;
+            let is_roused =
+                pace.sleep(if is_quiet && events.doze() { IDLE_PERIOD } else { DRAIN_PERIOD });
             let now = events.position();
-            if std::mem::replace(&mut position, now) != now || governor.is_eager() {
+            if std::mem::replace(&mut position, now) != now || is_roused {
                 moved = Instant::now();
             }
-            period = DRAIN_PERIOD * if moved.elapsed() < LOSS_REPORT_PERIOD { 1 } else { 10 };
             events.flush();
             if reported.elapsed() >= LOSS_REPORT_PERIOD {
                 events.report_losses();
@@ -176,13 +175,14 @@ pub(crate) fn beat_until(
 }
 
 /// Reads the ring whenever a thread waits for that.
-fn answer(mut doorbell: Doorbell, patience: Duration, events: &EventQueue, ended: &Receiver<()>) {
+fn answer(mut doorbell: Doorbell, pace: Option<&Pace>, events: &EventQueue, ended: &Receiver<()>) {
     raise_thread_priority();
     while ended.try_recv() == Err(TryRecvError::Empty) {
-        let timeout = patience.as_millis() as u16;
+        let timeout = pace.map_or(HEARTBEAT_PERIOD, |_| IDLE_PERIOD).as_millis() as u16;
         if poll(&mut [PollFd::new(doorbell.as_fd(), PollFlags::POLLIN)], timeout) == Ok(1) {
             doorbell.silence();
             events.flush();
+            pace.inspect(|pace| pace.rouse());
         }
     }
 }

@@ -30,7 +30,7 @@ use crate::{
 
 const UPKEEP_PERIOD: Duration = Duration::from_secs(1);
 /// Those of a slow virtual machine.
-const ASSUMED_COSTS: TrapCosts = TrapCosts { call_ns: 3000.0, return_ns: 10_000.0 };
+const ASSUMED_COSTS: TrapCosts = TrapCosts { emulated_ns: 3000.0, stepped_ns: 10_000.0 };
 /// With an exclusion, even an empty one, each process has probes of its own.
 const SCOPE: Scope = Scope::Except(&Scope::Host, &[]);
 const LOG_PATIENCE: Duration = Duration::from_secs(1);

@@ -54,7 +54,9 @@ shared! {
         pub taken: u64,
         pub after_taken: [u64; 7],
         pub read: u64,
-        pub after_read: [u64; 7],
+        /// Set by a reader that has stopped coming on a timer, and cleared by the probe that wakes it.
+        pub is_asleep: u64,
+        pub after_read: [u64; 6],
         /// Matching launches so far.
         pub hits: u64,
     }

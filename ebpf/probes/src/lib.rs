@@ -45,6 +45,7 @@ use crate::task::{Task, read_words};
 #[uprobe(sleepable)]
 fn runtime_call(context: ProbeContext) -> Option<()> {
     let (task, cookie) = addressed_task(&context)?;
+    ring::rouse_reader();
     if task.config.stopped_pid != 0 && *maps::STOPPED_THREAD.get(0)? == task.tid {
         return None;
     }

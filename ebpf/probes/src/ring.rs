@@ -1,8 +1,10 @@
-//! Writes to the ring. Nobody is woken: the reader comes on a timer.
+//! Writes to the ring. The reader comes on a timer, and is woken only after a long silence.
 
 use acctrace_abi::{CALL_RECORD, Call, READ_WORD, RING_BYTES, RecordHead, WORDS};
 
-use crate::maps::{self, CONFIG, POSITIONS, RING};
+use aya_ebpf::bindings::BPF_RB_FORCE_WAKEUP;
+
+use crate::maps::{self, CONFIG, DOORBELL, POSITIONS, RING};
 
 /// Room in the ring. The reader waits at it until it is sealed, so nothing may sleep meanwhile.
 pub(crate) struct Reserved {
@@ -69,4 +71,24 @@ pub(crate) fn record(call: &Call, all_words: bool, fill: u64) -> bool {
     }
     reserved.seal();
     true
+}
+
+#[inline(always)]
+pub(crate) fn rouse_reader() {
+    // SAFETY: the pointer is to a map value.
+    let is_asleep =
+        POSITIONS.get_ptr(0).map(|it| unsafe { (&raw const (*it).is_asleep).read_volatile() });
+    if is_asleep.is_some_and(|flag| flag != 0) {
+        wake_reader();
+    }
+}
+
+checked_apart! {
+    fn wake_reader() -> u64 {
+        if let Some(positions) = POSITIONS.get_ptr_mut(0) {
+            // SAFETY: the pointer is to a map value.
+            unsafe { (&raw mut (*positions).is_asleep).write_volatile(0) };
+        }
+        DOORBELL.output::<u64>(&0, BPF_RB_FORCE_WAKEUP as u64).is_ok() as u64
+    }
 }

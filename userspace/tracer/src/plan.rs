@@ -15,6 +15,8 @@ pub struct Plan {
     pub(crate) elf: Elf,
     /// File offsets with their cookies.
     pub(crate) places: Vec<(u64, u64)>,
+    /// The entries whose instruction the kernel cannot emulate: each site with its address.
+    pub(crate) stepped: Vec<(u16, u64)>,
     entry_points: usize,
 }
 
@@ -43,7 +45,7 @@ impl Plan {
         let elf = Elf::open(file)?;
         // Keyed by address, since aliases of one function must not fire twice.
         let (mut places, mut entries) = (BTreeMap::<u64, u64>::new(), BTreeMap::new());
-        let (mut entry_points, mut jumps) = (0, Vec::new());
+        let (mut entry_points, mut jumps, mut stepped) = (0, Vec::new(), Vec::new());
         for (index, site) in sites.iter().filter(|(_, site)| site.api.backend.name == backend.name)
         {
             for function in elf.exports(site.symbol) {
@@ -55,6 +57,9 @@ impl Plan {
                 let code = elf.code_segment(at.address).ok_or_else(invalid)?.addresses.clone();
                 let mut cookie = Cookie::new(index, at.stack_depth, at.address, code).0;
                 let body = placement::decode(function.code, function.address);
+                if !body.iter().any(|it| it.ip() == at.address && placement::is_emulated(it)) {
+                    stepped.push((index, at.address));
+                }
                 if let Some(returns) = exits::returns(&body).filter(|_| needs_exits(index)) {
                     cookie |= Cookie::EXITS_PROBED;
                     places.extend(returns.into_iter().map(|at| (at, Cookie::at(Place::Exit, 0).0)));
@@ -80,7 +85,7 @@ impl Plan {
         }
         let places =
             places.into_iter().filter_map(|(at, cookie)| Some((elf.code_offset(at)?, cookie)));
-        Ok(Self { places: places.collect(), elf, entry_points })
+        Ok(Self { places: places.collect(), elf, stepped, entry_points })
     }
 
     /// The places where a dynamic loader tells debuggers that its list of libraries changed.
@@ -101,7 +106,7 @@ impl Plan {
             .filter_map(|at| code[at..].iter().find(|next| next.mnemonic() != Mnemonic::Nop))
             .filter_map(|instruction| Some((elf.code_offset(instruction.ip())?, 0)))
             .collect();
-        (!places.is_empty()).then_some(Self { elf, places, entry_points: 0 })
+        (!places.is_empty()).then_some(Self { elf, places, stepped: Vec::new(), entry_points: 0 })
     }
 }
 

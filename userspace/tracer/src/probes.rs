@@ -110,7 +110,9 @@ impl Probes {
             self.linker.kind == LinkKind::Multi
                 && compiled[usize::from(site)].has(abi::AWAITS_RETURN)
         };
-        Plan::for_runtime(file, backend, sites, needs_exits)
+        let plan = Plan::for_runtime(file, backend, sites, needs_exits)?;
+        lock(&self.stream).traps.note_stepped(&plan.stepped);
+        Ok(plan)
     }
 
     /// Probes the planned file in one process, or in all. The daemon's probes leave out the

@@ -90,6 +90,15 @@ impl Reader {
         self.counter(offset_of!(RingPositions, hits)).fetch_add(1, Relaxed) + 1
     }
 
+    /// Has the next probe ring the doorbell. Returns whether none has run since the last call.
+    pub(crate) fn doze(&self) -> bool {
+        let was_asleep = self.counter(offset_of!(RingPositions, is_asleep)).swap(1, Relaxed) != 0;
+        if !was_asleep {
+            self.ring.unmap_pages();
+        }
+        was_asleep
+    }
+
     /// Lets the probes use what has been read.
     pub(crate) fn free(&self) {
         self.counter(offset_of!(RingPositions, read)).store(self.position, Release);

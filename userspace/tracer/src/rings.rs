@@ -128,6 +128,12 @@ impl LaunchRing {
         lock(&self.stream).end()
     }
 
+    /// Has the next probe ring the doorbell. Returns whether none has run since the last call, so
+    /// that the ring can be left alone until then.
+    pub fn doze(&self) -> bool {
+        lock(&self.stream).ring.as_ref().is_some_and(|ring| ring.reader.doze())
+    }
+
     /// How many launches have matched the patterns. They are counted only under a condition.
     pub fn hits(&self) -> u64 {
         lock(&self.stream).hits()

@@ -30,6 +30,12 @@ impl SharedWords {
         memmap2::MmapOptions::new().len(bytes).map_raw(array.as_raw_fd()).map(Self)
     }
 
+    /// They are the kernel's, and come back as they were when they are next read.
+    pub(crate) fn unmap_pages(&self) {
+        // SAFETY: the mapping is a shared one, whose contents the advice does not change.
+        let _ = unsafe { self.0.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+    }
+
     pub(crate) fn words(&self) -> &[AtomicU64] {
         // SAFETY: the mapping is page-aligned, has this length, and lives as long as `self`.
         unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }

@@ -84,6 +84,8 @@ fn bpftrace(daemon: &Daemon) -> acctrace_tests::Running {
 fn idle(daemon: &Daemon) -> [Row; 2] {
     let mut jobs = [(); 8].map(|()| daemon.start_job());
     jobs.iter_mut().for_each(|job| job.perform(&["launch some 100 0", "sync 0"]));
+    // The whole ring has then been used.
+    jobs[0].perform(&[&format!("pace {RATE} 3")]);
     let peer = bpftrace(daemon);
     thread::sleep(SETTLING_TIME);
     let [ours, theirs] = load([daemon.pid(), peer.pid()], || thread::sleep(IDLE_TIME));

@@ -130,22 +130,12 @@ impl Governor for SharedRecorder {
                 process.track.begin_gap(now_ns);
                 process.is_dirty = true;
             }
-            (false, true) => {
-                recorder.reopened_ns = now_ns;
-                process.track.end_gap(now_ns);
-            }
+            (false, true) => process.track.end_gap(now_ns),
             (false, false) => process.track.history.missed_start |= !process.track.is_in_gap(),
             (true, true) => {}
         }
         if coverage < wanted && !process.handle.has_exited() {
             recorder.visitors.iter_mut().for_each(|visitor| visitor.on_unprobed(pid));
         }
-    }
-
-    fn is_eager(&self) -> bool {
-        // A process that launches flat out would overdraw its budget during a long sleep.
-        let is_about_to_open =
-            |it: &Recorder| monotonic_ns().saturating_sub(it.reopened_ns) < RETRY_NS;
-        self.0.try_lock().is_ok_and(|it| !it.visitors.is_empty() || is_about_to_open(&it))
     }
 }

@@ -60,14 +60,12 @@ pub(super) struct Recorder {
     alarms: Alarms,
     /// Keeps the heartbeat going, while a guest may have threads wait.
     heartbeat: Option<crossbeam_channel::Sender<()>>,
-    /// A process has got its probes back since then.
-    reopened_ns: u64,
     has_concluded: bool,
 }
 
 impl Recorder {
     pub(super) fn new(equipment: Equipment, config: Config) -> Self {
-        let (counters, processes, visitors, alarms, heartbeat, reopened_ns) = Default::default();
+        let (counters, processes, visitors, alarms, heartbeat) = Default::default();
         let (config, tended_ns) = (Arc::new(config), monotonic_ns());
         let rules = Rules::new(config.clone(), equipment.outlet.clone());
         Self {
@@ -80,7 +78,6 @@ impl Recorder {
             rules,
             alarms,
             heartbeat,
-            reopened_ns,
             has_concluded: false,
         }
     }

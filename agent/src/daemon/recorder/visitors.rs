@@ -177,6 +177,7 @@ impl Recorder {
 
     fn on_visitors_change(&self, Visit { share, members, .. }: &Visit, has_come: bool) {
         let errands = &self.equipment.errands;
+        errands.pace.set_eager(has_come || !self.visitors.is_empty());
         if let Some(root) = share.pid.filter(|_| share.claim > Claim::Listen) {
             errands.send(Errand::HoldLoader(root, has_come));
         }

@@ -19,8 +19,7 @@ impl Stream {
         context: &acctrace_ledger::Call<'_>,
     ) {
         let awaits_return = self.shared.compiled[usize::from(call.site)].has(abi::AWAITS_RETURN);
-        let [calls, returns] = self.traps.entry((call.pid, call.tid)).or_default();
-        (*calls, *returns) = (*calls + 1, *returns + u32::from(awaits_return));
+        self.traps.count(&call, awaits_return);
         if self.guests.as_ref().is_some_and(|guests| guests.overlook(&call)) {
             self.shared.end_wait(call.ticket());
             return;

@@ -19,7 +19,9 @@ use foldhash::HashMap;
 use self::launches::Forwarded;
 pub(crate) use self::ring::Ring;
 use crate::{
-    Mode, Settings, TracerError, decode,
+    Mode, Settings, TracerError,
+    calibration::Traps,
+    decode,
     gate::GateQueue,
     maps::Shared,
     monotonic_ns,
@@ -51,8 +53,7 @@ pub(crate) struct Stream {
     swept_ns: u64,
     /// Only the daemon has them.
     pub(crate) guests: Option<Guests>,
-    /// By pid and tid: the calls since the daemon last asked, and those with a probed return.
-    pub(crate) traps: HashMap<(u32, u32), [u32; 2]>,
+    pub(crate) traps: Traps,
 }
 
 impl Stream {
@@ -77,7 +78,7 @@ impl Stream {
             forwarded: HashMap::default(),
             swept_ns: 0,
             guests: settings.has_guests.then(Guests::default),
-            traps: HashMap::default(),
+            traps: Traps::default(),
         })
     }
 

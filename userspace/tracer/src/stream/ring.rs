@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub(crate) struct Ring {
-    pub(super) reader: Reader,
+    pub(crate) reader: Reader,
     pub(super) releases: Arc<Releases>,
     pub(crate) verdicts: Verdicts,
     pub(crate) callers: Callers,
