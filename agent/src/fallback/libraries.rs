@@ -156,7 +156,7 @@ impl Tree {
             self.followed.get_mut(&pid).filter(|_| Process(pid).live_thread().is_live());
         if libraries.is_some_and(|libraries| !std::mem::replace(&mut libraries.has_warned, true)) {
             let cause = match error {
-                PlantError::NoRegister => "another tracer has probes there; end that one".into(),
+                PlantError::NoRegister => "another tracer has probes there; end that one, or use sudo. Those of acctrace's daemon serve a trace without --args and --stacks".into(),
                 other => other.to_string(),
             };
             self.events.warn(format_args!(

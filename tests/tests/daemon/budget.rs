@@ -114,6 +114,9 @@ fn each_level_takes_effect_on_sighup() {
     assert!(job.has_probe());
     job.perform(&["launch seen 20000 0"]);
     assert_eq!(daemon.history_when(job.pid(), has_launches(20000))["gaps"], 0);
+    daemon.reload("watch = 'off'");
+    let text = output(&daemon, &["history", &job.id()]);
+    assert!(text.contains("has not ended") && text.contains(r#"watch = "off""#), "{text}");
 }
 
 #[test]

@@ -103,7 +103,9 @@ fn the_rank_that_missed_a_collective_is_named_live_and_from_files() {
         daemon.history_when(job.pid(), waits);
     }
     let ids = jobs.each_ref().map(Job::id);
-    let text = daemon.client(&["why"]).args(&ids).run().with_status(0).stdout;
+    let launcher = Command::new("sleep").arg("600").start();
+    let text =
+        daemon.client(&["why", &launcher.pid().to_string()]).args(&ids).run().with_status(0).stdout;
     let verdict = "Rank 2 has diverged: it has launched 5 collectives, while each of 3 others has \
                    launched 6 collectives. Its last kernel is top_k.";
     assert_contains(&text, verdict);

@@ -42,6 +42,8 @@ pub struct History {
     pub last_gap: Option<Gap>,
     /// How many calls the probes have lost on the host meanwhile, of this process or of others.
     pub lost_on_host: u64,
+    /// Waits, copies and allocations whose return was not seen.
+    pub unseen_results: u64,
     pub kernels: Vec<KernelCount>,
     pub streams: Vec<Stream>,
     pub waits: Vec<Call>,

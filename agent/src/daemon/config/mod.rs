@@ -114,7 +114,18 @@ impl Config {
             ConfigError::Invalid { path: path.into(), line: line + 1, key, problem }
         };
         let mut config: Self = toml::from_str(text).map_err(|error| {
-            invalid(error.span().map_or(0, |span| span.start), None, error.message().into())
+            let cure = match error.message() {
+                it if it.ends_with("expected a string") => {
+                    r#"; write it in quotes, with its unit, as in "1%" or "30s""#
+                }
+                it if it.ends_with("map, expected a sequence") => "; write it in double brackets",
+                _ => "",
+            };
+            invalid(
+                error.span().map_or(0, |span| span.start),
+                None,
+                [error.message(), cure].concat(),
+            )
         })?;
         for (index, table) in std::mem::take(&mut config.rule_tables).into_iter().enumerate() {
             let start = table.span().start;

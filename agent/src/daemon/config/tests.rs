@@ -6,6 +6,7 @@ fn a_mistake_is_named_by_its_line_and_key() {
         ("\nbudgte = '1%'", "c:2: budgte: unknown field `budgte`, expected one of"),
         ("budget = '1'", r#"c:1: budget: give "0.01%" to"#),
         ("budget = 1", "c:1: budget: invalid type"),
+        ("[process]", "c:1: process: invalid type: map, expected a sequence; write it in double"),
         ("watch = 'all'", "c:1: watch: unknown variant `all`"),
         ("[history]\r\nmax_size = 'big'\r\n", "c:2: max_size: give a size"),
         ("[history]\nlaunches = 0", "c:2: launches: give a number from 1 to 1024"),

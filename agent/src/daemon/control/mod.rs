@@ -6,7 +6,7 @@ mod listener;
 
 use std::{sync::Arc, time::Duration};
 
-use acctrace_model::history::{End, History};
+use acctrace_model::history::{End, Gap, History, Level};
 use serde::Serialize;
 use tokio::{
     io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader},
@@ -22,7 +22,7 @@ use super::{
     access::{Handle, Peer},
     fleet,
     protocol::{self, Answer, Envelope, Refusal, Request, Status, VERSION},
-    recorder::BOOT_ID,
+    recorder::{BOOT_ID, stamp},
 };
 
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
@@ -160,7 +160,14 @@ impl Core {
                     format!("process {pid} is no longer yours to trace"),
                 ));
             }
-            Some(_) => {}
+            // It lives on, and is excluded.
+            Some(_) => {
+                history.last_gap.take_if(|gap| gap.to_ns.is_some());
+                history.gaps += u64::from(history.last_gap.is_none());
+                history.last_gap.get_or_insert(Gap { from_ns: history.time_ns, to_ns: None });
+                (history.watch, history.waits) = (Level::Off, Vec::new());
+                stamp(&mut history);
+            }
             None => _ = history.end.get_or_insert_with(End::default),
         }
         Ok(history)

@@ -27,7 +27,7 @@ use self::{alarms::Alarms, rules::Rules, watched::Watched};
 pub(super) use self::{
     governing::SharedRecorder,
     visitors::{Visit, Visitor},
-    watched::BOOT_ID,
+    watched::{BOOT_ID, stamp},
 };
 use super::{
     Config, access::Peer, config::Trigger, fleet::Counters, outlet::Outlet,

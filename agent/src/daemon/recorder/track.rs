@@ -94,6 +94,7 @@ impl Track {
     /// `is_device_sync` says that it waits for all streams.
     pub(super) fn add_operation(&mut self, operation: &Operation, is_device_sync: bool) {
         let Operation { time_ns, tid, stream, duration_ns, result, .. } = *operation;
+        self.history.unseen_results += u64::from(duration_ns.is_none() && !operation.unfinished);
         let is_sync = operation.kind == OperationKind::Sync {};
         let kept = match result {
             Some(0) if is_sync => &mut self.history.last_good_sync,
@@ -165,6 +166,10 @@ impl Track {
         count_seen_too(&mut history, false);
         let from_ns = history.time_ns;
         let mut track = Self::new(history, now_ns);
+        if track.history.waits.is_empty() {
+            // Its latest rate is not known, so the mean has to do.
+            (track.marks, track.marked_ns) = (Vec::new(), track.history.since_ns);
+        }
         if !track.is_in_gap() {
             track.begin_gap(from_ns);
         }

@@ -25,6 +25,12 @@ pub(in crate::daemon) static BOOT_ID: LazyLock<String> = LazyLock::new(|| {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
 });
 
+/// Has it describe this moment.
+pub(in crate::daemon) fn stamp(history: &mut History) {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    (history.time_ns, history.unix_time_ns) = (monotonic_ns(), since_epoch.as_nanos() as u64);
+}
+
 pub(super) struct Watched {
     pub(super) handle: Arc<Handle>,
     pub(super) track: Track,
@@ -139,10 +145,8 @@ impl Watched {
     }
 
     pub(super) fn document(&self) -> History {
-        let now_ns = monotonic_ns();
-        let mut history = self.track.document(now_ns);
-        let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        (history.time_ns, history.unix_time_ns) = (now_ns, since_epoch.as_nanos() as u64);
+        let mut history = self.track.document(monotonic_ns());
+        stamp(&mut history);
         history
     }
 

@@ -122,7 +122,11 @@ pub(crate) fn caveats(history: &History) -> impl Iterator<Item = String> {
     });
     let start = (history.missed_start && !is_unprobed)
         .then(|| "It ran without probes at first, so its earlier launches are missing.".into());
-    [start, gap, level, lost].into_iter().flatten()
+    let unseen = (history.unseen_results > 0).then(|| {
+        let calls = counted(history.unseen_results, "call", "calls");
+        format!("The result of {calls} was not seen, as the first from a place can be; a sync or an error may be missing.")
+    });
+    [start, gap, level, unseen, lost].into_iter().flatten()
 }
 
 /// One line for each run of like launches.

@@ -17,6 +17,7 @@ use crate::history::lines::ending;
 pub(super) struct Verdict {
     /// The likeliest first. With none, no difference was found.
     pub(super) diverged: Vec<Diverged>,
+    pub(super) counts_compared: bool,
 }
 
 #[derive(Serialize)]
@@ -82,7 +83,7 @@ fn bad_end(history: &History) -> Option<(u64, String)> {
 
 /// Those that differ from a majority in what `sign` says of them.
 fn outvoted(
-    reports: &[Report],
+    reports: &[&Report],
     sign: impl Fn(&Report) -> Option<String>,
 ) -> Option<Vec<(usize, String)>> {
     let signs = Vec::from_iter(
@@ -98,8 +99,8 @@ fn outvoted(
 }
 
 /// By the hosts' clocks.
-fn first_with(reports: &[Report], trouble: Trouble) -> Option<Vec<(usize, String)>> {
-    let dated = |(index, report): (usize, &Report)| {
+fn first_with(reports: &[&Report], trouble: Trouble) -> Option<Vec<(usize, String)>> {
+    let dated = |(index, report): (usize, &&Report)| {
         let history = report.history.as_ref()?;
         let (time_ns, what) = trouble(history)?;
         Some((
@@ -114,7 +115,7 @@ fn first_with(reports: &[Report], trouble: Trouble) -> Option<Vec<(usize, String
 }
 
 /// Without a majority, as of two ranks: those that the others wait for.
-fn awaited(reports: &[Report]) -> Option<Vec<(usize, String)>> {
+fn awaited(reports: &[&Report]) -> Option<Vec<(usize, String)>> {
     let (waiting, others): (Vec<_>, Vec<_>) =
         (0..reports.len()).partition(|it| !reports[*it].waiting().is_empty());
     let reason = |index| (index, "does not wait for its device, while others do".into());
@@ -122,13 +123,13 @@ fn awaited(reports: &[Report]) -> Option<Vec<(usize, String)>> {
 }
 
 fn hindmost(
-    reports: &[Report],
+    reports: &[&Report],
     count: fn(&Report) -> Option<u64>,
     noun: &str,
 ) -> Option<Vec<(usize, String)>> {
     let mut counts: Vec<_> = reports
         .iter()
-        .map(count)
+        .map(|it| count(it))
         .zip(0..)
         .map(|(it, index)| Some((it?, index)))
         .collect::<Option<_>>()?;
@@ -138,7 +139,29 @@ fn hindmost(
         .then(|| vec![(index, format!("has made {least} {noun}, and every other at least {next}"))])
 }
 
-pub(super) fn compare(reports: &[Report]) -> Verdict {
+/// A launcher, or a worker that loads data, is no rank.
+fn ranks_among(reports: &[Report]) -> Vec<usize> {
+    let signs: [fn(&Report) -> bool; 3] = [
+        |it| it.origin.rank.is_some() && it.last_kernel().is_some(),
+        |it| it.origin.rank.is_some() || it.last_kernel().is_some(),
+        |_| true,
+    ];
+    let having = |sign: fn(&Report) -> bool| {
+        Vec::from_iter((0..reports.len()).filter(|it| sign(&reports[*it])))
+    };
+    let [launching, known, all] = signs.map(having);
+    // A rank may have diverged before its first launch.
+    let is_alone = |index: &usize| {
+        launching.iter().all(|it| reports[*it].origin.rank != reports[*index].origin.rank)
+    };
+    let ranks =
+        Vec::from_iter(known.into_iter().filter(|it| launching.contains(it) || is_alone(it)));
+    if ranks.len() > 1 { ranks } else { all }
+}
+
+pub(super) fn compare(all: &[Report]) -> Verdict {
+    let indices = ranks_among(all);
+    let reports = &Vec::from_iter(indices.iter().map(|index| &all[*index]));
     let launches: fn(&Report) -> Option<u64> = |it| Some(exact(it)?.launches);
     let wait = |it: &Report| {
         Some(
@@ -164,9 +187,19 @@ pub(super) fn compare(reports: &[Report]) -> Verdict {
         .or_else(|| hindmost(reports, collectives, "collective launches"))
         .or_else(|| hindmost(reports, launches, "launches"));
     let describe = |(index, reason): (usize, String)| {
-        let report @ Report { host, pid, origin, .. } = &reports[index];
+        let report @ Report { host, pid, origin, .. } = reports[index];
         let last_kernel = report.last_kernel().map(Into::into);
-        Diverged { index, host: host.clone(), pid: *pid, rank: origin.rank, last_kernel, reason }
+        Diverged {
+            index: indices[index],
+            host: host.clone(),
+            pid: *pid,
+            rank: origin.rank,
+            last_kernel,
+            reason,
+        }
     };
-    Verdict { diverged: found.into_iter().flatten().map(describe).collect() }
+    Verdict {
+        diverged: found.into_iter().flatten().map(describe).collect(),
+        counts_compared: reports.iter().all(|it| exact(it).is_some()),
+    }
 }

@@ -88,7 +88,7 @@ impl Report {
 
     /// Takes JSON Lines, and what jq has made of them. Other records are passed over.
     pub(super) fn read_all(path: &Path) -> Result<Vec<Self>, String> {
-        const CURE: &str = "give a pid, or what 'acctrace why --json' has written";
+        const CURE: &str = "give a pid, or what 'acctrace why --json' has written; 'acctrace open' reads snapshots";
         let (name, mut bytes) = (path.display(), Vec::new());
         let read = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
         read.map_err(|error| format!("cannot read {name}: {error}; {CURE}"))?;

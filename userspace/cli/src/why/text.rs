@@ -31,9 +31,8 @@ fn stack(thread: &Thread) -> Vec<String> {
     let is_inner = |it: &&&Frame| !thread.busy && it.module == native[0].module;
     let inner = native.iter().take_while(is_inner).count();
     let skipped = if inner < native.len() { inner.saturating_sub(1) } else { 0 };
-    let frames = native.into_iter().skip(skipped).enumerate();
-    let named = frames.filter(|(depth, it)| *depth == 0 || it.function.is_some());
-    let mut native = Vec::from_iter(named.map(|(_, frame)| frame));
+    let mut native = Vec::from_iter(native.into_iter().skip(skipped));
+    native.dedup_by(|next, last| next.function.is_none() && next.module == last.module);
     let is_call = |it: &&Frame| {
         it.function
             .as_ref()
@@ -77,7 +76,7 @@ fn waits(report: &Report) -> Vec<String> {
     }
     if let Some(thread) = report.chief_thread().filter(|_| waiting.is_empty()) {
         text.push(format!(
-            "No thread is seen to wait for the device. Thread {} ({}) is here:",
+            "No wait for the device was recorded. Thread {} ({}) is here:",
             thread.tid,
             Safe(&thread.name)
         ));
@@ -222,8 +221,12 @@ pub(super) fn of_ranks(reports: &[Report], verdict: &Verdict) -> String {
         ));
     }
     let Some(first) = verdict.diverged.first() else {
-        return text.join("\n")
-            + "\nNo rank stands out, by its errors, launches, waits or Python line.\n";
+        let doubt = if verdict.counts_compared {
+            ""
+        } else {
+            " Counts with launches missing were not compared."
+        };
+        return format!("{}\nNo rank stands out.{doubt}\n", text.join("\n"));
     };
     text.join("\n") + "\n\n" + &of_one(&reports[first.index])
 }
