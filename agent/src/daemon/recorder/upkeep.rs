@@ -114,6 +114,9 @@ impl Recorder {
     }
 
     pub(in crate::daemon) fn reconfigure(&mut self, config: Config) {
+        // Nothing is saved of a process once it is excluded.
+        let changed = self.processes.values_mut().filter(|process| process.is_dirty);
+        changed.for_each(|process| process.save(&self.equipment.store));
         self.config = Arc::new(config);
         self.rules = Rules::new(self.config.clone(), self.equipment.outlet.clone());
         self.equipment.store.set_limits(self.config.history);
