@@ -4,17 +4,26 @@ import json
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from google.protobuf import json_format
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
+    ExportLogsServiceRequest,
+)
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
+    ExportMetricsServiceRequest,
+)
 
-SCHEMAS = {"/v1/logs": ExportLogsServiceRequest, "/v1/metrics": ExportMetricsServiceRequest}
+SCHEMAS = {
+    "/v1/logs": ExportLogsServiceRequest,
+    "/v1/metrics": ExportMetricsServiceRequest,
+}
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         assert self.headers["Content-Type"] == "application/json"
-        message = json_format.MessageToDict(json_format.Parse(body, SCHEMAS[self.path]()))
+        message = json_format.MessageToDict(
+            json_format.Parse(body, SCHEMAS[self.path]())
+        )
         print(self.path, self.headers["Authorization"], json.dumps(message), flush=True)
         self.send_response(200)
         self.send_header("Content-Length", "0")

@@ -105,6 +105,8 @@ fn paced(daemon: &Daemon) -> Row {
     let [ours] = load([daemon.pid()], || job.perform(&[&command]));
     daemon.history_when(job.pid(), |it| it["launches"] == RATE * PACED_SECONDS);
     let peer = bpftrace(daemon);
+    // Under bpftrace the job may not keep its pace, and then takes longer.
+    let command = format!("pace {RATE} {}", PACED_SECONDS / 4);
     let [theirs] = load([peer.pid()], || job.perform(&[&command]));
     at_most("share of a core at 100,000 launches a second", (ours, 5.0), "%", Some(theirs))
 }
