@@ -183,6 +183,20 @@ pub(crate) fn fleet_tools(shell: &Shell) -> Result<()> {
     pip(shell, &folder.join("otlp"), &["opentelemetry-proto==1.37.0"])
 }
 
+/// The client with which VS Code's makers test adapters, and a copy of the protocol's schema.
+pub(crate) fn dap_tools(shell: &Shell) -> Result<()> {
+    let folder = dependencies_folder().join("dap");
+    pip(shell, &folder, &["debugpy==1.8.17", "jsonschema==4.25.1"])?;
+    if cmd!(shell, "npm --version").quiet().read().is_err() {
+        apt(shell, &["npm"])?;
+    }
+    if !folder.join("node_modules/@vscode/debugadapter-testsupport").exists() {
+        let package = "@vscode/debugadapter-testsupport@1.68.0";
+        cmd!(shell, "npm install --silent --ignore-scripts --prefix {folder} {package}").run()?;
+    }
+    Ok(())
+}
+
 /// pyopencl and tinygrad, as their users get them.
 pub(crate) fn frameworks(shell: &Shell) -> Result<()> {
     pip(shell, &frameworks_folder(), &["pyopencl==2026.1.5", "tinygrad==0.14.0"])

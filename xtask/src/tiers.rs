@@ -84,6 +84,19 @@ const TIERS: &[Tier] = &[
         run: end_to_end,
     },
     Tier {
+        name: "remote",
+        prepare: |shell| {
+            let tools = ["gdb", &format!("lldb-{LLVM}"), "mount", "util-linux"];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
+            install::device_compilers(shell).and_then(|()| install::cuda_gdb(shell))?;
+            install::dap_tools(shell)
+        },
+        run: |shell, tier| {
+            cmd!(shell, "cargo build --locked --package acctrace-mock").run()?;
+            end_to_end(shell, tier)
+        },
+    },
+    Tier {
         name: "opencl",
         prepare: |shell| prepare_end_to_end(shell, install::POCL),
         run: end_to_end,

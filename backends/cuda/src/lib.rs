@@ -15,6 +15,10 @@ use acctrace_model::backend::{
 pub use api::API;
 pub use image::IMAGES;
 
+pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
+/// A lane's, each name with how many there can be.
+pub const REGISTERS: &[(&str, u32)] = &[("R", 255), ("P", 7), ("UR", 80), ("UP", 7)];
+
 /// The launch functions take a `CUkernel` wherever they say `CUfunction`.
 static FUNCTION: HandleType = HandleType {
     naming: &[

@@ -14,6 +14,11 @@ use acctrace_model::backend::{
 pub use api::API;
 pub use image::IMAGES;
 
+pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
+/// A lane's, each name with how many there can be, or with 0 if it has no number.
+pub const REGISTERS: &[(&str, u32)] =
+    &[("v", 256), ("a", 256), ("s", 106), ("exec", 0), ("vcc", 0), ("m0", 0)];
+
 static FUNCTION: HandleType = HandleType { naming: &[NamingMethod::Returned("hipKernelNameRef")] };
 
 /// The address that the compiler gave a `__global__` function in the host program.

@@ -10,6 +10,7 @@ use acctrace_debugger::RuntimeStart;
 use acctrace_helper::{Helper, Host, Process};
 use acctrace_model::{api::Api, backend::Backend, demo::Demo, relay::TracerIoctl};
 use acctrace_plugin::{Plugin, Plugins, Trust};
+use acctrace_remote::gdb::Dialect;
 use nix::unistd::Uid;
 
 use crate::{printer::status, sys};
@@ -59,6 +60,24 @@ pub(crate) static DEVICE_CORES: [(&Backend, IsCore); 2] = [
 
 /// With `--device-debug`, these are attached before the program initialises them.
 pub(crate) static RUNTIME_STARTS: [RuntimeStart; 1] = [(&acctrace_cuda::BACKEND, "cuInit")];
+
+pub(crate) static DIALECTS: [Dialect; 3] = [
+    Dialect {
+        backend: acctrace_cuda::BACKEND.name,
+        triple: acctrace_cuda::TRIPLE,
+        registers: acctrace_cuda::REGISTERS,
+    },
+    Dialect {
+        backend: acctrace_hip::BACKEND.name,
+        triple: acctrace_hip::TRIPLE,
+        registers: acctrace_hip::REGISTERS,
+    },
+    Dialect {
+        backend: acctrace_opencl::BACKEND.name,
+        triple: "x86_64-pc-linux-gnu",
+        registers: &[],
+    },
+];
 
 pub(crate) fn plugin(name: &str) -> Option<&'static Plugin> {
     PLUGINS.loaded.iter().find(|plugin| plugin.api.backend.name == name)

@@ -7,13 +7,13 @@ use std::{
     process::Command,
 };
 
-use acctrace_model::{api::Setting, text::Safe};
+use acctrace_model::text::Safe;
 use nix::{
     sys::signal::Signal,
     unistd::{self, Pid, User},
 };
 
-use crate::sys;
+use crate::{arguments::Target, sys};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot run '{}': {cause}; check its path and that it is executable", Safe(program))]
@@ -42,7 +42,7 @@ impl Child {
     pub(crate) fn prepare(
         program: &OsString,
         arguments: &[OsString],
-        settings: &[Setting],
+        Target { settings, environment, .. }: &Target,
     ) -> io::Result<Self> {
         let ((mut wait, go), (failure, mut report)) = (io::pipe()?, io::pipe()?);
         let (mut until_prepared, prepared) = io::pipe()?;
@@ -59,11 +59,11 @@ impl Child {
             drop(prepared.take());
             if wait.read_exact(&mut [0]).is_ok() {
                 let mut command = Command::new(program);
+                command.envs(environment);
                 for setting in settings {
-                    command.env(
-                        setting.variable,
-                        setting.applied_to(std::env::var_os(setting.variable)),
-                    );
+                    let given = environment.get(setting.variable).map(OsString::from);
+                    let given = given.or_else(|| std::env::var_os(setting.variable));
+                    command.env(setting.variable, setting.applied_to(given));
                 }
                 sys::pass_on_pipe_disposition(&mut command);
                 let error = run_as_invoking_user(&mut command)

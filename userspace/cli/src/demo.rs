@@ -56,6 +56,7 @@ pub(crate) fn run(mut script: Script) -> anyhow::Result<u8> {
         patterns: vec!["matmul".parse()?],
         condition: None,
         holding: Default::default(),
+        serve: Default::default(),
         groups: Default::default(),
         script,
         target,

@@ -5,6 +5,7 @@ mod backends;
 mod child;
 mod console;
 mod daemon;
+mod dap;
 mod debug;
 mod debug_files;
 mod demo;
@@ -24,6 +25,7 @@ mod ps;
 mod report;
 mod scope;
 mod screen;
+mod serve;
 mod signals;
 mod snapshot;
 mod socket;
@@ -59,6 +61,7 @@ fn main() -> ExitCode {
         Some(Subcommand::History(arguments)) => history::run(arguments),
         Some(Subcommand::Why(arguments)) => why::run(arguments),
         Some(Subcommand::Report(arguments)) => report::run(arguments),
+        Some(Subcommand::Dap) => dap::run(),
         Some(Subcommand::Doctor { json }) => doctor::run(json),
         Some(Subcommand::Demo(script)) => demo::run(script),
         Some(Subcommand::KeepProbes { pids }) => keeper::run(&pids),

@@ -86,7 +86,7 @@ impl BlockedSignals {
     }
 
     /// Detaches from this thread, since the main one may be stuck writing to a full pipe.
-    pub(crate) fn serve(self, remote: Remote) -> io::Result<Receiver<Interruption>> {
+    pub(crate) fn serve(self, remote: Option<Remote>) -> io::Result<Receiver<Interruption>> {
         let (send, interruptions) = crossbeam_channel::bounded(1);
         thread::Builder::new().name("signals".into()).spawn(move || {
             while let Ok(Some(info)) = self.0.read_signal() {
@@ -98,10 +98,14 @@ impl BlockedSignals {
                 if info.ssi_signo == Signal::SIGTSTP as u32 {
                     let screen = top::lend_screen();
                     // Suspending at a stop would also suspend its time limit.
-                    remote.when_idle(move || {
+                    let suspend = move || {
                         let _ = raise(Signal::SIGSTOP);
                         drop(screen);
-                    });
+                    };
+                    match &remote {
+                        Some(remote) => remote.when_idle(suspend),
+                        None => suspend(),
+                    }
                     continue;
                 }
                 let signal = info.ssi_signo as u8;
@@ -114,7 +118,7 @@ impl BlockedSignals {
                 }
                 ASKED_TO_END.store(true, Relaxed);
                 wait_for_leave();
-                remote.detach();
+                remote.iter().for_each(Remote::detach);
                 if queued.is_err_and(|error| error.is_full()) {
                     die_unless_read(&send);
                 }

@@ -12,6 +12,7 @@ mod naming;
 mod run;
 
 pub use acctrace_ptrace::{AttachError, Warden, check_attachable};
+pub use acctrace_values::Parts;
 pub use control::{Controller, Extent, HostEvent, LaunchStop, Notice, Purpose, Remote};
 pub use device::{DeviceError, LaneFocus, StartHelper};
 pub use host::{HostTarget, StoppedProcess};

@@ -37,16 +37,31 @@ impl Scope<'_> {
         self.list(DW_TAG_variable)
     }
 
-    fn list(&self, tag: DwTag) -> Result<Vec<Variable>> {
+    /// As `arguments`, by name and not yet shown.
+    pub fn argument_values(&self) -> Result<Vec<(String, Value)>, ValueError> {
+        self.values(DW_TAG_formal_parameter)
+    }
+
+    pub fn local_values(&self) -> Result<Vec<(String, Value)>, ValueError> {
+        self.values(DW_TAG_variable)
+    }
+
+    fn values(&self, tag: DwTag) -> Result<Vec<(String, Value)>> {
         self.renew_budget();
-        let describe = |die: Die| {
+        let named = |die: Die| {
             let name =
                 die.name().filter(|name| !die.is_declaration() && !is_compiler_made(name))?;
-            let value = self.variable_or_reason(&die);
-            let text = self.text_of(&value, Format::default(), false);
-            Some(Variable { name: Safe(&name).to_string(), type_name: value.type_name(), text })
+            Some((name.to_string(), self.variable_or_reason(&die)))
         };
-        Ok(self.blocks()?.declared(&[tag])?.into_iter().filter_map(describe).collect())
+        Ok(self.blocks()?.declared(&[tag])?.into_iter().filter_map(named).collect())
+    }
+
+    fn list(&self, tag: DwTag) -> Result<Vec<Variable>> {
+        let describe = |(name, value): (String, Value)| {
+            let text = self.text_of(&value, Format::default(), false);
+            Variable { name: Safe(&name).to_string(), type_name: value.type_name(), text }
+        };
+        Ok(self.values(tag)?.into_iter().map(describe).collect())
     }
 
     fn variable_or_reason(&self, die: &Die) -> Value {

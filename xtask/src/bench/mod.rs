@@ -8,6 +8,7 @@ mod device;
 mod fallback;
 mod memory;
 mod peers;
+mod remote;
 mod report;
 mod stall;
 mod survey;
@@ -31,6 +32,7 @@ pub(crate) enum Part {
     Daemon,
     Fallback,
     Survey,
+    Remote,
     Report,
     Stall,
 }
@@ -38,7 +40,8 @@ pub(crate) enum Part {
 pub(crate) fn set_up_and_run(shell: &Shell) -> Result<()> {
     install::apt(
         shell,
-        &[&["gcc", "libc6-dev", "bpftrace", "gdb"], install::POCL, report::PACKAGES].concat(),
+        &[&["gcc", "libc6-dev", "bpftrace", "gdb", "gdbserver"], install::POCL, report::PACKAGES]
+            .concat(),
     )?;
     install::nvidia_drivers(shell)?;
     stall::install(shell)?;
@@ -69,6 +72,7 @@ pub(crate) fn run(binary: &Path, chosen: &[Part]) -> Result<()> {
             Part::Daemon => daemon::run(binary, print),
             Part::Fallback => fallback::rows(binary).into_iter().for_each(print),
             Part::Survey => survey::rows(binary).into_iter().for_each(print),
+            Part::Remote => remote::rows(binary).into_iter().for_each(print),
             Part::Report => report::run(binary, print)?,
             Part::Stall => stall::run(binary, print)?,
         }

@@ -4,7 +4,7 @@ use acctrace_debugger::Extent;
 use acctrace_model::{condition::Condition, pattern::Pattern};
 
 use super::{Output, Target, TimeLimit, time_limit};
-use crate::groups::Groups;
+use crate::{groups::Groups, serve::Serve};
 
 #[derive(clap::Args)]
 pub(crate) struct Break {
@@ -20,6 +20,8 @@ pub(crate) struct Break {
     #[command(flatten)]
     pub(crate) holding: Holding,
     #[command(flatten)]
+    pub(crate) serve: Serve,
+    #[command(flatten)]
     pub(crate) groups: Groups,
     #[command(flatten)]
     pub(crate) script: Script,
@@ -33,6 +35,8 @@ pub(crate) struct Attach {
     pub(crate) process: ProcessId,
     #[command(flatten)]
     pub(crate) holding: Holding,
+    #[command(flatten)]
+    pub(crate) serve: Serve,
     #[command(flatten)]
     pub(crate) script: Script,
 }

@@ -29,6 +29,7 @@ Examples:
   acctrace --break-on-launch 're:^flash' --ex bt --batch -- python train.py
   acctrace why 4242
   acctrace attach 4242
+  acctrace --break-on-launch matmul --debugger gdb -p 4242
   acctrace snapshot 4242 -o hang.snapshot && acctrace open hang.snapshot
   acctrace trace --kernel gemm --if 'grid.x > 64' --args -p 4242
   acctrace trace --json -o launches.jsonl --duration 10s";
@@ -100,6 +101,8 @@ pub(crate) enum Subcommand {
     Daemon(crate::daemon::Daemon),
     /// Summarise saved traces, and export them to Perfetto, pprof or a flame graph
     Report(crate::report::Report),
+    /// Be the debug adapter of an editor, on standard input and output
+    Dap,
     /// Show what this host can do, and how to mend what it lacks
     Doctor {
         /// Write JSON Lines
@@ -175,6 +178,8 @@ pub(crate) struct Target {
     /// For the environment of that command.
     #[arg(skip)]
     pub(crate) settings: Vec<acctrace_model::api::Setting>,
+    #[arg(skip)]
+    pub(crate) environment: std::collections::BTreeMap<String, String>,
 }
 
 #[derive(clap::Args)]

@@ -2,6 +2,7 @@
 
 mod handing_off;
 mod leaving;
+mod serving;
 mod stop;
 
 use std::{rc::Rc, sync::Arc, time::Duration};
@@ -23,13 +24,15 @@ use crate::{
     helpers,
     no_match::{NoMatch, PROGRESS_PERIOD},
     printer::status,
-    prompt, signals,
+    prompt,
+    serve::Serving,
+    signals,
     watch::{Intent, Watch},
 };
 
 pub(crate) const DEFAULT_MAX_STOP: Duration = Duration::from_secs(60);
 
-struct Debugger {
+pub(crate) struct Debugger {
     watch: Watch,
     console: Console,
     session: Session,
@@ -38,6 +41,13 @@ struct Debugger {
     stop_limit: Option<Duration>,
     is_at_chosen_place: bool,
     handover: Option<Handover>,
+    serving: Option<Serving>,
+    /// The `reason` of the `detach` record.
+    left: Option<&'static str>,
+    /// The client that has started the command wants it ended.
+    ends_command: bool,
+    /// The thread to attach to once the client is ready.
+    late_process: Option<u32>,
     /// For probes that are placed only once a launch breakpoint is set.
     late_probes: Option<Settings>,
     /// `None` once there has been a stop.
@@ -49,13 +59,21 @@ struct Debugger {
     _prepared: Option<AddressSpace>,
 }
 
+struct Setup {
+    script: Script,
+    holding: Holding,
+    device_debug: bool,
+    serving: Option<Serving>,
+    is_started_late: bool,
+}
+
 enum Stop {
     Launch(Box<LaunchStop>),
     Halt(Arc<StoppedProcess>),
 }
 
 pub(crate) fn break_on_launch(arguments: Break) -> anyhow::Result<u8> {
-    let Break { patterns, condition, device_debug, holding, groups, script, mut target } =
+    let Break { patterns, condition, device_debug, holding, serve, groups, script, mut target } =
         arguments;
     if device_debug {
         target.settings = debug_settings(&target)?;
@@ -65,8 +83,9 @@ pub(crate) fn break_on_launch(arguments: Break) -> anyhow::Result<u8> {
     let no_match = NoMatch::new(&selection);
     let goal = format!("waiting for a launch of {}", no_match.wanted());
     let settings = groups.settings(Mode::Break, selection.clone())?;
-    let mut debugger =
-        Debugger::start(&target, script, holding, Some((settings, &goal)), device_debug)?;
+    let setup =
+        Setup { script, holding, device_debug, serving: serve.bind()?, is_started_late: false };
+    let mut debugger = Debugger::start(&target, setup, Some((settings, &goal)))?;
     debugger.session.adopt_patterns(&selection.patterns, selection.condition.as_ref());
     debugger.no_match = Some(no_match);
     debugger.run()
@@ -83,24 +102,29 @@ fn debug_settings(target: &Target) -> anyhow::Result<Vec<Setting>> {
     Ok(settings)
 }
 
-pub(crate) fn attach(Attach { process, holding, script }: Attach) -> anyhow::Result<u8> {
-    let (target, id) = (process.target(), process.id());
-    let mut debugger = Debugger::start(&target, script, holding, None, false)?;
-    let mut selection = Selection::default();
-    (selection.is_off, selection.arguments) = (true, true);
-    debugger.late_probes = Some(Groups::default().settings(Mode::Break, selection)?);
+pub(crate) fn attach(Attach { process, holding, serve, script }: Attach) -> anyhow::Result<u8> {
+    let (target, id, serving) = (process.target(), process.id(), serve.bind()?);
+    let setup = Setup { script, holding, device_debug: false, serving, is_started_late: false };
+    let mut debugger = Debugger::start(&target, setup, None)?;
+    debugger.late_probes = Some(late_settings()?);
     debugger.watch.attach(&mut debugger.session, id);
     debugger.run()
+}
+
+fn late_settings() -> anyhow::Result<Settings> {
+    let mut selection = Selection::default();
+    (selection.is_off, selection.arguments) = (true, true);
+    Ok(Groups::default().settings(Mode::Break, selection)?)
 }
 
 impl Debugger {
     fn start(
         target: &Target,
-        script: Script,
-        holding: Holding,
+        setup: Setup,
         probes: Option<(Settings, &str)>,
-        device_debug: bool,
     ) -> anyhow::Result<Self> {
+        let Setup { mut script, holding, device_debug, serving, is_started_late } = setup;
+        script.batch |= serving.is_some();
         let is_own = !target.command.is_empty();
         let max_stop =
             holding.max_stop.map_or((!is_own).then_some(DEFAULT_MAX_STOP), |limit| limit.0);
@@ -127,7 +151,9 @@ impl Debugger {
             session.catch_device_faults();
             session.attach_from_start(pid, RUNTIME_STARTS.into());
         }
-        watch.start_command(&script.output)?;
+        if !is_started_late {
+            watch.start_command(&script.output)?;
+        }
         let console = Console::start(script, &mut watch.printer)?;
         let is_interactive = console.prompt.is_some() && prompt::is_interactive();
         if is_interactive && is_own {
@@ -141,6 +167,10 @@ impl Debugger {
             stop_limit: max_stop,
             is_at_chosen_place: false,
             handover: None,
+            serving,
+            left: None,
+            ends_command: false,
+            late_process: None,
             late_probes: None,
             no_match: None,
             is_interactive,
@@ -149,12 +179,11 @@ impl Debugger {
         })
     }
 
-    fn run(mut self) -> anyhow::Result<u8> {
-        let mut left_stop = None;
+    pub(crate) fn run(mut self) -> anyhow::Result<u8> {
         while let Some(stop) = self.wait_for_stop()? {
             self.no_match = None;
             if let AfterStop::Detach(reason) = self.serve(stop)? {
-                left_stop = Some(reason);
+                self.left = Some(reason);
                 break;
             }
         }
@@ -163,10 +192,10 @@ impl Debugger {
         self.watch.remote.detach();
         let is_batch = self.console.prompt.take().is_none();
         self.watch.detach();
-        if let Some(reason) = left_stop {
+        if let Some(reason) = self.left {
             self.watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason });
         }
-        let has_failed = self.finish_handoff();
+        let has_failed = self.finish_handoff() | self.finish_serving(self.left);
         if let Some(no_match) = &mut self.no_match {
             no_match.conclude(&mut self.watch);
         } else if !self.console.script.is_empty() && self.watch.target_exited {
@@ -176,13 +205,19 @@ impl Debugger {
         self.watch.finish((missed || has_failed || (is_batch && self.console.has_failed)).into())
     }
 
+    /// Another debugger knows only the process that it was first shown.
+    fn is_over(&self) -> bool {
+        let has_lost_process = self.is_client_in_charge() && self.session.has_exited();
+        self.watch.must_end() || self.watch.target_exited || self.left.is_some() || has_lost_process
+    }
+
     fn wait_for_stop(&mut self) -> anyhow::Result<Option<Stop>> {
-        let (watch, session, progress) =
-            (&mut self.watch, &mut self.session, tick(PROGRESS_PERIOD));
-        let (wakes, ticks) =
-            (session.device_wakes(), session.tick_period().map_or_else(never, tick));
-        signals::let_ctrl_c_halt(self.is_interactive && session.is_following());
-        while !watch.must_end() && !watch.target_exited {
+        let (progress, (messages, client_ticks)) = (tick(PROGRESS_PERIOD), self.client_channels());
+        let wakes = self.session.device_wakes();
+        let ticks = self.session.tick_period().map_or_else(never, tick);
+        signals::let_ctrl_c_halt(self.is_interactive && self.session.is_following());
+        while !self.is_over() {
+            let (watch, session) = (&mut self.watch, &mut self.session);
             session.take_notes().iter().for_each(|note| status!("{note}"));
             signals::let_detach_wait(session.must_leave());
             select_biased! {
@@ -191,9 +226,10 @@ impl Debugger {
                     Some(interruption) if interruption.only_halts => session.interrupt(),
                     interruption => watch.interrupted = interruption,
                 },
-                recv(ticks) -> _ => if session.on_tick() {
-                    watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason: stop::TIME_LIMIT });
-                    break;
+                recv(ticks) -> _ => self.left = session.on_tick().then_some(stop::TIME_LIMIT),
+                recv(client_ticks) -> _ => self.left = self.has_client_left().then_some(serving::CLIENT_GONE),
+                recv(messages) -> message => if let Some(AfterStop::Detach(reason)) = self.on_message(message?) {
+                    self.left = Some(reason);
                 },
                 recv(watch.events) -> event => watch.on_event(event?),
                 recv(watch.notices) -> notice => match notice? {
@@ -208,8 +244,7 @@ impl Debugger {
                     // The time limit ran out just as the user continued.
                     Notice::Expired => {
                         session.abandon_helpers();
-                        watch.printer.record(&Record::Detach { time_ns: monotonic_ns(), reason: stop::TIME_LIMIT });
-                        break;
+                        self.left = Some(stop::TIME_LIMIT);
                     }
                     other => watch.on_notice(other),
                 },
@@ -218,8 +253,8 @@ impl Debugger {
                     no_match.report_progress(watch);
                 },
             }
-            if session.has_exited() {
-                watch.note_exit();
+            if self.session.has_exited() {
+                self.watch.note_exit();
             }
         }
         Ok(None)

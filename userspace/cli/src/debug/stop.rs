@@ -10,7 +10,7 @@ use acctrace_model::record::{self, Record};
 use acctrace_tracer::monotonic_ns;
 use crossbeam_channel::select_biased;
 
-use super::{Debugger, Stop, handing_off::is_at_chosen_place};
+use super::{Debugger, Stop, handing_off::is_at_chosen_place, serving::CLIENT_GONE};
 use crate::{
     debug_files,
     printer::status,
@@ -28,6 +28,13 @@ pub(super) enum AfterStop {
     Detach(&'static str),
 }
 
+enum Turn {
+    Line(String),
+    Message(acctrace_remote::Message),
+    Tick,
+    End(AfterStop),
+}
+
 impl Debugger {
     pub(super) fn serve(&mut self, stop: Stop) -> anyhow::Result<AfterStop> {
         let time_ns = monotonic_ns();
@@ -41,27 +48,42 @@ impl Debugger {
             return Ok(AfterStop::Wait);
         };
         self.stop_limit = self.max_stop;
+        if self.is_client_in_charge() {
+            return self.take_turns(cause);
+        }
         self.is_at_chosen_place =
             !self.session.is_on_device() && cause.as_ref().is_some_and(is_at_chosen_place);
-        let (script, is_batch) =
-            (self.console.script.iter().map(String::as_str), self.console.prompt.is_none());
+        let (script, is_batch) = (
+            self.console.script.iter().map(String::as_str),
+            self.console.prompt.is_none() && self.serving.is_none(),
+        );
         if let Some(count) = self.session.answer_from_copy(script, is_batch) {
             return Ok(self.serve_from_copy(time_ns, cause, count));
         }
         let is_step = matches!(cause, Some(HaltCause::Step | HaltCause::Finish { .. }));
-        self.announce(time_ns, cause);
+        self.announce(time_ns, cause.clone());
         if let Some(limit) = self.max_stop.filter(|_| !is_batch && !is_step) {
-            status!(
-                "the process runs on in {}, unless 'hold' extends that",
-                humantime::format_duration(limit)
-            );
+            let hold = if self.serving.is_some() { "monitor hold" } else { "hold" };
+            let limit = humantime::format_duration(limit);
+            status!("the process runs on in {limit}, unless '{hold}' extends that");
         }
+        self.take_turns(cause)
+    }
+
+    /// A client gets the stop after the `--ex` commands.
+    fn take_turns(&mut self, cause: Option<HaltCause>) -> anyhow::Result<AfterStop> {
+        let mut unoffered = self.serving.is_some().then_some(cause);
         loop {
-            let flow = match self.next_line()? {
-                ControlFlow::Continue(line) => self.execute(&line),
-                ControlFlow::Break(after) => ControlFlow::Break(after),
+            let after = match unoffered.take_if(|_| self.console.script.is_empty()) {
+                Some(cause) => self.offer_stop(cause),
+                None => match self.next_turn()? {
+                    Turn::Line(line) => self.execute(&line).break_value(),
+                    Turn::Message(message) => self.on_message(message),
+                    Turn::Tick => self.has_client_left().then_some(AfterStop::Detach(CLIENT_GONE)),
+                    Turn::End(after) => Some(after),
+                },
             };
-            if let ControlFlow::Break(after) = flow {
+            if let Some(after) = after {
                 return Ok(after);
             }
         }
@@ -129,8 +151,9 @@ impl Debugger {
     }
 
     /// What has happened to the stop comes before the next command, and can end the wait for one.
-    fn next_line(&mut self) -> anyhow::Result<ControlFlow<AfterStop, String>> {
-        let detach = |reason| Ok(ControlFlow::Break(AfterStop::Detach(reason)));
+    fn next_turn(&mut self) -> anyhow::Result<Turn> {
+        let detach = |reason| Ok(Turn::End(AfterStop::Detach(reason)));
+        let (messages, ticks) = self.client_channels();
         let (watch, console) = (&mut self.watch, &mut self.console);
         signals::let_detach_wait(self.session.must_leave());
         loop {
@@ -139,9 +162,9 @@ impl Debugger {
             }
             let is_quiet = watch.interruptions.is_empty() && watch.notices.is_empty();
             let mut typed = crossbeam_channel::never();
-            if is_quiet {
+            if is_quiet && (self.serving.is_none() || !console.script.is_empty()) {
                 if let Some(line) = console.script.pop_front() {
-                    return Ok(ControlFlow::Continue(line));
+                    return Ok(Turn::Line(line));
                 }
                 let Some(prompt) = &mut console.prompt else { return detach(END_OF_BATCH) };
                 signals::let_ctrl_c_halt(false);
@@ -160,15 +183,17 @@ impl Debugger {
                     Notice::Vanished => {
                         status!("the stopped process was killed");
                         self.session.resume();
-                        return Ok(ControlFlow::Break(AfterStop::Wait));
+                        return Ok(Turn::End(AfterStop::Wait));
                     }
                     Notice::Host(event) => self.session.on_event(event),
                     other => watch.on_notice(other),
                 },
+                recv(ticks) -> _ => return Ok(Turn::Tick),
+                recv(messages) -> message => return Ok(Turn::Message(message?)),
                 recv(typed) -> input => {
                     console.prompt.iter_mut().for_each(|prompt| prompt.answered());
                     return match input? {
-                        Input::Line(line) => Ok(ControlFlow::Continue(line)),
+                        Input::Line(line) => Ok(Turn::Line(line)),
                         Input::Interrupted => detach(INTERRUPTED),
                         Input::End => detach("end_of_input"),
                     };
@@ -210,9 +235,9 @@ impl Debugger {
         flow
     }
 
-    fn arm_if_needed(&mut self) -> anyhow::Result<()> {
+    pub(super) fn arm_if_needed(&mut self) -> anyhow::Result<()> {
         let Some(settings) =
-            self.late_probes.clone().filter(|_| self.session.has_launch_breakpoints())
+            self.late_probes.as_ref().filter(|_| self.session.has_launch_breakpoints()).cloned()
         else {
             return Ok(());
         };

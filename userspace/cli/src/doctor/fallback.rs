@@ -28,7 +28,8 @@ pub(super) fn check() -> Check {
 
 /// The child is never started, and exits when it is dropped.
 fn follow_a_child() -> anyhow::Result<()> {
-    let (child, warden) = (Child::prepare(&"true".into(), &[], &[])?, warden::start_process()?);
+    let (child, warden) =
+        (Child::prepare(&"true".into(), &[], &Default::default())?, warden::start_process()?);
     let followed = warden.plant(child.pid(), Owner::Probes, Traps::default());
     warden.dismiss();
     Ok(followed.map(drop)?)

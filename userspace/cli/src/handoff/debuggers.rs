@@ -16,7 +16,7 @@ pub(crate) const COMPLETIONS: [&str; 4] =
 const VENDOR_FOLDERS: [&str; 2] = ["/usr/local/cuda/bin", "/opt/rocm/bin"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     CudaGdb,
     Rocgdb,
     Gdb,
@@ -25,7 +25,7 @@ pub(super) enum Kind {
 
 impl Kind {
     /// By its file's name, as in `lldb-22` or `gdb-multiarch`.
-    pub(super) fn of(debugger: &str) -> anyhow::Result<Self> {
+    pub(crate) fn of(debugger: &str) -> anyhow::Result<Self> {
         let name = debugger.rsplit('/').next().unwrap_or_default();
         let kinds = [
             ("cuda-gdb", Self::CudaGdb),
@@ -52,7 +52,7 @@ impl Kind {
         vendors.into_iter().find(|each| each.0 == backend && each.1 != self).map(|each| each.2)
     }
 
-    pub(super) fn find(self, debugger: &str) -> anyhow::Result<PathBuf> {
+    pub(crate) fn find(self, debugger: &str) -> anyhow::Result<PathBuf> {
         let path = env::var_os("PATH").unwrap_or_default();
         let folders = Vec::from_iter(env::split_paths(&path).chain(VENDOR_FOLDERS.map(Into::into)));
         let found = if debugger.contains('/') {

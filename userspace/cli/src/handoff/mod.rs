@@ -25,8 +25,12 @@ use nix::{
     unistd::Pid,
 };
 
-pub(crate) use self::{debuggers::COMPLETIONS, plan::Plan};
-use self::{lease::Lease, terminal::LentTerminal};
+use self::lease::Lease;
+pub(crate) use self::{
+    debuggers::{COMPLETIONS, Kind},
+    plan::Plan,
+    terminal::LentTerminal,
+};
 use crate::{printer::status, prompt::KeptCtrlC, signals, sys, watch::Watch};
 
 const POLL_PERIOD: Duration = Duration::from_millis(10);
@@ -96,7 +100,7 @@ fn is_traced(pid: u32) -> bool {
 }
 
 /// After Ctrl-Z nobody would read the terminal: the shell knows only of acctrace.
-fn undo_suspension(debugger: &Child) {
+pub(crate) fn undo_suspension(debugger: &Child) {
     let pid = Pid::from_raw(debugger.id() as i32);
     let change = waitid(Id::Pid(pid), WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG);
     if let Ok(WaitStatus::Stopped(_, Signal::SIGTSTP)) = change {

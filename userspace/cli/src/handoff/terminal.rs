@@ -14,7 +14,7 @@ use nix::{
 use crate::sys;
 
 /// Dropping it takes the terminal back, with the settings that it had.
-pub(super) struct LentTerminal {
+pub(crate) struct LentTerminal {
     terminal: File,
     settings: Termios,
     /// The command that acctrace has started, which is in our process group.
@@ -24,7 +24,7 @@ pub(super) struct LentTerminal {
 impl LentTerminal {
     /// The debugger gets a process group of its own, so Ctrl-C at its prompt reaches no other
     /// process. `None` unless acctrace is in the foreground of a terminal.
-    pub(super) fn to(debugger: &mut Command, command: Option<u32>) -> Option<Self> {
+    pub(crate) fn to(debugger: &mut Command, command: Option<u32>) -> Option<Self> {
         let terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
         let is_ours = tcgetpgrp(&terminal) == Ok(getpgrp());
         let settings = tcgetattr(&terminal).ok().filter(|_| is_ours)?;

@@ -65,6 +65,12 @@ impl OpenedDevice {
         Ok(Self { backend: backend.name, halt, fault })
     }
 
+    pub(super) fn cause(&self) -> HaltCause {
+        self.fault.as_ref().map_or(HaltCause::Attach, |Fault { description, address }| {
+            HaltCause::Fault { description: description.clone(), address: address.clone() }
+        })
+    }
+
     pub(super) fn has_focus(&self) -> bool {
         self.halt.is_some()
     }

@@ -5,11 +5,15 @@ mod files;
 
 use std::{fmt, path::PathBuf};
 
-use acctrace_debugger::commands::{Outcome, Output, Session};
+use acctrace_debugger::{
+    HaltCause,
+    commands::{Outcome, Output, Session},
+};
 use acctrace_model::{launch::Launch, record::Record, text::Safe};
-use acctrace_saved::{About, OpenOptions};
+use acctrace_saved::{About, FatalSignal, OpenOptions};
 use acctrace_symbols::ModuleCache;
 use acctrace_tracer::monotonic_ns;
+use nix::sys::signal::Signal;
 use serde::Serialize;
 
 use self::{device::OpenedDevice, files::Files};
@@ -19,6 +23,8 @@ use crate::{
     debug_files,
     printer::{Printer, status},
     prompt::Input,
+    serve::Serve,
+    signals::BlockedSignals,
     watch::raise_descriptor_limit,
 };
 
@@ -34,6 +40,8 @@ pub(crate) struct Open {
     /// The executable, if it is not where it was
     #[arg(long, value_name = "FILE")]
     program: Option<PathBuf>,
+    #[command(flatten)]
+    serve: Serve,
     #[command(flatten)]
     script: Script,
 }
@@ -51,36 +59,20 @@ struct Opening<'a> {
     launch: Option<&'a Launch>,
 }
 
-pub(crate) fn run(Open { files: paths, sysroot, program, script }: Open) -> anyhow::Result<u8> {
+pub(crate) fn run(
+    Open { files: paths, sysroot, program, serve, mut script }: Open,
+) -> anyhow::Result<u8> {
     let output = script.output.file.as_ref().and_then(|output| output.canonicalize().ok());
     anyhow::ensure!(
         output.is_none() || paths.iter().all(|path| path.canonicalize().ok() != output),
         "-o would overwrite the file that is being opened; choose another"
     );
-    let files = Files::sort(paths)?;
-    anyhow::ensure!(
-        program.is_none() || files.program.is_none(),
-        "the executable is given both first and with --program; leave one out"
-    );
-    raise_descriptor_limit();
-    let mut options = OpenOptions::default();
-    (options.sysroot, options.program) = (sysroot, files.program.or(program));
-    options.check()?;
-    let open = |file: &PathBuf| acctrace_saved::open(file, &options, &ModuleCache::default());
-    let mut host = files.host.as_ref().map(open).transpose()?;
-    let mut warnings = host.as_mut().map(|it| std::mem::take(&mut it.warnings)).unwrap_or_default();
-    let mut session = Session::of_files(host);
-    let device = files.device.as_ref().and_then(|core| {
-        match OpenedDevice::open(&mut session, core, &options) {
-            // The host's half of a joined core is of use by itself.
-            Err(error) if files.host.as_ref() == Some(&core.1) => {
-                warnings.push(error.to_string());
-                None
-            }
-            opened => Some(opened),
-        }
-    });
-    let device = device.transpose()?;
+    let serving = serve.bind()?;
+    let interruptions = serving.as_ref().map(|_| anyhow::Ok(BlockedSignals::block()?.serve(None)?));
+    let serving = serving.zip(interruptions.transpose()?);
+    script.batch |= serving.is_some();
+    let loaded = load(paths, sysroot, program)?;
+    let (cause, Loaded { mut session, device, warnings }) = (loaded.cause(), loaded);
     let mut printer = Printer::open(&script.output, monotonic_ns())?;
     printer.begin(&script.output);
     for message in warnings {
@@ -110,8 +102,64 @@ pub(crate) fn run(Open { files: paths, sysroot, program, script }: Open) -> anyh
             Err(error) => console.show(&mut printer, line, Err(error.into())),
         }
     }
+    if let Some((serving, interruptions)) = serving {
+        console.has_failed |=
+            serving.serve_saved(&mut session, cause, &mut printer, &interruptions)?;
+    }
     printer.finish()?;
     Ok((console.prompt.is_none() && console.has_failed).into())
+}
+
+pub(crate) struct Loaded {
+    pub(crate) session: Session,
+    device: Option<OpenedDevice>,
+    pub(crate) warnings: Vec<String>,
+}
+
+pub(crate) fn load(
+    paths: Vec<PathBuf>,
+    sysroot: Option<PathBuf>,
+    program: Option<PathBuf>,
+) -> anyhow::Result<Loaded> {
+    let files = Files::sort(paths)?;
+    anyhow::ensure!(
+        program.is_none() || files.program.is_none(),
+        "the executable is given both first and with --program; leave one out"
+    );
+    raise_descriptor_limit();
+    let mut options = OpenOptions::default();
+    (options.sysroot, options.program) = (sysroot, files.program.or(program));
+    options.check()?;
+    let open = |file: &PathBuf| acctrace_saved::open(file, &options, &ModuleCache::default());
+    let mut host = files.host.as_ref().map(open).transpose()?;
+    let mut warnings = host.as_mut().map(|it| std::mem::take(&mut it.warnings)).unwrap_or_default();
+    let mut session = Session::of_files(host);
+    let device = files.device.as_ref().and_then(|core| {
+        match OpenedDevice::open(&mut session, core, &options) {
+            // The host's half of a joined core is of use by itself.
+            Err(error) if files.host.as_ref() == Some(&core.1) => {
+                warnings.push(error.to_string());
+                None
+            }
+            opened => Some(opened),
+        }
+    });
+    Ok(Loaded { device: device.transpose()?, session, warnings })
+}
+
+impl Loaded {
+    /// Why the current target stands where it does.
+    pub(crate) fn cause(&self) -> Option<HaltCause> {
+        if let Some(device) = self.device.as_ref().filter(|_| self.session.is_on_device()) {
+            return Some(device.cause());
+        }
+        let about = self.session.about()?;
+        let Some(FatalSignal { number, address, .. }) = about.signal else {
+            return about.launch.is_none().then_some(HaltCause::Attach);
+        };
+        let signal = Signal::try_from(number).map_or("a signal", Signal::as_str).into();
+        Some(HaltCause::Signal { signal, address: address.map(|at| format!("{at:#x}")) })
+    }
 }
 
 fn next_line(console: &mut Console) -> Option<String> {

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use acctrace_model::record::Record;
+use acctrace_symbols::Process;
 use acctrace_tracer::monotonic_ns;
 
 use super::Watch;
@@ -39,6 +40,31 @@ impl Watch {
         let status = self.child.take().map_or(own_status, |child| self.wait_for(child));
         self.printer.finish().unwrap_or_else(report);
         Ok(if status == 0 { failed.into() } else { status })
+    }
+
+    /// Of a process that has ended and was let go; the command, unless `pid` is another.
+    pub(crate) fn exit_status(&mut self, pid: Option<u32>) -> Option<u8> {
+        const EXIT_CODE_FIELD: usize = 52;
+        let Some(child) = self.child.as_mut().filter(|it| pid.is_none_or(|pid| pid == it.pid()))
+        else {
+            // It is there until its parent has waited for it.
+            let [code] = Process(pid?).stat_fields([EXIT_CODE_FIELD])?;
+            return Some(if code & 0x7f == 0 {
+                (code >> 8) as u8
+            } else {
+                128 + (code & 0x7f) as u8
+            });
+        };
+        let started = Instant::now();
+        while child.try_wait().is_none() && started.elapsed() < QUIET_WAIT {
+            std::thread::sleep(CHILD_POLL_PERIOD);
+        }
+        child.try_wait()
+    }
+
+    /// Whether it is the process of `-p`, or the command.
+    pub(crate) fn is_root(&self, pid: u32) -> bool {
+        self.scope.base() == acctrace_agent::Scope::Tree(pid)
     }
 
     fn wait_for(&mut self, mut child: Child) -> u8 {

@@ -90,7 +90,7 @@ impl Watch {
             (monotonic_ns(), settings.as_ref().map_or(Mode::Break, |each| each.mode));
         scope::check_proc()?;
         let child = (target.command.split_first())
-            .map(|(program, arguments)| Child::prepare(program, arguments, &target.settings))
+            .map(|(program, arguments)| Child::prepare(program, arguments, target))
             .transpose()
             .map_err(|error| anyhow!("cannot start a process: {error}"))?;
         let scope = scope::choose(target, mode, child.as_ref().map(Child::pid))?;
@@ -100,7 +100,7 @@ impl Watch {
 
         let (_controller, notices, placed) = probes::start(scope, settings, purpose, extent)?;
         let (remote, (probes, events)) = (_controller.remote().clone(), placed.unzip());
-        let interruptions = signals.serve(remote.clone())?;
+        let interruptions = signals.serve(Some(remote.clone()))?;
 
         // A failure must not cost the user a file, but a shared stream has its header first.
         let mut printer = Printer::open(output, start_ns).inspect_err(|_| remote.detach())?;

@@ -11,7 +11,7 @@ impl Session {
     pub(super) fn info_breakpoints(&mut self, rest: &str) -> Answer {
         let (runner, _) = nothing(rest).and(self.live_parts())?;
         let breakpoints =
-            runner.breakpoints.all.iter().filter_map(|each| runner.row_of(each)).collect();
+            runner.breakpoints.listed().filter_map(|each| runner.row_of(each)).collect();
         Output::Breakpoints { breakpoints }.into()
     }
 
@@ -30,8 +30,7 @@ impl Session {
             chosen.extend(
                 runner
                     .breakpoints
-                    .all
-                    .iter()
+                    .listed()
                     .map(|each| each.number)
                     .filter(|number| range.contains(number)),
             );
@@ -43,8 +42,7 @@ impl Session {
         let mut touches_launches = false;
         for breakpoint in runner
             .breakpoints
-            .all
-            .iter()
+            .listed()
             .filter(|each| takes_all || chosen.contains(&each.number))
             .map(|each| (each.number, matches!(each.kind, Kind::Launch(..))))
             .collect::<Vec<_>>()
@@ -79,7 +77,7 @@ impl Session {
         let (runner, view) = self.live_parts()?;
         let wanted = Places::new(location, view.machine.space());
         let is_wanted = |address| wanted.addresses().chain(here).any(|each| each == address);
-        let found = runner.breakpoints.all.iter().filter(|each| {
+        let found = runner.breakpoints.listed().filter(|each| {
             each.lanes.is_some() == view.device.is_some()
                 && matches!(&each.kind, Kind::Code(places)
                 if places.location == wanted.location || places.addresses().any(is_wanted))

@@ -123,7 +123,7 @@ fn compiled_path(space: &AddressSpace, file: &str) -> Option<String> {
 }
 
 /// A trap within an instruction would change what the program does.
-fn starts_instruction(view: &View, address: u64) -> bool {
+pub(super) fn starts_instruction(view: &View, address: u64) -> bool {
     let machine = &view.machine;
     let by_unwind_table = || {
         let module = machine.space().module_at(address)?;

@@ -8,6 +8,7 @@ mod dump;
 mod error;
 mod examine;
 mod facts;
+mod front;
 mod handoff;
 mod launch_memory;
 mod left_out;
@@ -33,9 +34,10 @@ mod view;
 
 pub use self::{
     error::CommandError,
+    front::{Group, Node, SeenLane, SeenSpace, Sight, Spot, TargetKind, Trap},
     handoff::Handoff,
     output::Output,
-    parse::{completions, parse_time_limit, repetition},
+    parse::{completions, parse_time_limit, repetition, resumes},
     saving::{Destinations, Saving},
     session::{Caller, Outcome, Session},
 };

@@ -55,6 +55,12 @@ impl<'a> Parameters<'a> {
         })
     }
 
+    pub(super) fn all(&self) -> Vec<(String, Value)> {
+        let known = self.arguments.iter().flat_map(|arguments| &arguments.known).enumerate();
+        let named = known.map(|(index, it)| it.name.clone().unwrap_or(format!("arg{index}")));
+        named.filter_map(|name| self.find(&name).map(|value| (name, value))).collect()
+    }
+
     /// A parameter that points somewhere, given where each argument leads in the running kernel.
     pub(super) fn find_pointer(&self, name: &str, addresses: &[Option<u64>]) -> Option<Value> {
         let (arguments, found) = (self.arguments?, self.arguments?.find(name)?);

@@ -73,6 +73,13 @@ pub(super) fn is_about_one_thread(line: &str) -> Result<bool, CommandError> {
     Ok(!is_other && !usage.starts_with("thread apply"))
 }
 
+/// Whether it is one of the commands that continue or step.
+pub fn resumes(line: &str) -> bool {
+    let running = COMMANDS.iter().filter(|(topic, _)| *topic == "Running");
+    let mut running = running.flat_map(|(_, commands)| *commands);
+    parse(line).is_ok_and(|(syntax, _)| running.any(|each| each.usage == syntax.usage))
+}
+
 pub(super) fn help(topic: &str) -> Answer {
     if topic.is_empty() {
         return Output::Help {}.into();

@@ -8,6 +8,9 @@ use serde::Serialize;
 use super::{LaneFilter, Places, Watchpoint};
 use crate::control::LaunchBreakpoint;
 
+/// The numbers of another debugger's breakpoints begin here.
+const FIRST_UNLISTED: u32 = 1 << 31;
+
 pub(crate) enum Kind {
     Code(Places),
     Watch(Box<Watchpoint>),
@@ -22,6 +25,8 @@ pub(crate) struct Breakpoint {
     pub(crate) tid: Option<u32>,
     /// Set when it is on the device.
     pub(crate) lanes: Option<LaneFilter>,
+    /// Its line may be a kernel's, and must not slide into the next function of the host.
+    pub(crate) stays_in_function: bool,
     pub(crate) is_enabled: bool,
     pub(crate) is_temporary: bool,
     pub(crate) hits: u64,
@@ -33,6 +38,7 @@ pub(crate) struct Breakpoint {
 pub(crate) struct Breakpoints {
     pub(crate) all: Vec<Breakpoint>,
     made: u32,
+    unlisted_made: u32,
 }
 
 impl Breakpoints {
@@ -50,12 +56,25 @@ impl Breakpoints {
             condition,
             tid: None,
             lanes: None,
+            stays_in_function: false,
             is_enabled: true,
             is_temporary,
             hits: 0,
             ignored: 0,
         });
         number
+    }
+
+    pub(crate) fn add_unlisted(&mut self, kind: Kind, lanes: Option<LaneFilter>) -> u32 {
+        self.add(kind, None, false);
+        (self.made, self.unlisted_made) = (self.made - 1, self.unlisted_made.wrapping_add(1));
+        let number = FIRST_UNLISTED | self.unlisted_made;
+        self.all.last_mut().into_iter().for_each(|it| (it.number, it.lanes) = (number, lanes));
+        number
+    }
+
+    pub(crate) fn listed(&self) -> impl Iterator<Item = &Breakpoint> {
+        self.all.iter().filter(|each| each.number < FIRST_UNLISTED)
     }
 
     pub(crate) fn get(&mut self, number: u32) -> Option<&mut Breakpoint> {

@@ -61,9 +61,13 @@ pub(crate) struct Places {
 
 impl Places {
     pub(crate) fn new(location: Location, space: &AddressSpace) -> Self {
-        let mut places = Self { location, searched: HashMap::new() };
+        let mut places = Self::pending(location);
         places.search(&space.modules(), true);
         places
+    }
+
+    pub(crate) fn pending(location: Location) -> Self {
+        Self { location, searched: HashMap::new() }
     }
 
     /// Looks in the modules that are new, and forgets those that are gone.

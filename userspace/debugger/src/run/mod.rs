@@ -11,6 +11,7 @@ mod hits;
 mod hooks;
 mod lines;
 mod location;
+mod lone_step;
 mod plan;
 mod planting;
 mod position;
@@ -53,6 +54,8 @@ pub(crate) struct Runner {
     /// `None` until a command needs it.
     pub(crate) device: Option<DeviceRun>,
     alone: Option<Alone>,
+    /// The threads that are held while another steps.
+    bystanders: Vec<u32>,
     starts: Starts,
     max_stop: Option<Duration>,
     /// Of the current stop.
@@ -69,7 +72,7 @@ pub(crate) struct Runner {
     /// The process shares the user's terminal, whose Ctrl-C is meant for us.
     pub(crate) catches_ctrl_c: bool,
     state: State,
-    space: Option<Arc<AddressSpace>>,
+    pub(crate) space: Option<Arc<AddressSpace>>,
     hooks: Option<Hooks>,
     plan: Option<Plan>,
     /// Where the latest launch that was stepped from returns to.
@@ -142,6 +145,7 @@ impl Runner {
             links: Links::new(remote.warden.clone(), modules.clone()),
             device: None,
             alone: None,
+            bystanders: Vec::new(),
             starts: Starts::default(),
             max_stop,
             stop_limit: max_stop,
@@ -173,6 +177,10 @@ impl Runner {
 
     pub(crate) fn on_event(&mut self, event: Event, history: &mut History) {
         match event {
+            // Its breakpoint is back after the step.
+            Event::Trapped { tid, .. } if self.bystanders.contains(&tid) => {
+                self.deferred.push_back(event)
+            }
             Event::Trapped { tid, .. } if !matches!(self.state, State::Running) => {
                 match self.remote.extent {
                     Extent::Thread if !self.is_halting(tid) => self.go(tid, Motion::Free),
@@ -189,9 +197,10 @@ impl Runner {
                 self.on_trap((tid, &cause, &registers), history)
             }
             Event::Executed { pid } if pid == self.pid => {
+                let had_program = self.space.is_some();
                 self.forget_program();
                 (self.planted, self.overtaken) = (Some(Traps::default()), None);
-                if !self.starts.are_awaited() {
+                if had_program && !self.starts.are_awaited() {
                     self.notes.push(format!("process {pid} is running a new program"));
                 }
                 self.read_space(pid);

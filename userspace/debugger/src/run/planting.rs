@@ -41,7 +41,7 @@ impl Runner {
             let Kind::Code(places) = &mut breakpoint.kind else { continue };
             let was_pending = places.addresses().next().is_none();
             places.search(modules.get_or_insert_with(|| space.modules()), false);
-            if on_device {
+            if on_device || breakpoint.stays_in_function {
                 places.keep_within_functions(space);
             }
             if was_pending && places.addresses().next().is_some() {
@@ -66,6 +66,7 @@ impl Runner {
         (self.space, self.hooks, self.plan, self.launch_return) = (None, None, None, None);
         self.deferred.clear();
         self.end_alone();
+        self.release_others();
         // Nothing is left for the helpers to take their leave of.
         self.links.on_resume();
         self.close_device();

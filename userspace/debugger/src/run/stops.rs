@@ -16,6 +16,13 @@ impl Runner {
         self.halt(tid, HaltCause::Attach.into());
     }
 
+    pub(crate) fn keep_to(&mut self, pid: u32) {
+        (self.pid, self.is_attached) = (pid, true);
+        if let Err(error) = self.plant_host() {
+            self.notes.push(format!("warning: {error}"));
+        }
+    }
+
     /// Stops the process wherever it is.
     pub(crate) fn interrupt(&mut self) {
         let tid = self.plan.as_ref().map_or_else(|| self.host_thread(), |plan| plan.tid);
@@ -38,6 +45,7 @@ impl Runner {
     ) -> Option<(HostTarget, Option<Reason>)> {
         let (pid, tid) = (process.pid(), process.tid());
         self.starts = Starts::default();
+        self.release_others();
         let earlier = std::mem::replace(&mut self.pid, pid);
         if earlier != pid {
             self.forget_program();
@@ -141,6 +149,9 @@ impl Runner {
         };
         shown.retain(|(tid, _)| !self.is_lent_to_device(*tid));
         shown.extend(orders);
+        if self.plan.is_none() {
+            self.release_others();
+        }
         let is_stepping = |tid| self.plan.as_ref().is_some_and(|plan| plan.tid == tid);
         let overtaken = self
             .overtaken

@@ -48,7 +48,7 @@ impl Session {
     }
 
     /// That of the launch, or else the one in use, or else the first that the process has loaded.
-    fn device_backend(&self) -> Option<&'static Backend> {
+    pub(in crate::commands) fn device_backend(&self) -> Option<&'static Backend> {
         let (host, runner) = (self.host_view().ok()?, self.runner.as_ref()?);
         let launched = host.about.launch.as_ref().map(|(launch, _)| launch.backend);
         let in_use = runner.device.as_ref().map(|run| run.device.link.backend);

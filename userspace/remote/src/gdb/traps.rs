@@ -1,0 +1,46 @@
+//! The client's breakpoints and watchpoints.
+
+use acctrace_debugger::commands::Trap;
+
+use super::{Refusal, Reply, client::Planted, exchange::Exchange, facade, numbers, ok};
+
+const MAX_TRAPS: usize = 1 << 14;
+
+/// `None` for a watchpoint on reads alone, which the processor does not have.
+fn parse(arguments: &str) -> Result<Option<Trap>, Refusal> {
+    let [kind, address, bytes] = numbers(arguments)?;
+    Ok(match kind {
+        0 | 1 => Some(Trap::Code(address)),
+        2 | 4 => Some(Trap::Data { address, bytes, reads: kind == 4 }),
+        _ => None,
+    })
+}
+
+impl Exchange<'_> {
+    pub(super) fn add_trap(&mut self, arguments: &str) -> Reply {
+        let Some(trap) = parse(arguments)? else { return Ok(Vec::new()) };
+        // Nothing runs in a file, or in the facade's own code.
+        let is_idle = !self.session.is_live()
+            || matches!(trap, Trap::Code(address) if !self.is_host() && facade::is_own(address));
+        if is_idle || self.client.traps.contains_key(&trap) {
+            return ok();
+        }
+        if self.client.traps.len() >= MAX_TRAPS {
+            return Err("there are too many breakpoints; delete some".into());
+        }
+        let sight = self.sight()?;
+        let is_in_loader = matches!(trap, Trap::Code(address)
+            if sight.machine.space().mapping_at(address).is_some_and(|code| super::libraries::is_loader(&code.path)));
+        let number = self.session.add_trap(self.client.target, trap)?;
+        self.client.traps.insert(trap, Planted { number, is_in_loader });
+        ok()
+    }
+
+    pub(super) fn remove_trap(&mut self, arguments: &str) -> Reply {
+        let Some(trap) = parse(arguments)? else { return Ok(Vec::new()) };
+        if let Some(planted) = self.client.traps.remove(&trap) {
+            self.session.remove_breakpoint(planted.number);
+        }
+        ok()
+    }
+}
