@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, Condvar, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
@@ -13,6 +13,7 @@ use acctrace_symbols::Process;
 use crossbeam_channel::{Receiver, Sender};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
+use crate::daemon::lock;
 use crate::{AgentError, discovery::waiting_failed};
 
 /// That thread reads processes' mappings, and a hung process can keep it waiting.
@@ -76,7 +77,7 @@ impl Errands {
         Ok(Self {
             ends: crossbeam_channel::unbounded(),
             bell: bell.map_err(waiting_failed)?.into(),
-            pace: Pace { is_eager: false.into(), bell: crossbeam_channel::bounded(1) }.into(),
+            pace: Pace { is_eager: false.into(), bell: Default::default() }.into(),
         })
     }
 
@@ -101,12 +102,14 @@ impl Errands {
 /// Keeps the thread that reads the ring awake.
 pub(crate) struct Pace {
     is_eager: AtomicBool,
-    bell: (Sender<()>, Receiver<()>),
+    /// Not a channel, whose wait begins by yielding the processor ten times.
+    bell: (Mutex<bool>, Condvar),
 }
 
 impl Pace {
     pub(crate) fn rouse(&self) {
-        let _ = self.bell.0.try_send(());
+        *lock(&self.bell.0) = true;
+        self.bell.1.notify_one();
     }
 
     /// Guests are looked after at each reading, even of an empty ring.
@@ -117,7 +120,12 @@ impl Pace {
 
     /// Returns whether there is a reason to stay awake.
     pub(crate) fn sleep(&self, time: Duration) -> bool {
-        self.bell.1.recv_timeout(time).is_ok() || self.is_eager.load(Relaxed)
+        let woken = self.bell.1.wait_timeout_while(lock(&self.bell.0), time, |has_rung| !*has_rung);
+        std::mem::take(&mut *woken.unwrap_or_else(PoisonError::into_inner).0) || self.is_eager()
+    }
+
+    pub(crate) fn is_eager(&self) -> bool {
+        self.is_eager.load(Relaxed)
     }
 }
 

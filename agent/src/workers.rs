@@ -26,6 +26,8 @@ use crate::{
 };
 
 const DRAIN_PERIOD: Duration = Duration::from_millis(10);
+/// With no guest. At 10 ms, waking up is a fifth of what recording costs.
+const UNWATCHED_DRAIN_PERIOD: Duration = Duration::from_millis(25);
 pub(crate) const HEARTBEAT_PERIOD: Duration = Duration::from_millis(100);
 const IDLE_PERIOD: Duration = Duration::from_secs(10);
 const LOSS_REPORT_PERIOD: Duration = Duration::from_secs(1);
@@ -150,8 +152,9 @@ fn drain_lazily(
         let (mut position, mut moved, mut reported) = (0, Instant::now(), Instant::now());
         while ended.try_recv() == Err(TryRecvError::Empty) {
             let is_quiet = moved.elapsed() > LOSS_REPORT_PERIOD;
+            let period = if pace.is_eager() { DRAIN_PERIOD } else { UNWATCHED_DRAIN_PERIOD };
             let is_roused =
-                pace.sleep(if is_quiet && events.doze() { IDLE_PERIOD } else { DRAIN_PERIOD });
+                pace.sleep(if is_quiet && events.doze() { IDLE_PERIOD } else { period });
             let now = events.position();
             if std::mem::replace(&mut position, now) != now || is_roused {
                 moved = Instant::now();

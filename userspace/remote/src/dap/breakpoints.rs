@@ -241,12 +241,10 @@ impl DapServer {
     ) -> Answer {
         self.breakpoints.replace(origin, spots.into_iter());
         match self.state {
-            State::Running { hides_interrupt } if session.is_live() => {
-                // A step or a pause that is under way brings a stop of its own.
-                if !hides_interrupt && !self.awaits_stop {
-                    self.state = State::Running { hides_interrupt: true };
-                    self.interrupt(session);
-                }
+            // A step or a pause that is under way brings a stop of its own.
+            State::Running { hides_interrupt: false } if !self.awaits_stop => {
+                self.state = State::Running { hides_interrupt: true };
+                self.interrupt(session);
             }
             State::Stopped => self.place_breakpoints(session),
             _ => {}
