@@ -314,3 +314,21 @@ fn the_stop_button_ends_a_launched_program() {
     editor.finish();
     assert!(!fs::exists(format!("/proc/{pid}")).unwrap());
 }
+
+#[test]
+fn a_breakpoint_that_is_set_during_a_step_is_hit() {
+    let workshop = Workshop::default();
+    let mut service = Service::start(&workshop.program("debugger/handshake", Runtime::None), &[]);
+    let mut editor = Editor::opening("attach", json!({"pid": service.pid(), "stopOnEntry": true}));
+    let (stop, _) = editor.run("configurationDone", &Value::Null);
+    assert_contains(&editor.error("next", json!({"threadId": 0x3fffff})), "no thread");
+    // It is in a read of its input.
+    editor.ask("stepOut", json!({"threadId": stop["threadId"]}));
+    let set =
+        editor.ask("setFunctionBreakpoints", json!({"breakpoints": [{"name": "host:usleep"}]}));
+    assert_eq!(set["breakpoints"][0]["verified"], true);
+    assert_eq!(editor.event("stopped")["reason"], "breakpoint");
+    editor.ask("disconnect", json!({}));
+    editor.finish();
+    service.assert_running();
+}

@@ -318,3 +318,20 @@ fn a_debugger_that_fails_leaves_the_process_running() {
     assert_contains(&attach("lldb -x -b -o bt -o detach").with_status(0).stdout, "counted.c");
     service.assert_unharmed();
 }
+
+#[test]
+fn a_step_that_needs_another_thread_gets_it_and_a_signal_finds_its_thread() {
+    let workshop = Workshop::default();
+    let mut service = Service::start(&workshop.program("debugger/handshake", Runtime::None), &[]);
+    let served = Served::attached(&service, &["--serve", "0"]);
+    let commands = ["break *touch", "continue", "continue", "thread 2", "signal SIGINT"];
+    let mut gdb = served.gdb_command(&commands).start();
+    service.send("ping");
+    service.expect("pong");
+    gdb.signal(Signal::SIGINT);
+    gdb.expect("received signal SIGINT");
+    assert_eq!(service.expect("interrupted"), "the helper is interrupted");
+    drop(gdb);
+    served.assert_detached("client_gone");
+    service.assert_unharmed();
+}

@@ -129,6 +129,7 @@ fn bad_packets_get_errors_and_change_nothing() {
                 .fold(name.into(), |text: String, _| text + parts[random.below(parts.len())]),
         );
     }
+    assert!(client.ask("vCont;s:3fffff").starts_with(&format!("T00thread:{:x};", service.pid())));
     assert_eq!(client.ask("D"), "OK");
     served.assert_detached("requested");
     service.assert_unharmed();

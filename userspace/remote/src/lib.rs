@@ -6,6 +6,7 @@
 pub mod dap;
 pub mod gdb;
 mod reason;
+mod sys;
 
 use std::time::Duration;
 

@@ -18,7 +18,11 @@ mod position;
 mod stops;
 mod watchpoint;
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use acctrace_model::api::Api;
 use acctrace_ptrace::{Cause, Event, Motion, Owner, PlantError, Registers, Traps};
@@ -56,6 +60,7 @@ pub(crate) struct Runner {
     alone: Option<Alone>,
     /// The threads that are held while another steps.
     bystanders: Vec<u32>,
+    held_since: Instant,
     starts: Starts,
     max_stop: Option<Duration>,
     /// Of the current stop.
@@ -146,6 +151,7 @@ impl Runner {
             device: None,
             alone: None,
             bystanders: Vec::new(),
+            held_since: Instant::now(),
             starts: Starts::default(),
             max_stop,
             stop_limit: max_stop,

@@ -131,7 +131,7 @@ impl Runner {
         self.plant_host()
     }
 
-    pub(super) fn plant_host(&mut self) -> Result<(), TrapError> {
+    pub(crate) fn plant_host(&mut self) -> Result<(), TrapError> {
         // The threads that run may have loaded and unloaded libraries unseen.
         let have_run = self.remote.extent == Extent::Thread || self.links.have_borrowed();
         if have_run && matches!(self.state, State::Stopped(_)) {

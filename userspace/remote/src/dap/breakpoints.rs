@@ -158,8 +158,8 @@ impl Breakpoints {
         met.is_nameless() && is_elsewhere() == Some(true)
     }
 
-    /// The process is stopped, or has yet to start.
-    fn place(&mut self, session: &mut Session) {
+    /// The device's wait for a stop.
+    fn place(&mut self, session: &mut Session, is_stopped: bool) {
         self.dropped
             .drain(..)
             .chain(self.any_launch.take())
@@ -173,7 +173,8 @@ impl Breakpoints {
                     Err(error) => each.error = Some(error.to_string()),
                 }
             }
-            if (is_at_launch || session.is_device_attached())
+            if is_stopped
+                && (is_at_launch || session.is_device_attached())
                 && self.refusal.is_none()
                 && each.wants_device(session)
             {
@@ -215,7 +216,7 @@ impl DapServer {
 
     /// Tells the editor of those that have changed since it has set them.
     pub(super) fn place_breakpoints(&mut self, session: &mut Session) {
-        self.breakpoints.place(session);
+        self.breakpoints.place(session, self.state == State::Stopped);
         for index in 0..self.breakpoints.all.len() {
             let now = self.describe(session, &self.breakpoints.all[index]);
             let wanted = &mut self.breakpoints.all[index];
@@ -241,8 +242,12 @@ impl DapServer {
     ) -> Answer {
         self.breakpoints.replace(origin, spots.into_iter());
         match self.state {
-            // A step or a pause that is under way brings a stop of its own.
-            State::Running { hides_interrupt: false } if !self.awaits_stop => {
+            // A stop would cut the step short.
+            State::Running { .. } if self.awaits_stop => {
+                self.breakpoints.place(session, false);
+                session.plant_host_spots();
+            }
+            State::Running { hides_interrupt: false } => {
                 self.state = State::Running { hides_interrupt: true };
                 self.interrupt(session);
             }

@@ -144,6 +144,8 @@ impl Opening {
     pub fn accept(self, pid: Option<u32>) -> io::Result<DapServer> {
         let Self { subject, configuration, request, outlet, first_line, mut source } = self;
         let (post, messages) = crossbeam_channel::bounded(16);
+        let stalled = post.clone();
+        outlet.on_stall(move || drop(stalled.send(Message(Content::Dap(Arrival::Closed)))));
         thread::Builder::new().name("client".into()).spawn(move || {
             let tell = |arrival| post.send(Message(Content::Dap(arrival))).is_ok();
             while wire::read(&mut source)

@@ -134,11 +134,12 @@ impl DapServer {
             self.early_stop = Some(cause);
             return;
         }
-        self.awaits_stop = false;
+        // Any stop has ended a step.
+        let is_awaited = std::mem::take(&mut self.awaits_stop);
         let is_hidden = match (&cause, std::mem::replace(&mut self.state, State::Stopped)) {
             (Some(HaltCause::Interrupt), State::Running { hides_interrupt }) => hides_interrupt,
             (Some(HaltCause::Attach), _) => session.is_live() && !self.stops_on_entry,
-            _ => self.breakpoints.is_unwanted(session, cause.as_ref()),
+            _ => !is_awaited && self.breakpoints.is_unwanted(session, cause.as_ref()),
         };
         if let Some(pid) = session.about().map(|about| about.pid).filter(|_| session.is_live()) {
             self.has_stopped = true;

@@ -3,13 +3,19 @@
 use std::{
     fs::File,
     io::{self, BufRead, Read as _, Write as _},
-    sync::{Arc, Mutex, PoisonError},
+    os::fd::AsFd as _,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use nix::{
+    libc::PIPE_BUF,
+    poll::{PollFd, PollFlags, poll},
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 const MAX_MESSAGE_BYTES: u64 = 4 << 20;
+const WRITE_PATIENCE_MS: u16 = 10_000;
 const MAX_HEADER_BYTES: u64 = 4 << 10;
 
 #[derive(Debug, Deserialize)]
@@ -56,21 +62,53 @@ pub(super) fn read(source: &mut impl BufRead) -> io::Result<Result<Request, Stri
 
 /// The way to the editor. Clones share it.
 #[derive(Clone)]
-pub struct Outlet(Arc<Mutex<(File, u64)>>);
+pub struct Outlet(Arc<Mutex<Line>>);
+
+struct Line {
+    /// `None` once the editor has stopped reading.
+    file: Option<File>,
+    sent: u64,
+    on_stall: Option<Box<dyn FnOnce() + Send>>,
+}
+
+/// A chunk does not wait, once the pipe has any room.
+fn write_within_patience(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    bytes.chunks(PIPE_BUF).try_for_each(|chunk| {
+        match poll(&mut [PollFd::new(file.as_fd(), PollFlags::POLLOUT)], WRITE_PATIENCE_MS) {
+            Ok(0) => Err(io::ErrorKind::TimedOut.into()),
+            _ => file.write_all(chunk),
+        }
+    })
+}
 
 impl Outlet {
     pub(super) fn new(file: File) -> Self {
-        Self(Arc::new(Mutex::new((file, 0))))
+        Self(Arc::new(Mutex::new(Line { file: Some(file), sent: 0, on_stall: None })))
     }
 
-    /// An editor that has gone is noticed by the end of its input.
+    fn line(&self) -> MutexGuard<'_, Line> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn on_stall(&self, action: impl FnOnce() + Send + 'static) {
+        self.line().on_stall = Some(Box::new(action));
+    }
+
     fn send(&self, mut message: Value) {
-        let (file, sent) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *sent += 1;
-        message["seq"] = (*sent).into();
+        let line = &mut *self.line();
+        line.sent += 1;
+        message["seq"] = line.sent.into();
         drop_nulls(&mut message);
         let body = message.to_string();
-        let _ = file.write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes());
+        let framed = format!("Content-Length: {}\r\n\r\n{body}", body.len());
+        if line
+            .file
+            .take_if(|file| write_within_patience(file, framed.as_bytes()).is_err())
+            .is_some()
+        {
+            // The receiver may be this very thread.
+            line.on_stall.take().map(std::thread::spawn);
+        }
     }
 
     pub(super) fn respond(&self, request: &Request, result: Result<Value, String>) {

@@ -144,13 +144,11 @@ impl Socket {
             Self::Tcp(listener) => {
                 let (stream, theirs) = listener.accept()?;
                 let ours = stream.local_addr()?;
-                // Only a listener that was allowed to hears from another host.
+                // A peer on this host can choose any of its addresses, and can close early.
+                let is_remote =
+                    || peer::is_elsewhere(theirs) && !ours.ip().to_canonical().is_loopback();
                 let refusal = match peer::user_of(theirs, ours) {
-                    None if !theirs.ip().to_canonical().is_loopback()
-                        && theirs.ip() != ours.ip() =>
-                    {
-                        None
-                    }
+                    None if is_remote() => None,
                     user => judge(user),
                 };
                 stream.set_nodelay(true)?;

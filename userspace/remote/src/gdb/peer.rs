@@ -2,7 +2,8 @@
 
 use std::{
     fs,
-    net::{IpAddr, SocketAddr},
+    io::ErrorKind,
+    net::{IpAddr, SocketAddr, UdpSocket},
 };
 
 const ESTABLISHED: &str = "01";
@@ -13,6 +14,12 @@ pub(super) fn user_of(theirs: SocketAddr, ours: SocketAddr) -> Option<u32> {
     ["/proc/net/tcp", "/proc/net/tcp6"].repeat(TRIES).into_iter().find_map(|table| {
         fs::read_to_string(table).ok()?.lines().find_map(|row| owner(row, theirs, ours))
     })
+}
+
+/// Whether this host could not have sent from there.
+pub(super) fn is_elsewhere(mut theirs: SocketAddr) -> bool {
+    theirs.set_port(0);
+    UdpSocket::bind(theirs).is_err_and(|error| error.kind() == ErrorKind::AddrNotAvailable)
 }
 
 fn owner(row: &str, theirs: SocketAddr, ours: SocketAddr) -> Option<u32> {
@@ -51,5 +58,6 @@ mod tests {
         assert_eq!(user_of(theirs, ours), Some(nix::unistd::geteuid().as_raw()));
         drop(client);
         assert_eq!(user_of(theirs, ours), None);
+        assert!(!is_elsewhere(theirs));
     }
 }

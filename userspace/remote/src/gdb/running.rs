@@ -4,13 +4,12 @@ use acctrace_debugger::{
     HaltCause,
     commands::{Outcome, Session, TargetKind},
 };
-use nix::{sys::signal::kill, unistd::Pid};
 
 use super::{
     GdbServer, MALFORMED, Refusal, client::Client, exchange::Exchange, number, ok,
     threads::parse_thread,
 };
-use crate::{Ending, REQUESTED, Wish};
+use crate::{Ending, REQUESTED, Wish, sys};
 
 #[derive(Debug, Default, PartialEq)]
 struct Motion {
@@ -147,13 +146,16 @@ impl Exchange<'_> {
         if motion.is_step && !motion.moves_others && self.client.target == TargetKind::Host {
             self.session.step_alone(tid);
         }
-        // The signal of the stop is on its way already, or is only a way to say "stopped".
-        let signal =
-            motion.signal.filter(|it| *it != self.client.reported_signal && self.is_host());
-        if let Some(signal) = signal.and_then(|signal| self.client.signal_named(signal)) {
+        // A fatal signal is on its way already, and lldb's SIGSTOP only says "stopped".
+        let is_repeated = |number: &u8| {
+            *number == self.client.reported_signal
+                && (self.shared.signal.is_some() || self.client.is_lldb)
+        };
+        let signal = motion.signal.filter(|number| self.is_host() && !is_repeated(number));
+        if let Some(signal) = signal.and_then(|number| self.client.signal_named(number))
+            && sys::signal_thread(self.shared.pid, tid, signal).is_ok()
+        {
             self.shared.signal.get_or_insert(signal as u8);
-            // The thread takes it, unless it blocks it.
-            let _ = sight.machine.registers(tid).map(|_| kill(Pid::from_raw(tid as i32), signal));
         }
         Ok(())
     }

@@ -78,11 +78,13 @@ impl Session {
 
     /// How often `on_tick` is due while the process runs, if at all.
     pub fn tick_period(&self) -> Option<Duration> {
-        self.runner.as_ref()?.tick_period()
+        let runner = self.runner.as_ref()?;
+        runner.tick_period().or(runner.lone_step_period())
     }
 
     /// Returns whether the host or the device has been left stopped for longer than a stop may last.
     pub fn on_tick(&mut self) -> bool {
+        self.runner.iter_mut().for_each(|runner| runner.release_if_overdue(&mut self.history));
         self.with_runner(Runner::on_tick)
     }
 }

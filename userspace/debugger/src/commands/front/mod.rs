@@ -5,6 +5,8 @@ mod spots;
 mod traps;
 mod tree;
 
+use acctrace_model::target::TargetError;
+
 pub use self::{
     sight::{SeenLane, SeenSpace, Sight},
     spots::Spot,
@@ -53,6 +55,9 @@ impl Session {
     ) -> Result<(), CommandError> {
         self.turn_to(target)?;
         let view = self.view_mut()?;
+        if tid != view.tid && !view.machine.threads().iter().any(|thread| thread.tid == tid) {
+            return Err(TargetError::NoThread(tid).into());
+        }
         if std::mem::replace(&mut view.tid, tid) != tid {
             (view.frame, view.hidden) = (0, 0);
         }

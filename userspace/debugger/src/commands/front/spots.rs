@@ -64,6 +64,14 @@ impl Session {
         Ok(number)
     }
 
+    /// Brings the host's into force while the process runs.
+    pub fn plant_host_spots(&mut self) {
+        self.with_runner(|runner| {
+            let failure = runner.plant_host().err();
+            runner.notes.extend(failure.map(|error| format!("warning: {error}")));
+        });
+    }
+
     /// `None` if it is gone, or there has been no stop yet.
     pub fn breakpoint(&self, number: u32) -> Option<BreakpointRow> {
         let runner = self.runner.as_ref()?;
