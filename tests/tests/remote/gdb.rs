@@ -71,7 +71,7 @@ fn a_cuda_core_shows_its_faulting_line() {
 }
 
 #[test]
-fn a_host_core_has_its_libraries_and_its_signal() {
+fn a_host_core_and_a_snapshot_have_their_libraries() {
     let workshop = Workshop::default();
     let service = busy_service(&workshop, "2");
     let (pid, file) = (service.pid().to_string(), workshop.path("saved"));
@@ -89,6 +89,14 @@ fn a_host_core_has_its_libraries_and_its_signal() {
         ]));
         let output = served.gdb(&["thread apply all bt", "set var watched = 1"]);
         assert_in_order(&output, &["Thread 3", " work (", "Thread 1", " main (", "Cannot access"]);
+        let served = Served::start(&mut acctrace(&[
+            "open",
+            "--json",
+            "--serve",
+            "0",
+            path.as_str().unwrap(),
+        ]));
+        assert_in_order(&served.lldb(&["bt all"]), &["libc.so.6`", "`main", "`work"]);
     }
     service.assert_unharmed();
 }
@@ -334,4 +342,24 @@ fn a_step_that_needs_another_thread_gets_it_and_a_signal_finds_its_thread() {
     drop(gdb);
     served.assert_detached("client_gone");
     service.assert_unharmed();
+}
+
+#[test]
+fn every_lane_of_every_block_hits_a_breakpoint() {
+    let product = Product::new();
+    let store = format!("break {}", line_of(KERNELS, "the store"));
+    let commands =
+        ["inferior 2", "continue", &store, "ignore 1 1000", "continue", "info breakpoints"];
+    assert_contains(&product.served().gdb(&commands), "already hit 256 times");
+}
+
+#[test]
+fn a_step_keeps_to_its_lane_and_its_block() {
+    let product = Product::new();
+    let (lane, mut commands) = ("monitor focus", vec!["inferior 2", "continue", "thread 2.5"]);
+    commands.extend(["next"; 13].into_iter().flat_map(|step| [step, lane]));
+    let output = product.served().gdb(&commands);
+    let places = Vec::from_iter(output.lines().filter(|line| line.starts_with("Kernel matmul")));
+    assert_eq!(places, ["Kernel matmul, block 0,0,0 thread 4,0,0, active"; 13], "{output}");
+    assert_in_order(&output, &["// the call", "// the loop", "// the call"]);
 }

@@ -1,7 +1,11 @@
 //! One connection, and what its debugger knows.
 
 use std::{
-    collections::HashMap, fs::File, io::Write as _, net::Shutdown, os::unix::net::UnixStream,
+    collections::{HashMap, HashSet},
+    fs::File,
+    io::Write as _,
+    net::Shutdown,
+    os::unix::net::UnixStream,
 };
 
 use acctrace_debugger::commands::{Sight, TargetKind, Trap};
@@ -36,6 +40,12 @@ pub(super) struct Client {
     /// It has reported a breakpoint of the accelerator plugin.
     pub(super) has_launched: bool,
     pub(super) traps: HashMap<Trap, Planted>,
+    /// Those that it has removed since the process last ran.
+    pub(super) lifted: HashSet<Trap>,
+    /// Those that stopped any lane when it last continued.
+    pub(super) standing: HashSet<Trap>,
+    /// The number of the trap that stands in for a lifted one during a step.
+    pub(super) guard: Option<u32>,
     pub(super) files: HashMap<u64, File>,
     /// The `monitor` command that the next `continue` carries out.
     pub(super) deferred: Option<String>,
@@ -86,6 +96,9 @@ impl Client {
             plugin_libraries: Vec::new(),
             has_launched: false,
             traps: HashMap::new(),
+            lifted: HashSet::new(),
+            standing: HashSet::new(),
+            guard: None,
             files: HashMap::new(),
             deferred: None,
             is_waiting: false,

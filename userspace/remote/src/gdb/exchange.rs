@@ -31,7 +31,8 @@ impl Exchange<'_> {
         let (name, rest) = text.split_at(name_length);
         let arguments = rest.get(1..).unwrap_or_default();
         match name {
-            "?" if self.client.is_lldb && !self.is_host() => {
+            // lldb would look for the libraries only in the loader's memory.
+            "?" if self.client.is_lldb && !(self.is_host() && self.session.is_live()) => {
                 Ok((self.stop_reply(true) + "library:;").into())
             }
             "?" => Ok(self.stop_reply(true).into()),

@@ -212,7 +212,8 @@ impl GdbServer {
     /// The process is let go with the host's client, or with the last one.
     fn dismiss(&mut self, session: &mut Session, index: usize, why: &'static str) -> Option<Wish> {
         let client = self.clients.remove(index);
-        client.traps.values().for_each(|trap| session.remove_breakpoint(trap.number));
+        let numbers = client.traps.values().map(|trap| trap.number).chain(client.guard);
+        numbers.for_each(|number| session.remove_breakpoint(number));
         (client.target == TargetKind::Host || self.clients.is_empty()).then_some(Wish::Detach(why))
     }
 

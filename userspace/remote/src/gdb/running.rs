@@ -87,6 +87,15 @@ impl GdbServer {
             exchange.report();
             return None;
         }
+        // Later, gdb would take a watched value's change for its old value.
+        if exchange.client.has_missed && !exchange.client.is_lldb && exchange.shared.stop.is_some()
+        {
+            exchange.client.has_missed = false;
+            if exchange.have_libraries_changed() {
+                exchange.tell_of_libraries();
+                return None;
+            }
+        }
         exchange.client.is_stepping = motion.is_step;
         if exchange.shared.stop.is_some() {
             if let Err(Refusal(why)) = exchange.prepare(&motion) {
@@ -109,6 +118,7 @@ impl GdbServer {
         let Some(stop) = &self.shared.stop else { return };
         let about = Some(stop.target).filter(|_| !matches!(stop.cause, Some(HaltCause::Interrupt)));
         for client in &mut self.clients {
+            client.guard.take().inspect(|number| session.remove_breakpoint(*number));
             (client.sight, client.has_news) = (None, about == Some(client.target));
             match client.is_waiting {
                 true => Exchange { session, client, shared: &mut self.shared }.report(),
@@ -133,10 +143,17 @@ impl Exchange<'_> {
             None if is_entry => "enter".into(),
             None if motion.is_step => {
                 self.session.select(self.client.target, tid, Some(0))?;
+                if !self.is_host() {
+                    self.guard_lane_step(&sight, tid);
+                }
                 "stepi".into()
             }
             None => "continue".into(),
         };
+        if !self.is_host() && !motion.is_step {
+            self.confine_returns(&sight, self.client.chosen_tid.unwrap_or(sight.tid));
+        }
+        self.client.lifted.clear();
         if !matches!(self.session.execute(&command)?, Outcome::Continue) {
             return Err(format!(
                 "'{command}' has not moved the process; 'monitor frame' shows where it is"
@@ -162,6 +179,7 @@ impl Exchange<'_> {
 
     /// An error in place of a stop would leave the client thinking that the process runs.
     fn refuse_motion(&mut self, why: String) {
+        self.client.guard.take().inspect(|number| self.session.remove_breakpoint(*number));
         let Some(stop) = self.shared.stop.take() else { return };
         let (target, cause) = (self.client.target, Some(HaltCause::Error { error: why.clone() }));
         self.shared.stop = Some(super::Stop { target, host_tid: stop.host_tid, cause, text: why });
@@ -178,9 +196,8 @@ impl Exchange<'_> {
         let may_have_missed = std::mem::take(&mut self.client.has_missed) || !self.is_host();
         let has_new_code = may_have_missed && self.have_libraries_changed();
         if has_new_code && !self.client.is_lldb {
-            let reply = self.library_reply();
             self.client.has_news = true;
-            return self.client.send(reply);
+            return self.tell_of_libraries();
         }
         let lines = self.session.take_notes().into_iter().chain(self.unsaid_reason());
         lines.for_each(|line| self.client.say(&format!("acctrace: {line}\n")));

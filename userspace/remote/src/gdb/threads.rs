@@ -259,9 +259,9 @@ impl Exchange<'_> {
     }
 
     /// After this one gdb reads the list of libraries, and continues.
-    pub(super) fn library_reply(&mut self) -> String {
+    pub(super) fn tell_of_libraries(&mut self) {
         let tid = self.leading_tid();
-        self.client.tid = Some(tid);
-        format!("T05thread:{};library:;", self.thread_id(tid))
+        (self.client.tid, self.client.is_waiting) = (Some(tid), false);
+        self.client.send(format!("T05thread:{};library:;", self.thread_id(tid)));
     }
 }

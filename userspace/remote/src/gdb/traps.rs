@@ -1,6 +1,6 @@
 //! The client's breakpoints and watchpoints.
 
-use acctrace_debugger::commands::Trap;
+use acctrace_debugger::commands::{Sight, TargetKind, Trap};
 
 use super::{Refusal, Reply, client::Planted, exchange::Exchange, facade, numbers, ok};
 
@@ -40,7 +40,30 @@ impl Exchange<'_> {
         let Some(trap) = parse(arguments)? else { return Ok(Vec::new()) };
         if let Some(planted) = self.client.traps.remove(&trap) {
             self.session.remove_breakpoint(planted.number);
+            self.client.lifted.extend((self.client.lifted.len() < MAX_TRAPS).then_some(trap));
         }
         ok()
+    }
+
+    /// A client takes its breakpoint out to step a lane past it, and other blocks would pass too.
+    /// With the breakpoint in, they wait there until the step is over.
+    pub(super) fn guard_lane_step(&mut self, sight: &Sight, tid: u32) {
+        let here = sight.calls(tid).first().map(|pc| Trap::Code(*pc));
+        let lifted =
+            |it: &Trap| self.client.lifted.contains(it) && !self.client.traps.contains_key(it);
+        let add = |trap| self.session.add_trap(TargetKind::Device, trap).ok();
+        self.client.guard = here.filter(lifted).and_then(add);
+    }
+
+    /// A new breakpoint at a return address is for `next` or `finish`. The client would take the
+    /// lane with the same number in another block for its own.
+    pub(super) fn confine_returns(&mut self, sight: &Sight, tid: u32) {
+        let returns = Vec::from_iter(sight.calls(tid).into_iter().skip(1).map(Trap::Code));
+        let earlier = std::mem::take(&mut self.client.standing);
+        for (trap, planted) in &self.client.traps {
+            let is_own = returns.contains(trap) && !earlier.contains(trap);
+            self.session.confine_trap(planted.number, is_own.then_some(tid));
+            self.client.standing.extend((!is_own).then_some(*trap));
+        }
     }
 }

@@ -71,6 +71,17 @@ impl Session {
             .ok_or(CommandError::TooLarge(bytes))
     }
 
+    /// Has a trap of the device stop only that lane of the block in focus, or any lane again.
+    pub fn confine_trap(&mut self, number: u32, tid: Option<u32>) {
+        let block = self.view.as_ref().and_then(|view| view.device.as_ref()?.block.as_ref());
+        let lane = block.zip(tid).map(|(block, tid)| block.thread(tid));
+        let (block, thread) = lane.map(|lane| (lane.block, lane.thread)).unzip();
+        self.with_runner(|runner| {
+            let lanes = runner.breakpoints.get(number).and_then(|trap| trap.lanes.as_mut());
+            lanes.into_iter().for_each(|lanes| (lanes.block, lanes.thread) = (block, thread));
+        });
+    }
+
     /// It takes effect when the process is resumed.
     pub fn enable_trap(&mut self, number: u32, is_enabled: bool) {
         self.with_runner(|runner| {

@@ -12,20 +12,16 @@ use gimli::{
 };
 
 use super::{
-    FRAME_BYTES,
+    FRAME_BYTES, LAUNCH,
     outline::{Function, Place, Span},
 };
 
 const ENCODING: Encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 4 };
 const MAX_INLINE_DEPTH: usize = 64;
 
-/// Without `have_callers`, the functions end a stack.
-pub(super) fn sections(
-    functions: &[Function],
-    have_callers: bool,
-) -> Result<Vec<(&'static str, Vec<u8>)>> {
+pub(super) fn sections(functions: &[Function]) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let mut sections = Sections::new(EndianVec::new(LittleEndian));
-    frames(functions, have_callers).write_debug_frame(&mut sections.debug_frame)?;
+    frames(functions).write_debug_frame(&mut sections.debug_frame)?;
     let described = Vec::from_iter(functions.iter().filter(|function| !function.spans.is_empty()));
     if let Some(first) = described.first().and_then(|it| it.spans[0].chain.first()) {
         let mut dwarf = DwarfUnit::new(ENCODING);
@@ -54,22 +50,22 @@ pub(super) fn sections(
     Ok(written)
 }
 
-fn frames(functions: &[Function], have_callers: bool) -> FrameTable {
+fn frames(functions: &[Function]) -> FrameTable {
     let mut common =
         CommonInformationEntry::new(Encoding { version: 1, ..ENCODING }, 1, -8, X86_64::RA);
-    common.add_instruction(Rule::Cfa(X86_64::RSP, FRAME_BYTES as i32));
-    common.add_instruction(Rule::Offset(X86_64::RBP, -(FRAME_BYTES as i32)));
-    let way_back =
-        if have_callers { Rule::Offset(X86_64::RA, -8) } else { Rule::Undefined(X86_64::RA) };
-    common.add_instruction(way_back);
-    let mut table = FrameTable::default();
+    common.add_instruction(Rule::Cfa(X86_64::RBP, 0));
+    common.add_instruction(Rule::Offset(X86_64::RA, -8));
+    let (mut table, frame) = (FrameTable::default(), FRAME_BYTES as i32);
     let common = table.add_cie(common);
     for Function { addresses, .. } in functions {
         let length = (addresses.end - addresses.start) as u32;
-        table.add_fde(
-            common,
-            FrameDescriptionEntry::new(Address::Constant(addresses.start), length),
-        );
+        let mut entry = FrameDescriptionEntry::new(Address::Constant(addresses.start), length);
+        if addresses.start == LAUNCH {
+            entry.add_instruction(0, Rule::Undefined(X86_64::RA));
+        }
+        entry.add_instruction(1, Rule::CfaOffset(frame));
+        entry.add_instruction(1, Rule::Offset(X86_64::RBP, -frame));
+        table.add_fde(common, entry);
     }
     table
 }

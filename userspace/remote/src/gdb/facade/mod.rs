@@ -20,7 +20,7 @@ const BASE: u64 = 0xfacade << 40;
 const FUNCTION_BYTES: u64 = 16;
 /// The caller of every kernel.
 pub(super) const LAUNCH: u64 = BASE + 0x1000;
-pub(super) const NO_KERNEL: u64 = LAUNCH + FUNCTION_BYTES;
+pub(super) const NO_KERNEL: u64 = LAUNCH + FUNCTION_BYTES + 1;
 /// Where a lane stands that has not started, or has exited.
 pub(super) const NOT_RUNNING: u64 = NO_KERNEL + FUNCTION_BYTES;
 const FUNCTIONS: [&str; 3] = ["launch", "no_kernel", "not_running"];
@@ -43,27 +43,38 @@ pub(super) fn is_own(address: u64) -> bool {
     address >> 40 == BASE >> 40
 }
 
+/// A lane that does not run has a frame too, so that its start looks like a jump and not a call.
 fn calls(sight: Option<&Sight>, tid: u32) -> Vec<u64> {
+    let idle = if sight.is_some_and(|sight| sight.tid != 0) { NOT_RUNNING } else { NO_KERNEL };
     let mut calls = sight.map(|sight| sight.calls(tid)).unwrap_or_default();
     calls.truncate(MAX_DEPTH);
-    calls
+    if calls.is_empty() { vec![idle] } else { calls }
 }
 
 pub(super) fn place(sight: Option<&Sight>, tid: u32) -> u64 {
-    let idle = if sight.is_some_and(|sight| sight.tid != 0) { NOT_RUNNING } else { NO_KERNEL };
-    calls(sight, tid).first().copied().unwrap_or(idle)
+    calls(sight, tid)[0]
 }
 
 /// A frame keeps its address while it lasts, which is how a client knows it again after a step.
-pub(super) fn stack_pointer(sight: Option<&Sight>, tid: u32) -> u64 {
+fn innermost_frame(sight: Option<&Sight>, tid: u32) -> u64 {
     let top = STACKS + (u64::from(tid) + 1) * STACK_BYTES - HEADROOM;
     top - FRAME_BYTES * calls(sight, tid).len() as u64
+}
+
+pub(super) fn stack_pointer(sight: Option<&Sight>, tid: u32) -> u64 {
+    innermost_frame(sight, tid) + 8
+}
+
+/// At a function's entry lldb reads no table, and expects the caller's.
+pub(super) fn frame_pointer(sight: Option<&Sight>, tid: u32) -> u64 {
+    let symbol = sight.and_then(|it| it.machine.space().symbol_at(place(sight, tid)));
+    innermost_frame(sight, tid) + if matches!(symbol, Some((_, 0))) { FRAME_BYTES } else { 0 }
 }
 
 pub(super) fn read(sight: &Sight, address: u64, length: usize) -> Reply {
     let Some(offset) = address.checked_sub(STACKS) else { return Ok(vec![NOP; length]) };
     let tid = (offset / STACK_BYTES) as u32;
-    let start = stack_pointer(Some(sight), tid);
+    let start = innermost_frame(Some(sight), tid);
     let returns = calls(Some(sight), tid).into_iter().skip(1).chain([LAUNCH + 1]);
     let callers = (start + FRAME_BYTES..).step_by(FRAME_BYTES as usize);
     let frames = callers.zip(returns).flat_map(<[u64; 2]>::from);
@@ -81,7 +92,7 @@ pub(super) fn program() -> io::Result<Vec<u8>> {
             Function::without_lines(name.into(), start..start + FUNCTION_BYTES)
         }));
     let code = [NOP; FUNCTIONS.len() * FUNCTION_BYTES as usize];
-    let sections = dwarf::sections(&functions, false).map_err(io::Error::other)?;
+    let sections = dwarf::sections(&functions).map_err(io::Error::other)?;
     Ok(elf::write(Some(LAUNCH), vec![(LAUNCH, code[..].into())], &functions, &sections))
 }
 
@@ -142,6 +153,6 @@ fn code_of(module: &Module) -> impl Iterator<Item = (u64, Cow<'_, [u8]>)> {
 
 fn library(sight: &Sight, module: &Module) -> io::Result<Vec<u8>> {
     let functions = outline::functions(sight.machine.space(), module);
-    let sections = dwarf::sections(&functions, true).map_err(io::Error::other)?;
+    let sections = dwarf::sections(&functions).map_err(io::Error::other)?;
     Ok(elf::write(None, code_of(module).collect(), &functions, &sections))
 }

@@ -2,7 +2,10 @@
 
 use std::{collections::HashSet, fmt::Write as _, rc::Rc};
 
+use acctrace_debugger::commands::Sight;
+
 use super::vector::{Part, X87, XMM, YMM_UPPER, avx512_offset, has_avx};
+use crate::gdb::facade;
 
 const GENERAL: [&str; 16] = [
     "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13",
@@ -33,9 +36,8 @@ const VIEWS: [(&str, &str, u8); 6] = [
 pub(super) enum Source {
     Named(String),
     Vector(Part),
-    LanePlace,
-    /// That of the facade.
-    LaneStack,
+    /// Worked out for a lane.
+    Facade(fn(Option<&Sight>, u32) -> u64),
     /// gdb takes a target without `orig_rax` for one that is not Linux.
     RestartedCall,
 }
@@ -125,7 +127,12 @@ impl Builder {
         let _ = write!(self.text, r#"<flags id="i386_eflags" size="4">{}</flags>"#, flags.concat());
         for name in GENERAL {
             match name {
-                "rsp" | "rbp" if is_lane => self.add(name, 8, "data_ptr", Source::LaneStack),
+                "rsp" if is_lane => {
+                    self.add(name, 8, "data_ptr", Source::Facade(facade::stack_pointer))
+                }
+                "rbp" if is_lane => {
+                    self.add(name, 8, "data_ptr", Source::Facade(facade::frame_pointer))
+                }
                 "rsp" | "rbp" => self.named(name, 8, "data_ptr"),
                 _ => self.named(name, 8, "int64"),
             }
@@ -134,7 +141,7 @@ impl Builder {
             "rip",
             8,
             "code_ptr",
-            if is_lane { Source::LanePlace } else { Source::Named("rip".into()) },
+            if is_lane { Source::Facade(facade::place) } else { Source::Named("rip".into()) },
         );
         self.named("eflags", 4, "i386_eflags");
         ["cs", "ss", "ds", "es", "fs", "gs"].iter().for_each(|name| self.named(name, 4, "int32"));
@@ -212,7 +219,7 @@ impl Layout {
             if is_facade { "lane_pc" } else { "pc" },
             8,
             if is_facade { "uint64" } else { "code_ptr" },
-            Source::LanePlace,
+            Source::Facade(facade::place),
         );
         for name in names.filter(|name| name != "pc") {
             // Clients give these names a meaning of their own.

@@ -9,7 +9,7 @@ use acctrace_symbols::FrameRegisters;
 
 pub(super) use self::layout::Layout;
 use self::layout::{Slot, Source};
-use super::{MALFORMED, Refusal, Reply, exchange::Exchange, facade, number, ok};
+use super::{MALFORMED, Refusal, Reply, exchange::Exchange, number, ok};
 
 /// The general registers, the program counter and the flags.
 const EXPEDITED: usize = 18;
@@ -45,10 +45,7 @@ impl Values {
         let mut bytes = match &slot.source {
             Source::Named(name) => self.named(name)?.to_le_bytes().into(),
             Source::Vector(part) => part.read(self.vectors()?)?,
-            Source::LanePlace => facade::place(self.sight.as_ref(), self.tid).to_le_bytes().into(),
-            Source::LaneStack => {
-                facade::stack_pointer(self.sight.as_ref(), self.tid).to_le_bytes().into()
-            }
+            Source::Facade(value) => value(self.sight.as_ref(), self.tid).to_le_bytes().into(),
             Source::RestartedCall => return None,
         };
         bytes.resize(slot.bytes, 0);
