@@ -134,7 +134,10 @@ impl Debugger {
             .and_then(|pid| AddressSpace::read(Process(pid).live_thread(), &modules).ok());
         if let Some(space) = &_prepared {
             debug_files::fetch(space);
-            space.prepare();
+            // Another debugger reads the debug information itself.
+            if serving.is_none() || !script.commands.is_empty() {
+                space.prepare();
+            }
         }
         let (settings, goal) = probes.unzip();
         let intent = Intent {

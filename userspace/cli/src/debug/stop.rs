@@ -49,7 +49,7 @@ impl Debugger {
         };
         self.stop_limit = self.max_stop;
         if self.is_client_in_charge() {
-            return self.take_turns(cause);
+            return self.take_turns(Some(cause));
         }
         self.is_at_chosen_place =
             !self.session.is_on_device() && cause.as_ref().is_some_and(is_at_chosen_place);
@@ -60,6 +60,12 @@ impl Debugger {
         if let Some(count) = self.session.answer_from_copy(script, is_batch) {
             return Ok(self.serve_from_copy(time_ns, cause, count));
         }
+        // The client can connect while the stop is being described.
+        let is_offered = self.console.script.is_empty()
+            && self.serving.as_ref().is_some_and(|serving| !serving.shares_terminal());
+        if is_offered && let Some(after) = self.offer_stop(cause.clone()) {
+            return Ok(after);
+        }
         let is_step = matches!(cause, Some(HaltCause::Step | HaltCause::Finish { .. }));
         self.announce(time_ns, cause.clone());
         if let Some(limit) = self.max_stop.filter(|_| !is_batch && !is_step) {
@@ -67,12 +73,14 @@ impl Debugger {
             let limit = humantime::format_duration(limit);
             status!("the process runs on in {limit}, unless '{hold}' extends that");
         }
-        self.take_turns(cause)
+        self.take_turns((self.serving.is_some() && !is_offered).then_some(cause))
     }
 
-    /// A client gets the stop after the `--ex` commands.
-    fn take_turns(&mut self, cause: Option<HaltCause>) -> anyhow::Result<AfterStop> {
-        let mut unoffered = self.serving.is_some().then_some(cause);
+    /// A client gets the stop of `unoffered` after the `--ex` commands.
+    fn take_turns(
+        &mut self,
+        mut unoffered: Option<Option<HaltCause>>,
+    ) -> anyhow::Result<AfterStop> {
         loop {
             let after = match unoffered.take_if(|_| self.console.script.is_empty()) {
                 Some(cause) => self.offer_stop(cause),

@@ -122,6 +122,10 @@ impl Serving {
         None
     }
 
+    pub(crate) fn shares_terminal(&self) -> bool {
+        self.client.is_some()
+    }
+
     pub(crate) fn has_client_left(&mut self) -> bool {
         self.client.as_mut().is_some_and(Client::has_exited)
     }

@@ -35,6 +35,8 @@ pub(super) struct Client {
     pub(super) transfer: Option<(String, Vec<u8>)>,
     /// As the client has last read them.
     pub(super) threads: Vec<Thread>,
+    /// They are those of `sight`.
+    pub(super) has_current_threads: bool,
     pub(super) libraries: Vec<Library>,
     pub(super) plugin_libraries: Vec<Library>,
     /// It has reported a breakpoint of the accelerator plugin.
@@ -92,6 +94,7 @@ impl Client {
             layout: None,
             transfer: None,
             threads: Vec::new(),
+            has_current_threads: false,
             libraries: Vec::new(),
             plugin_libraries: Vec::new(),
             has_launched: false,

@@ -99,6 +99,7 @@ impl Exchange<'_> {
         if self.shared.stop.is_none() {
             return Err("the process is running".into());
         }
+        self.client.has_current_threads &= self.client.sight.is_some();
         let look = || self.session.sight(self.client.target).map_err(|error| error.to_string());
         let sight = self.client.sight.clone().unwrap_or_else(look);
         Ok(self.client.sight.insert(sight).clone()?)

@@ -1,9 +1,8 @@
-//! Takes connections from those who may have them, and reads what they send.
+//! Takes connections from those who may have them.
 
 use std::{
-    fs,
-    io::{self, BufReader},
-    net::{Shutdown, TcpListener},
+    fs, io,
+    net::TcpListener,
     os::{
         fd::OwnedFd,
         unix::{
@@ -27,13 +26,12 @@ use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType, 
 
 use super::{
     Address,
-    packet::{self, Input},
+    inlet::{self, Inlet},
+    packet::Input,
     peer,
 };
 use crate::{Content, Message};
 
-const GREETING_PATIENCE: Duration = Duration::from_secs(10);
-const WRITE_PATIENCE: Duration = Duration::from_secs(10);
 const MAX_CONNECTIONS: usize = 16;
 /// A host that no longer answers is noticed after four of these.
 const PROBE_PERIOD: Duration = Duration::from_secs(5);
@@ -47,7 +45,7 @@ pub(crate) struct Arrival {
 pub(super) enum Event {
     /// Its first packet follows. The calls that are made on it suit TCP too.
     Opened(UnixStream),
-    Input(Input),
+    Input(Input, Inlet),
     Closed,
     /// For the user.
     Refused(String),
@@ -106,7 +104,7 @@ impl Listener {
                 } else if Arc::strong_count(&readers) <= MAX_CONNECTIONS {
                     let counted = readers.clone();
                     let _ = thread::Builder::new().name("client".into()).spawn(move || {
-                        let _ = (read(stream, &tell), tell(Event::Closed), counted);
+                        let _ = (inlet::read(stream, &tell), tell(Event::Closed), counted);
                     });
                 }
             }
@@ -176,22 +174,4 @@ fn bind_privately(path: &Path, owner: Option<u32>) -> io::Result<UnixListener> {
     net::listen(&socket, MAX_CONNECTIONS as i32)?;
     lchown(path, owner, None)?;
     Ok(socket.into())
-}
-
-/// A connection counts only if it begins with a sound packet. So a port scan detaches nothing, and
-/// a web page cannot send commands in the body of a request.
-fn read(stream: UnixStream, tell: &dyn Fn(Event) -> bool) -> io::Result<()> {
-    stream.set_read_timeout(Some(GREETING_PATIENCE))?;
-    stream.set_write_timeout(Some(WRITE_PATIENCE))?;
-    let mut source = BufReader::with_capacity(16 << 10, &stream);
-    let mut input = packet::read(&mut source)?;
-    if !matches!(input, Input::Packet { is_intact: true, .. }) {
-        return stream.shutdown(Shutdown::Both);
-    }
-    stream.set_read_timeout(None)?;
-    tell(Event::Opened(stream.try_clone()?));
-    while input == Input::Noise || tell(Event::Input(input)) {
-        input = packet::read(&mut source)?;
-    }
-    Ok(())
 }

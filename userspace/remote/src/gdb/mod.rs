@@ -6,6 +6,7 @@ mod client;
 mod exchange;
 mod facade;
 mod files;
+mod inlet;
 mod libraries;
 mod listener;
 mod memory;
@@ -45,6 +46,8 @@ use crate::{CLIENT_GONE, Content, Ending, Message, Server, Wish, reason};
 
 /// After the end, for a debugger that has yet to detach from its other target.
 const FAREWELL_PATIENCE: Duration = Duration::from_secs(1);
+/// The session's owner has other things to see to.
+const LONGEST_BURST: Duration = Duration::from_millis(20);
 /// No process has it, so no client takes a local one for the target.
 const UNUSED_PID: u32 = 1 << 30;
 
@@ -217,6 +220,23 @@ impl GdbServer {
         (client.target == TargetKind::Host || self.clients.is_empty()).then_some(Wish::Detach(why))
     }
 
+    fn on_input(&mut self, session: &mut Session, index: usize, input: Input) -> Option<Wish> {
+        let client = &mut self.clients[index];
+        match input {
+            Input::Packet { contents, is_intact } if client.acknowledge(is_intact) => {
+                return self.on_packet(session, index, &contents);
+            }
+            Input::Oversized => {
+                client.acknowledge(true);
+                client.reply(Err("the packet is too long".into()));
+            }
+            Input::Repeat => client.repeat(),
+            Input::Interrupt => session.interrupt(),
+            _ => {}
+        }
+        None
+    }
+
     fn warn_once(&mut self, refused: &str) {
         if !std::mem::replace(&mut self.has_warned, true) {
             (self.warn)(&format!("a connection is refused: {refused}"));
@@ -242,17 +262,18 @@ impl Server for GdbServer {
                 }
             }
             (Event::Closed, Some(index)) => return self.dismiss(session, index, CLIENT_GONE),
-            (Event::Input(Input::Packet { contents, is_intact }), Some(index))
-                if self.clients[index].acknowledge(is_intact) =>
-            {
-                return self.on_packet(session, index, &contents);
+            (Event::Input(first, mut inlet), Some(index)) => {
+                let (started, mut next) = (Instant::now(), Some(first));
+                while let Some(input) = next {
+                    let wish = self.on_input(session, index, input);
+                    let is_idle = |it: &Client| it.connection == connection && !it.is_waiting;
+                    let goes_on = self.clients.get(index).is_some_and(is_idle);
+                    if wish.is_some() || !goes_on || started.elapsed() > LONGEST_BURST {
+                        return wish;
+                    }
+                    next = inlet.next_of_burst();
+                }
             }
-            (Event::Input(Input::Oversized), Some(index)) => {
-                self.clients[index].acknowledge(true);
-                self.clients[index].reply(Err("the packet is too long".into()));
-            }
-            (Event::Input(Input::Repeat), Some(index)) => self.clients[index].repeat(),
-            (Event::Input(Input::Interrupt), Some(_)) => session.interrupt(),
             _ => {}
         }
         None
@@ -283,7 +304,7 @@ impl Server for GdbServer {
         {
             self.clients.retain_mut(|client| match &arrival.event {
                 _ if client.connection != arrival.connection => true,
-                Event::Input(Input::Packet { contents, is_intact }) => {
+                Event::Input(Input::Packet { contents, is_intact }, _) => {
                     !client.acknowledge(*is_intact) || client.after_end(contents, ending, signal)
                 }
                 event => !matches!(event, Event::Closed),

@@ -48,8 +48,13 @@ pub(super) fn parse_thread(text: &str) -> Result<Option<u32>, Refusal> {
 impl Exchange<'_> {
     /// gdb asks one target for them while the other runs.
     pub(super) fn threads(&mut self) -> Vec<Thread> {
-        if self.shared.stop.is_some() || self.client.threads.is_empty() {
+        let is_outdated = self.sight().is_ok() && !self.client.has_current_threads;
+        if is_outdated
+            || self.client.threads.is_empty()
+            || matches!(self.client.sight, Some(Err(_)))
+        {
             self.client.threads = self.read_threads();
+            self.client.has_current_threads = true;
         }
         self.client.threads.clone()
     }
