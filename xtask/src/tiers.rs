@@ -86,7 +86,7 @@ const TIERS: &[Tier] = &[
     Tier {
         name: "remote",
         prepare: |shell| {
-            let tools = ["gdb", &format!("lldb-{LLVM}"), "mount", "util-linux"];
+            let tools = ["gdb", &format!("lldb-{LLVM}"), "mount", "tmux", "util-linux"];
             prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
             install::device_compilers(shell).and_then(|()| install::cuda_gdb(shell))?;
             install::dap_tools(shell)
