@@ -63,4 +63,5 @@ pub enum Ending {
 }
 
 const REQUESTED: &str = "requested";
-const CLIENT_GONE: &str = "client_gone";
+/// The `reason` of the `detach` record when a client has left without a word.
+pub const CLIENT_GONE: &str = "client_gone";

@@ -9,6 +9,7 @@ use std::{rc::Rc, sync::Arc, time::Duration};
 
 use acctrace_debugger::{LaunchStop, Notice, Purpose, StoppedProcess, commands::Session};
 use acctrace_model::{api::Setting, record::Record, selection::Selection};
+use acctrace_remote::CLIENT_GONE;
 use acctrace_symbols::{AddressSpace, ModuleCache, Process};
 use acctrace_tracer::{Mode, Settings, monotonic_ns};
 use crossbeam_channel::{never, select_biased, tick};
@@ -230,7 +231,7 @@ impl Debugger {
                     interruption => watch.interrupted = interruption,
                 },
                 recv(ticks) -> _ => self.left = session.on_tick().then_some(stop::TIME_LIMIT),
-                recv(client_ticks) -> _ => self.left = self.has_client_left().then_some(serving::CLIENT_GONE),
+                recv(client_ticks) -> _ => self.left = self.has_client_left().then_some(CLIENT_GONE),
                 recv(messages) -> message => if let Some(AfterStop::Detach(reason)) = self.on_message(message?) {
                     self.left = Some(reason);
                 },

@@ -15,8 +15,6 @@ use crate::{
     serve::Serving,
 };
 
-pub(super) const CLIENT_GONE: &str = "client_gone";
-
 impl Debugger {
     /// The command starts, or the process is attached, when the client of `serve_with` says so.
     pub(crate) fn unstarted(

@@ -7,10 +7,11 @@ use acctrace_debugger::{
     commands::{Caller, Outcome, Output},
 };
 use acctrace_model::record::{self, Record};
+use acctrace_remote::CLIENT_GONE;
 use acctrace_tracer::monotonic_ns;
 use crossbeam_channel::select_biased;
 
-use super::{Debugger, Stop, handing_off::is_at_chosen_place, serving::CLIENT_GONE};
+use super::{Debugger, Stop, handing_off::is_at_chosen_place};
 use crate::{
     debug_files,
     printer::status,

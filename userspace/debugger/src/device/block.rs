@@ -95,6 +95,10 @@ impl Block {
         Thread { kernel: self.kernel.id, block: self.index, thread }
     }
 
+    pub(crate) fn name_of(&self, tid: u32) -> String {
+        format!("block {} thread {}", point(self.index), point(self.thread(tid).thread))
+    }
+
     /// `None` for a lane whose warp has gone.
     pub(crate) fn lane(&self, tid: u32) -> Option<(&Warp, Lane, &LaneGroup)> {
         self.warps.iter().find_map(|warp| {

@@ -15,7 +15,7 @@ use acctrace_symbols::{
     StackFrame, UnwindError,
 };
 
-use super::{Block, DeviceError, LaneFocus, Link, point, volume};
+use super::{Block, DeviceError, LaneFocus, Link, volume};
 
 const MAX_INSTRUCTIONS: usize = 1 << 16;
 const MAX_REGISTER_NAMES: usize = 1 << 14;
@@ -142,10 +142,7 @@ pub(crate) fn warp_size(hardware: &Hardware, kernel: &helper::Kernel) -> u64 {
 impl Target for DeviceTarget {
     fn threads(&self) -> Vec<Thread> {
         let Some(block) = &self.block else { return Vec::new() };
-        let describe = |tid| {
-            let (index, thread) = (point(block.index), point(block.thread(tid).thread));
-            Thread { tid, name: format!("block {index} thread {thread}"), running: None }
-        };
+        let describe = |tid| Thread { tid, name: block.name_of(tid), running: None };
         (1..=volume(block.kernel.block) as u32).map(describe).collect()
     }
 

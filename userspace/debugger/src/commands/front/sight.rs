@@ -10,7 +10,7 @@ use super::TargetKind;
 use crate::{
     LaneFocus,
     commands::{CommandError, Session},
-    device::{DeviceTarget, point, state_name},
+    device::{DeviceTarget, state_name},
 };
 
 /// Those of uprobes and of breakpoints.
@@ -116,10 +116,9 @@ impl Sight {
         let describe = |tid| {
             let state = block.lane(tid).map_or(LaneState::Exited, |(.., group)| group.state);
             let is_running = !matches!(state, LaneState::Exited | LaneState::NotStarted);
-            let (index, thread) = (point(block.index), point(block.thread(tid).thread));
             SeenLane {
                 tid,
-                name: format!("block {index} thread {thread}"),
+                name: block.name_of(tid),
                 state: state_name(state),
                 pc: block.pc(tid).filter(|_| is_running),
             }
