@@ -221,7 +221,8 @@ impl Engine {
 
     fn work(&mut self) -> Outcome<Option<Instant>> {
         let now = Instant::now();
-        if self.is_held || self.finding.is_some() || self.acknowledge_at.is_some() {
+        let is_awaited = self.finding.is_some() || self.has_untold_fault();
+        if self.is_held || is_awaited || self.acknowledge_at.is_some() {
             return Ok(None);
         } else if let Some(until) = self.modules.awaits_reader(now) {
             return Ok(Some(until));
@@ -246,6 +247,8 @@ impl Engine {
     fn turn(&mut self) -> Outcome<Turn> {
         if let Some(fault) = self.find_fault()? {
             return Ok(Turn::Found(fault));
+        } else if self.has_untold_fault() {
+            return Ok(Turn::Again);
         }
         let turn = match self.step_turn()? {
             Some(turn) => turn,

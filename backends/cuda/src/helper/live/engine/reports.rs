@@ -25,6 +25,15 @@ impl Engine {
         }
     }
 
+    /// The program ends of its fault once the devices run, and nobody would poll after that.
+    pub(super) fn has_untold_fault(&self) -> bool {
+        let has_note = self.news.iter().any(|event| matches!(event, Event::Note { .. }));
+        self.phase == Phase::Attached
+            && self.failure.is_none()
+            && self.faults.are_fatal()
+            && has_note
+    }
+
     pub(in crate::helper::live) fn has_news(&self) -> bool {
         let has_stop = !self.is_held && (self.finding.is_some() || self.modules.have_changed());
         self.phase == Phase::Attached
