@@ -50,6 +50,11 @@ impl Code {
         Ok(Self { memory, writers: Writers::of(thread) })
     }
 
+    /// Whether an exec or an exit has ended this memory. While it lives, address 0 is an error.
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.memory.read_at(&mut [0], 0).is_ok_and(|count| count == 0)
+    }
+
     /// Zeros stand for what lies beyond the mapping.
     pub(super) fn read<const BYTES: usize>(&self, address: u64) -> Option<[u8; BYTES]> {
         let mut bytes = [0; BYTES];

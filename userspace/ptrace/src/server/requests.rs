@@ -4,7 +4,7 @@ use std::{collections::btree_map::Entry, time::Instant};
 
 use acctrace_symbols::{AddressSpace, Process};
 
-use super::{Server, after, births, followed::Followed, thread::Thread};
+use super::{Code, Server, after, births, followed::Followed, thread::Thread};
 use crate::{
     AttachError, CallError, Called, Event, Listener, Motion, Owner, PlantError, Traps,
     call::Kind,
@@ -172,6 +172,7 @@ impl Server {
     /// A thread that is not traced would die of a trap, so it is all of them or none.
     fn follow(&mut self, pid: u32) -> Result<(), AttachError> {
         let mut tried = std::collections::BTreeSet::new();
+        let before = Code::open(Process(pid).live_thread());
         loop {
             let mut threads = Process(pid).threads().or(Err(AttachError::NoProcess(pid)))?;
             threads.retain(|tid| tried.insert(*tid) && !self.threads.contains_key(tid));
@@ -186,9 +187,11 @@ impl Server {
             }
             births::wait_out(threads.into_iter());
         }
-        // The traps were meant for the program before an exec.
         if crate::undertaker::has_reaped() {
             self.look_at_each_thread();
+        }
+        // The traps were meant for the program before an exec.
+        if before.is_ok_and(|code| code.is_abandoned()) && Process(pid).live_thread().is_live() {
             return Err(AttachError::Changing(pid));
         }
         if self.is_leaving || self.threads.values().all(|thread| thread.tracee.pid != pid) {
