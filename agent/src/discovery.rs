@@ -3,13 +3,14 @@
 mod errands;
 mod looking;
 mod reactions;
+mod upkeep;
 
 use std::{
     collections::{HashMap, HashSet},
     os::fd::AsFd,
     sync::Arc,
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use acctrace_model::record::Record;
@@ -32,6 +33,7 @@ const WAKE: u64 = 0;
 const QUIT: u64 = u64::MAX;
 /// A storm of forks must not keep exits and Ctrl-C waiting.
 const MAX_DRAINS_IN_A_ROW: usize = 64;
+const MAX_DRAINING_TIME: Duration = Duration::from_secs(1);
 
 pub(crate) struct Discovery {
     scope: Scope,
@@ -52,6 +54,7 @@ pub(crate) struct Discovery {
     /// Excluded processes with a runtime, which their children inherit.
     spared: HashSet<u32>,
     without_main_thread: HashSet<u32>,
+    upkeep: upkeep::Upkeep,
 }
 
 impl Discovery {
@@ -91,6 +94,7 @@ impl Discovery {
             members,
             spared,
             without_main_thread,
+            upkeep: Default::default(),
         };
         let mut looks = Looks::default();
         if let Some(root) = root {
@@ -134,11 +138,13 @@ impl Discovery {
         let mut ready = [EpollEvent::empty(); 64];
         while !self.container_has_ended()? {
             let mut exited = self.members.gone();
+            let longest = self.tend()?;
             let timeout = match (exited.is_empty(), self.runtimes.expire()) {
-                (false, _) => EpollTimeout::ZERO,
-                (true, true) => (LINGER.as_millis() as u16).into(),
-                (true, false) => EpollTimeout::NONE,
+                (false, _) => Duration::ZERO,
+                (true, true) => LINGER.min(longest),
+                (true, false) => longest,
             };
+            let timeout = EpollTimeout::from(timeout.as_millis() as u16);
             let count = match self.epoll.wait(&mut ready, timeout) {
                 Err(nix::Error::EINTR) => continue,
                 result => result.map_err(waiting_failed)?,
@@ -163,9 +169,11 @@ impl Discovery {
     fn catch_up(&mut self, mut looks: Looks) -> Result<(), AgentError> {
         // A waiting thread's loads were recorded before it began to wait.
         let _waiting_in_loader = self.loader_ring.waiting();
+        let started = Instant::now();
         for round in 0.. {
             // Placing probes is slow, so newcomers are paused before each next process's turn.
-            if round < MAX_DRAINS_IN_A_ROW {
+            if round == 0 || (round < MAX_DRAINS_IN_A_ROW && started.elapsed() < MAX_DRAINING_TIME)
+            {
                 for load in self.watcher.drain_timed() {
                     self.on_load(load, &mut looks)?;
                 }

@@ -20,6 +20,9 @@ pub(crate) struct LoaderProbes(Vec<Loader>);
 impl LoaderProbes {
     /// Probes the loader that the process uses now, and the one for whatever it executes next.
     pub(crate) fn attach(&mut self, probes: &Probes, process: Process) -> Result<(), TracerError> {
+        if !probes.can_hold() {
+            return Ok(());
+        }
         let standard = process.open_path(Path::new(Plan::STANDARD_LOADER));
         for opened in mapped_loader(process).into_iter().chain(standard) {
             if self.0.len() < MAX_LOADERS

@@ -1,4 +1,4 @@
-//! Builds the BPF object, byte for byte the same wherever the checkout is.
+//! Builds the BPF objects, byte for byte the same wherever the checkout is.
 
 use std::{env, path::PathBuf};
 
@@ -13,7 +13,9 @@ const RUST: &str = "1.95.0";
 const LINKER: &str = "0.13.0";
 const LLVM: &str = "22";
 
-const COMMITTED: &str = "ebpf/probes.bpf.o";
+/// Each with its features.
+const COMMITTED: [(&str, &str); 2] =
+    [("ebpf/probes.bpf.o", ""), ("ebpf/sleepless.bpf.o", "sleepless")];
 
 pub(crate) struct Toolchain {
     /// Makes a cargo command use `RUST`.
@@ -120,9 +122,23 @@ fn install_llvm(shell: &Shell) -> Result<PathBuf> {
     Ok(from_conda)
 }
 
-/// With `check`, the committed object is only compared.
+/// With `check`, the committed objects are only compared.
 pub(crate) fn rebuild(shell: &Shell, toolchain: &Toolchain, check: bool) -> Result<()> {
-    toolchain.cargo(shell, "build").run()?;
+    for (path, features) in COMMITTED {
+        let built = build(shell, toolchain, features)?;
+        if shell.read_binary_file(path).is_ok_and(|committed| committed == built) {
+            println!("{path} is up to date");
+            continue;
+        }
+        ensure!(!check, "{path} is stale; run 'cargo xtask ebpf' and commit it");
+        shell.write_file(path, built)?;
+        println!("{path} is rebuilt");
+    }
+    Ok(())
+}
+
+fn build(shell: &Shell, toolchain: &Toolchain, features: &str) -> Result<Vec<u8>> {
+    toolchain.cargo(shell, "build").args(["--features", features]).run()?;
     let linked = target_folder().join("ebpf/bpfel-unknown-none/bpf/libacctrace_probes.so");
     let (objcopy, stripped) = (toolchain.llvm.join("bin/llvm-objcopy"), linked.with_extension("o"));
     // Mangled names hold a hash of the build's paths, before the crate's name.
@@ -132,13 +148,5 @@ pub(crate) fn rebuild(shell: &Shell, toolchain: &Toolchain, check: bool) -> Resu
         Some(format!("--redefine-sym={symbol}={}", symbol.split_once("acctrace_probes")?.1))
     });
     cmd!(shell, "{objcopy} --strip-debug {renames...} {linked} {stripped}").quiet().run()?;
-    let built = shell.read_binary_file(stripped)?;
-    if shell.read_binary_file(COMMITTED).is_ok_and(|committed| committed == built) {
-        println!("{COMMITTED} is up to date");
-        return Ok(());
-    }
-    ensure!(!check, "{COMMITTED} is stale; run 'cargo xtask ebpf' and commit it");
-    shell.write_file(COMMITTED, built)?;
-    println!("{COMMITTED} is rebuilt");
-    Ok(())
+    Ok(shell.read_binary_file(stripped)?)
 }

@@ -27,7 +27,7 @@ impl Discovery {
             (LoadEvent::MainThreadExited { pid }, _)
                 if self.scope.has_links_per_process() && self.members.contains(pid) =>
             {
-                self.without_main_thread.insert(pid);
+                self.on_main_thread_exit(pid);
             }
             (LoadEvent::Overflow, _) => self.scan(looks)?,
             _ => {}
@@ -111,13 +111,18 @@ impl Discovery {
         (look.began_ns, look.inherited) = (time_ns, false);
         if lost_links {
             self.pause(pid, pid, look);
-            self.runtimes.remove_user(pid);
-            if self.root == Some(pid) {
-                self.retire_loader_probes();
-                look.new_loader = true;
-            }
+            self.relink(pid, look);
         }
         self.probes.forget(pid, time_ns, None);
+    }
+
+    /// Drops the process's links, so that the look makes new ones.
+    pub(super) fn relink(&mut self, pid: u32, look: &mut Look) {
+        self.runtimes.remove_user(pid);
+        if self.root == Some(pid) {
+            self.retire_loader_probes();
+            look.new_loader = true;
+        }
     }
 
     /// A container's runtime starts a process outside it, moves it in, and has it execute.

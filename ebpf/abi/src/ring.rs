@@ -4,6 +4,8 @@
 //! mitigations that is a tenth of the whole trap; an array is reached with no call at all.
 
 pub const RING_BYTES: u64 = 16 << 20;
+/// Before Linux 6.0 a value must be under 4 MiB.
+pub const SMALL_RING_BYTES: u64 = 2 << 20;
 /// A record never wraps: the last one of a lap runs on into this many bytes behind the ring.
 pub const RING_TAIL_BYTES: u64 = 8 << 10;
 /// How full the ring may be for calls that change what is known. The rest is left free, since

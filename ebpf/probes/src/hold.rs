@@ -14,7 +14,7 @@ use aya_ebpf::{
 use crate::{
     maps::{self, DOORBELL, PULSE, TICKETS},
     ring,
-    task::{self, with_site},
+    task::{self, CAN_SLEEP, with_site},
 };
 
 /// The most that `bpf_loop` allows.
@@ -56,7 +56,7 @@ checked_apart! {
 /// False when there is no point in waiting.
 #[inline(always)]
 pub(crate) fn take_ticket(ticket: Ticket) -> bool {
-    pulse(HEARTBEAT) != pulse(SILENT_AT) && TICKETS.insert(ticket, 0, 0).is_ok()
+    CAN_SLEEP && pulse(HEARTBEAT) != pulse(SILENT_AT) && TICKETS.insert(ticket, 0, 0).is_ok()
 }
 
 checked_apart! {
@@ -64,7 +64,7 @@ checked_apart! {
     fn redeem(time_ns: u64, tid: u64, readable_address: u64, announced: u64) -> u64 {
         let (ticket, heartbeat) = (Ticket { time_ns, tid }, pulse(HEARTBEAT));
         let mut wait = Wait { ticket, readable_address, heartbeat, heartbeat_seen_ns: time_ns };
-        if announced != 0 {
+        if CAN_SLEEP && announced != 0 {
             // SAFETY: `round` takes a `Wait`, and `wait` outlives the loop.
             unsafe { bpf_loop(MAX_ROUNDS, round as *mut _, (&raw mut wait).cast(), 0) };
         }

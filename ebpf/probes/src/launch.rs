@@ -1,9 +1,9 @@
 //! The hot path: one call of a launch function.
 
 use acctrace_abi::{
-    ALL_MATCH, COPY_STACKS, Call, Config, Counter, DECIDED, ESSENTIAL_FILL, HAS_CONDITION,
-    HOLD_MATCH, HOLD_UNKNOWN, IndirectRead, MAX_LIST, MAX_TESTS, ORDINARY_FILL, READ_WORD,
-    RECORD_ALL, REGISTER_WORDS, REJECT, REPLAYS, Site, WAITING,
+    ALL_MATCH, COPY_STACKS, Call, Config, Counter, DECIDED, HAS_CONDITION, HOLD_MATCH,
+    HOLD_UNKNOWN, IndirectRead, MAX_LIST, MAX_TESTS, READ_WORD, RECORD_ALL, REGISTER_WORDS, REJECT,
+    REPLAYS, Site, WAITING,
 };
 
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     maps::{self, CONFIG, POSITIONS, TESTS},
     pieces,
     process::Process,
-    ring,
+    ring::{self, ESSENTIAL_FILL, ORDINARY_FILL},
     task::{self, Task, read_words, with_site},
 };
 

@@ -11,7 +11,10 @@ use aya_ebpf::{
 };
 use core::intrinsics::{AtomicOrdering, atomic_xadd};
 
-use crate::returns::{Frame, Pending};
+use crate::{
+    returns::{Frame, Pending},
+    ring::RING_BYTES,
+};
 
 #[map]
 pub(crate) static CONFIG: Array<Config> = Array::with_max_entries(1, 0);
@@ -49,7 +52,7 @@ pub(crate) static PENDING: LruHashMap<Frame, Pending> = LruHashMap::with_max_ent
 pub(crate) static TAIL_CALLS: LruHashMap<Frame, u8> = LruHashMap::with_max_entries(1024, 0);
 
 #[map]
-pub(crate) static RING: Array<[u8; (abi::RING_BYTES + abi::RING_TAIL_BYTES) as usize]> =
+pub(crate) static RING: Array<[u8; (RING_BYTES + abi::RING_TAIL_BYTES) as usize]> =
     Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
 pub(crate) static POSITIONS: Array<RingPositions> = Array::with_max_entries(1, BPF_F_MMAPABLE);

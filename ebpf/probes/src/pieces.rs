@@ -3,14 +3,14 @@
 //! `time_ns` and `tid` name the call that the pieces belong to.
 
 use acctrace_abi::{
-    Call, ESSENTIAL_FILL, INPUT, MAX_ARGUMENTS, MAX_STACK_BYTES, MAX_TEXT_BYTES, ORDINARY_FILL,
-    PACKED_ARGUMENTS, PIECE_RECORD, Piece, REGISTERS, STACK,
+    Call, INPUT, MAX_ARGUMENTS, MAX_STACK_BYTES, MAX_TEXT_BYTES, PACKED_ARGUMENTS, PIECE_RECORD,
+    Piece, REGISTERS, STACK,
 };
 use aya_ebpf::helpers::generated::{bpf_probe_read_user, bpf_probe_read_user_str};
 
 use crate::{
     maps::LAYOUTS,
-    ring::Reserved,
+    ring::{ESSENTIAL_FILL, ORDINARY_FILL, Reserved},
     task::{Task, read_words},
 };
 

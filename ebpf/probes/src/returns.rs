@@ -4,15 +4,14 @@
 //! some sandboxes. These are ordinary probes, on a function's `ret` or behind its caller's `call`.
 
 use acctrace_abi::{
-    CREATES, Call, Cookie, DERIVES, ESSENTIAL_FILL, HandleKey, Place, RETURN_RECORD, RETURN_WORD,
-    Return, Site,
+    CREATES, Call, Cookie, DERIVES, HandleKey, Place, RETURN_RECORD, RETURN_WORD, Return, Site,
 };
 
 use crate::{
     handles,
     maps::{CONFIG, PENDING, TAIL_CALLS},
     process::Process,
-    ring::Reserved,
+    ring::{ESSENTIAL_FILL, Reserved},
     task::{self, Task, read_words, with_site},
 };
 

@@ -1,10 +1,24 @@
 //! Writes to the ring. The reader comes on a timer, and is woken only after a long silence.
 
-use acctrace_abi::{CALL_RECORD, Call, READ_WORD, RING_BYTES, RecordHead, WORDS};
+use acctrace_abi::{CALL_RECORD, Call, READ_WORD, RecordHead, WORDS};
 
 use aya_ebpf::bindings::BPF_RB_FORCE_WAKEUP;
 
 use crate::maps::{self, CONFIG, DOORBELL, POSITIONS, RING};
+
+pub(crate) use size::*;
+
+#[cfg(not(feature = "sleepless"))]
+mod size {
+    pub(crate) use acctrace_abi::{ESSENTIAL_FILL, ORDINARY_FILL, RING_BYTES};
+}
+
+#[cfg(feature = "sleepless")]
+mod size {
+    pub(crate) const RING_BYTES: u64 = acctrace_abi::SMALL_RING_BYTES;
+    pub(crate) const ESSENTIAL_FILL: u64 = RING_BYTES / 8 * 7;
+    pub(crate) const ORDINARY_FILL: u64 = RING_BYTES / 8 * 6;
+}
 
 /// Room in the ring. The reader waits at it until it is sealed, so nothing may sleep meanwhile.
 pub(crate) struct Reserved {

@@ -3,7 +3,7 @@
 use acctrace_abi::{Call, Config, REGISTER_WORDS, Site};
 use aya_ebpf::{
     bindings::pt_regs,
-    helpers::generated::{bpf_copy_from_user, bpf_ktime_get_ns},
+    helpers::generated::{bpf_copy_from_user, bpf_ktime_get_ns, bpf_probe_read_user},
     programs::ProbeContext,
 };
 
@@ -12,6 +12,9 @@ use crate::{
     namespace,
     process::Process,
 };
+
+/// Without it no thread is held, and no page is brought in.
+pub(crate) const CAN_SLEEP: bool = !cfg!(feature = "sleepless");
 
 pub(crate) struct Task {
     pub(crate) pid: u32,
@@ -83,8 +86,15 @@ pub(crate) fn now() -> u64 {
 #[inline(always)]
 pub(crate) fn read_words(words: &mut [u64], bytes: u64, address: u64) -> bool {
     let bytes = bytes.min(size_of_val(words) as u64) as u32;
+    let (to, from) = (words.as_mut_ptr().cast(), address as *const _);
     // SAFETY: `bytes` was just limited to the destination.
-    unsafe { bpf_copy_from_user(words.as_mut_ptr().cast(), bytes, address as *const _) == 0 }
+    unsafe {
+        0 == if CAN_SLEEP {
+            bpf_copy_from_user(to, bytes, from)
+        } else {
+            bpf_probe_read_user(to, bytes, from)
+        }
+    }
 }
 
 /// For a function that is checked apart: runs `work` on its call, and gives 0 for `None`.

@@ -125,6 +125,20 @@ fn a_process_whose_main_thread_has_exited_is_still_stopped() {
 }
 
 #[test]
+fn perf_events_are_renewed_when_the_main_thread_exits() {
+    let (_workshop, steps) = built("steps");
+    let mut target = Service::start(&steps, &[":wait", ":thread", ":wait", "relu", ":again=2"]);
+    let mut tracer = acctrace(&["trace", "--json"]);
+    let mut tracer = tracer.env("ACCTRACE_NO_UPROBE_MULTI", "1").on(&target).start();
+    tracer.expect_record("ready");
+    target.send("");
+    tracer.expect_record("backend_release");
+    assert_eq!(tracer.expect_record("runtime_load")["late"], true);
+    target.finish().with_status(0);
+    assert_eq!(tracer.finish().each("launch", "/kernel"), ["relu"; 3]);
+}
+
+#[test]
 fn from_inside_a_namespace_those_nested_in_it_are_seen_with_its_own_ids() {
     let (_workshop, steps) = built("steps");
     let mut outer = Command::new("unshare");

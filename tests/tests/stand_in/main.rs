@@ -6,6 +6,7 @@ mod errors;
 mod library;
 mod loads;
 mod naming;
+mod old_kernels;
 mod safety;
 mod stops;
 mod terminal;

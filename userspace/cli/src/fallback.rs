@@ -36,6 +36,9 @@ impl Reason {
             TracerError::Rejected { error, .. } => {
                 (format!("the kernel refused the BPF program: {error}"), SEE_DOCTOR)
             }
+            TracerError::CannotHold => {
+                ("no thread can wait in this kernel's probes".into(), "boot Linux 6.0 or later")
+            }
             _ => return None,
         };
         Some(Self { cause, cure })

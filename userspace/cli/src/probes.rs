@@ -122,6 +122,12 @@ impl ActiveProbes {
         let (probes, launch_ring, loader_ring, gate) = Probes::load_with(&APIS, settings)?;
         let misses = may_miss && probes.link_kind() == LinkKind::PerfEvent;
         let (queue, events) = arm(remote, launch_ring, gate, patterns);
+        if !probes.can_hold() && mode != Mode::RecordUnnamed {
+            queue.warn(
+                "no thread can wait in this kernel's probes, so names are read afterwards, as with \
+                 --no-stop; Linux 6.0 or later mends that",
+            );
+        }
         let pause = (mode != Mode::RecordUnnamed).then(|| -> PauseThread {
             let remote = remote.clone();
             Box::new(move |pid, tid| Box::new(remote.pause(pid, tid)))

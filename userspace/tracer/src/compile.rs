@@ -178,7 +178,9 @@ fn graph_traits(effect: GraphEffect, armed: bool) -> u16 {
     // A graph that is older than the trace is often destroyed as soon as it has been used.
     let asks = if armed { abi::NEEDS_WAIT } else { 0 };
     match effect {
-        GraphEffect::RecordEvent { .. } | GraphEffect::WaitEvent { .. } => abi::ONLY_IN_CAPTURE,
+        GraphEffect::RecordEvent { .. }
+        | GraphEffect::RecordEventWithFlags { .. }
+        | GraphEffect::WaitEvent { .. } => abi::ONLY_IN_CAPTURE,
         GraphEffect::Destroy => abi::CHANGES_HANDLE,
         GraphEffect::BeginCapture { .. } => abi::AWAITS_RETURN | abi::BEGINS_CAPTURE,
         GraphEffect::EndCapture => abi::AWAITS_RETURN | abi::ENDS_CAPTURE,

@@ -13,10 +13,12 @@ pub enum TracerError {
     #[error("cannot {action}: {error}; 'acctrace doctor' shows what this host lacks")]
     System { action: &'static str, error: io::Error },
     #[error(
-        "the kernel refused the BPF program: {error}; acctrace needs Linux 6.1 or later with \
+        "the kernel refused the BPF program: {error}; acctrace needs Linux 5.15 or later with \
          uprobes and BTF\n{log}"
     )]
     Rejected { error: io::Error, log: String },
+    #[error("no thread can wait in this kernel's probes; that takes Linux 6.0 or later")]
+    CannotHold,
     #[error("the built-in BPF object is unusable: {0}; rebuild it with 'cargo xtask ebpf'")]
     Object(String),
 }

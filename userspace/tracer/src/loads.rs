@@ -57,7 +57,7 @@ pub struct TimedLoad {
     pub mapping: Option<Mapping>,
 }
 
-pub struct LoadWatcher(Vec<Sampler>);
+pub struct LoadWatcher(Vec<Sampler>, Vec<u32>);
 
 impl LoadWatcher {
     pub fn open() -> Result<Self, TracerError> {
@@ -80,7 +80,13 @@ impl LoadWatcher {
                 .build()?
                 .sampled(RING_BYTES)
         };
-        processors.into_iter().map(open).collect::<Result<_, _>>().map(Self).map_err(failed)
+        let samplers = processors.iter().copied().map(open).collect::<Result<_, _>>();
+        Ok(Self(samplers.map_err(failed)?, processors))
+    }
+
+    /// An event is for one processor, and does not outlast that processor's going offline.
+    pub fn is_outdated(&self) -> bool {
+        aya::util::online_cpus().is_ok_and(|online| online != self.1)
     }
 
     /// One of these becomes readable when there are events.

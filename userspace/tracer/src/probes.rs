@@ -37,6 +37,7 @@ pub struct Probes {
     pub(crate) stream: Arc<Mutex<Stream>>,
     pulse: Mutex<Array<MapData, u64>>,
     has_guests: bool,
+    can_hold: bool,
 }
 
 impl Probes {
@@ -56,7 +57,11 @@ impl Probes {
         apis: &[&'static Api],
         mut settings: Settings,
     ) -> Result<(Self, LaunchRing, LoaderRing, ProbeGate), TracerError> {
-        let mut object = BpfObject::create()?;
+        let (mut object, loader_program) = BpfObject::best()?;
+        let can_hold = object.can_sleep;
+        if !can_hold {
+            settings.do_without_holds()?;
+        }
         let (per_process, has_guests) = (settings.per_process, settings.has_guests);
         let may_use_multi = std::env::var_os("ACCTRACE_NO_UPROBE_MULTI").is_none();
         let (link_kind, loader_program) = match object.load_program("loader_step", LinkKind::Multi)
@@ -64,7 +69,7 @@ impl Probes {
             Ok(program) if may_use_multi && LinkKind::multi_works(program.as_fd(), per_process) => {
                 (LinkKind::Multi, program)
             }
-            _ => (LinkKind::PerfEvent, object.load_program("loader_step", LinkKind::PerfEvent)?),
+            _ => (LinkKind::PerfEvent, loader_program),
         };
         let runtime_program = object.load_program("runtime_call", link_kind)?;
 
@@ -93,14 +98,24 @@ impl Probes {
         let launches = LaunchRing::take(&mut object, stream.clone())?;
         let loader = LoaderRing::take(&mut object, shared.clone())?;
         let gate = ProbeGate { stream: stream.clone(), shared, queue };
-        let probes =
-            Self { linker, stream, has_guests, pulse: Mutex::new(object.take_map("PULSE")?) };
+        let probes = Self {
+            linker,
+            stream,
+            has_guests,
+            can_hold,
+            pulse: Mutex::new(object.take_map("PULSE")?),
+        };
         probes.heartbeat();
         Ok((probes, launches, loader, gate))
     }
 
     pub fn link_kind(&self) -> LinkKind {
         self.linker.kind
+    }
+
+    /// Before Linux 6.0 no thread can wait in a probe, so they only record.
+    pub fn can_hold(&self) -> bool {
+        self.can_hold
     }
 
     pub fn plan_runtime(&self, file: File, backend: &Backend) -> Result<Plan, PlanError> {

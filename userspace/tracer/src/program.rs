@@ -15,6 +15,7 @@ use crate::{
 };
 
 pub(crate) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/probes.bpf.o");
+const SLEEPLESS_OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/sleepless.bpf.o");
 const LOG_BYTES: usize = 4 << 20;
 const LOG_LINES_SHOWN: usize = 12;
 
@@ -23,11 +24,30 @@ pub(crate) struct BpfObject {
     object: Object,
     btf: OwnedFd,
     maps: HashMap<String, MapData>,
+    pub(crate) can_sleep: bool,
 }
 
 impl BpfObject {
-    pub(crate) fn create() -> Result<Self, TracerError> {
-        let mut object = Object::parse(OBJECT).map_err(TracerError::object)?;
+    /// The programs that can hold a thread, or else those that only record; and the loader's,
+    /// which was the trial.
+    pub(crate) fn best() -> Result<(Self, OwnedFd), TracerError> {
+        let attempt = |can_sleep| {
+            let object = Self::create(can_sleep)?;
+            object.load_program("loader_step", LinkKind::PerfEvent).map(|program| (object, program))
+        };
+        match attempt(std::env::var_os("ACCTRACE_NO_SLEEPABLE").is_none()) {
+            Err(TracerError::System { error, .. } | TracerError::Rejected { error, .. })
+                if matches!(error.raw_os_error(), Some(libc::E2BIG | libc::EINVAL)) =>
+            {
+                attempt(false)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn create(can_sleep: bool) -> Result<Self, TracerError> {
+        let bytes = if can_sleep { OBJECT } else { SLEEPLESS_OBJECT };
+        let mut object = Object::parse(bytes).map_err(TracerError::object)?;
         let definitions = std::mem::take(&mut object.maps);
         let mut maps = HashMap::new();
         for (name, definition) in &definitions {
@@ -35,7 +55,7 @@ impl BpfObject {
             maps.insert(name.clone(), map.map_err(TracerError::from_map)?);
         }
 
-        // Callbacks need BTF. Every kernel with sleepable uprobes has all of these features.
+        // Callbacks need BTF. It has no kind that is newer than Linux 5.15.
         let features = BtfFeatures::new(true, true, true, true, true, true, true, true);
         let btf = object.fixup_and_sanitize_btf(&features).map_err(TracerError::object)?;
         let btf = btf.ok_or_else(|| TracerError::object("it has no BTF"))?.to_bytes();
@@ -46,7 +66,7 @@ impl BpfObject {
             .map(|(name, definition)| (&**name, maps[name].fd().as_fd().as_raw_fd(), definition));
         object.relocate_maps(descriptors, &text_sections).map_err(TracerError::object)?;
         object.relocate_calls(&text_sections).map_err(TracerError::object)?;
-        Ok(Self { object, btf, maps })
+        Ok(Self { object, btf, maps, can_sleep })
     }
 
     pub(crate) fn take_map<T: TryFrom<Map, Error = MapError>>(
@@ -72,7 +92,13 @@ impl BpfObject {
         let function = &self.object.functions[&program.function_key()];
         let multi = kind == LinkKind::Multi;
         let load = |log: &mut [u8]| {
-            sys::load_program(function, &program.license, self.btf.as_fd(), multi, log)
+            sys::load_program(
+                function,
+                &program.license,
+                self.btf.as_fd(),
+                (self.can_sleep, multi),
+                log,
+            )
         };
         load(&mut []).map_err(|error| {
             if error.raw_os_error() == Some(libc::EPERM) {

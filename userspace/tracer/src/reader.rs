@@ -8,9 +8,7 @@ use std::{
     },
 };
 
-use acctrace_abi::{
-    self as abi, Call, Piece, RING_BYTES, RING_TAIL_BYTES, RecordHead, Return, RingPositions,
-};
+use acctrace_abi::{self as abi, Call, Piece, RING_TAIL_BYTES, RecordHead, Return, RingPositions};
 use foldhash::HashMap;
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -50,6 +48,7 @@ impl Pieces {
 
 pub(crate) struct Reader {
     ring: SharedWords,
+    offset_mask: u64,
     positions: SharedWords,
     seal: u64,
     position: u64,
@@ -59,8 +58,10 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub(crate) fn take(object: &mut BpfObject, seal: u64) -> Result<Self, TracerError> {
+        let bytes = if object.can_sleep { abi::RING_BYTES } else { abi::SMALL_RING_BYTES };
         Ok(Self {
-            ring: object.take_memory("RING", (RING_BYTES + RING_TAIL_BYTES) as usize)?,
+            ring: object.take_memory("RING", (bytes + RING_TAIL_BYTES) as usize)?,
+            offset_mask: bytes - 1,
             positions: object.take_memory("POSITIONS", size_of::<RingPositions>())?,
             seal,
             position: 0,
@@ -107,7 +108,7 @@ impl Reader {
     /// `None` at `end`, or at a record that a probe has not finished writing.
     pub(crate) fn next(&mut self, end: u64) -> Option<Entry> {
         while self.position < end {
-            let words = &self.ring.words()[(self.position % RING_BYTES / 8) as usize..];
+            let words = &self.ring.words()[(self.position & self.offset_mask) as usize / 8..];
             if words[0].load(Acquire) != self.position.wrapping_add(self.seal) {
                 return None;
             }

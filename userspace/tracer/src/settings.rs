@@ -3,7 +3,7 @@
 use acctrace_abi as abi;
 use acctrace_model::{api::Group, selection::Selection};
 
-use crate::LinkKind;
+use crate::{LinkKind, TracerError};
 
 /// What the probes do at a launch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,6 +58,16 @@ impl Settings {
         if link_kind == LinkKind::PerfEvent {
             self.selection.groups.retain(|group| !self.optional.contains(group));
         }
+    }
+
+    pub(crate) fn do_without_holds(&mut self) -> Result<(), TracerError> {
+        if self.has_guests {
+            return Ok(());
+        } else if self.mode == Mode::Break || self.selection.needs_arguments() {
+            return Err(TracerError::CannotHold);
+        }
+        self.mode = Mode::RecordUnnamed;
+        Ok(())
     }
 
     pub(crate) fn flags(&self) -> u32 {

@@ -130,12 +130,12 @@ pub(crate) fn load_btf(btf: &[u8]) -> io::Result<OwnedFd> {
     }
 }
 
-/// Loads a sleepable uprobe. The verifier's log goes to `log` unless that is empty.
+/// Loads a uprobe. The verifier's log goes to `log` unless that is empty.
 pub(crate) fn load_program(
     function: &Function,
     license: &CStr,
     btf: BorrowedFd<'_>,
-    multi: bool,
+    (can_sleep, multi): (bool, bool),
     log: &mut [u8],
 ) -> io::Result<OwnedFd> {
     let function_info = function.func_info.func_info_bytes();
@@ -147,7 +147,7 @@ pub(crate) fn load_program(
                 *to = from as _;
             }
             program.prog_type = bpf_prog_type::BPF_PROG_TYPE_KPROBE as u32;
-            program.prog_flags = BPF_F_SLEEPABLE;
+            program.prog_flags = if can_sleep { BPF_F_SLEEPABLE } else { 0 };
             program.insns = function.instructions.as_ptr() as u64;
             program.insn_cnt = function.instructions.len() as u32;
             program.license = license.as_ptr() as u64;

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use acctrace_tracer::{Guest, Invitation, raise_thread_share};
+use acctrace_tracer::{Claim, Guest, Invitation, TracerError, raise_thread_share};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
 use super::{limits::Slot, reply};
@@ -58,6 +58,9 @@ pub(super) fn start(
 fn welcome(core: &Core, share: Share, peer: Peer) -> Result<(Arc<Guest>, UnixStream), String> {
     if share.build != core.build {
         return Err("it is another build of acctrace, or has other plugins".into());
+    }
+    if share.claim != Claim::Listen && !core.probes.can_hold() {
+        return Err(TracerError::CannotHold.to_string());
     }
     if !peer.may_attach() {
         return Err("kernel.yama.ptrace_scope lets only root trace".into());

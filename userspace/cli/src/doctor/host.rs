@@ -22,8 +22,8 @@ pub(super) fn checks() -> Vec<Check> {
             NEWER_KERNEL,
         ),
     }];
-    match Probes::load(&BACKENDS, Mode::Break, true) {
-        Ok((probes, ..)) => checks.extend([Check::ok("bpf", "the probes load"), uprobes(&probes)]),
+    match Probes::load(&BACKENDS, Mode::Record { filtered: false }, true) {
+        Ok((probes, ..)) => checks.extend([loaded(&probes), uprobes(&probes)]),
         Err(error) => checks.push(missing("bpf", &error)),
     }
     checks.push(match LoadWatcher::open() {
@@ -32,6 +32,15 @@ pub(super) fn checks() -> Vec<Check> {
     });
     checks.extend([ptrace(), namespace()]);
     checks
+}
+
+fn loaded(probes: &Probes) -> Check {
+    let only_record =
+        "the probes load, but only record; a stop at a launch takes ptrace breakpoints";
+    match probes.can_hold() {
+        true => Check::ok("bpf", "the probes load"),
+        false => Check::lack("bpf", Health::Note, only_record, NEWER_KERNEL),
+    }
 }
 
 fn missing(name: &'static str, error: &TracerError) -> Check {
@@ -72,8 +81,7 @@ fn uprobes(probes: &Probes) -> Check {
 }
 
 fn ptrace() -> Check {
-    let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    if yama.trim() == "3" {
+    if acctrace_ptrace::yama_level() == 3 {
         let fix = "set kernel.yama.ptrace_scope=2 in /etc/sysctl.d, then reboot";
         return Check::lack("ptrace", Health::Missing, "Yama forbids it to everyone", fix);
     }
