@@ -66,6 +66,7 @@ fn check_process(id: u32, mode: Mode) -> anyhow::Result<u32> {
 pub(crate) fn explain_refusal(error: AttachError) -> anyhow::Error {
     let is_own = |pid| {
         Process(pid)
+            .live_thread()
             .entry("mem")
             .metadata()
             .is_ok_and(|file| file.uid() == Uid::effective().as_raw())

@@ -16,6 +16,8 @@ pub(crate) fn start_process() -> anyhow::Result<Warden> {
 
 pub(crate) fn run() -> anyhow::Result<u8> {
     raise_thread_priority();
+    // Where it is ignored, the kernel sends none for a stop.
+    crate::sys::reset_signal(nix::sys::signal::Signal::SIGCHLD);
     acctrace_ptrace::serve_standard_input()?;
     Ok(0)
 }

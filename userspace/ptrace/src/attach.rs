@@ -32,7 +32,7 @@ pub fn check_attachable(pid: u32) -> Result<(), AttachError> {
         return Err(held);
     }
     // Opening this file takes the same permission as attaching.
-    match std::fs::File::open(Process(pid).entry("mem")) {
+    match std::fs::File::open(Process(pid).live_thread().entry("mem")) {
         Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
             Err(AttachError::NotPermitted(pid))
         }

@@ -1,4 +1,5 @@
-//! Writes through ptrace, for gVisor before 2025, whose `/proc/PID/mem` cannot be written.
+//! Writes through ptrace where `/proc/PID/mem` will not change code: in gVisor before 2025, and
+//! on a Linux with `proc_mem.force_override`.
 
 use std::{
     cell::Cell,
@@ -15,7 +16,7 @@ const TURN: Duration = Duration::from_millis(20);
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) fn is_needed_after(failure: &io::Error) -> bool {
-    failure.raw_os_error() == Some(libc::EINVAL)
+    matches!(failure.raw_os_error(), Some(libc::EINVAL | libc::EIO))
 }
 
 /// The thread must be stopped.

@@ -36,7 +36,12 @@ impl Process {
 
     fn cgroups(self) -> String {
         let read = |thread: Self| thread.read_up_to("cgroup", MAX_CGROUP_BYTES).unwrap_or_default();
-        String::from_utf8_lossy(&read(self)).into_owned()
+        let mut text = read(self);
+        // Version 1 shows a main thread that has exited at the root of each hierarchy.
+        if !text.starts_with(b"0::") && !self.is_live() {
+            text = read(self.live_thread());
+        }
+        String::from_utf8_lossy(&text).into_owned()
     }
 
     fn environment(self) -> Vec<u8> {

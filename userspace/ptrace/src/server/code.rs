@@ -15,7 +15,7 @@ const INT1: u8 = 0xf1;
 pub(super) fn trap() -> u8 {
     static TRAP: OnceLock<u8> = OnceLock::new();
     let has_uprobes = || Path::new("/sys/bus/event_source/devices/uprobe").exists();
-    *TRAP.get_or_init(|| if has_uprobes() { INT1 } else { INT3 })
+    *TRAP.get_or_init(|| if has_uprobes() && crate::sys::int1_traps() { INT1 } else { INT3 })
 }
 
 /// The `si_code` of our trap's signal.
