@@ -5,7 +5,7 @@ int main(int argc, char **argv)
 {
     void *first = named_kernel("first"), *matmul = named_kernel("matmul"), *last = named_kernel("last");
     void *stream = (void *)0x100, *side = (void *)0x200, *unrelated = (void *)0x300, *event = (void *)0x400;
-    void *graph = NULL, *executable = NULL, *node = NULL, *unused;
+    void *graph = NULL, *executable = NULL, *node = NULL, *instantiated_node = NULL, *child_node = NULL, *unused;
     for (char **step = argv + 1; *step; step++) {
 #define IS(name) (strcmp(*step, name) == 0)
         if (IS("wait")) {
@@ -30,20 +30,34 @@ int main(int argc, char **argv)
             OK(API(GraphAddKernelNode)(OUT(unused), child, NULL, 0, &(kernel_node)NODE(last, 23)));
             OK(API(GraphCreate)(OUT(graph), 0));
             OK(API(GraphAddKernelNode)(OUT(node), graph, NULL, 0, &(kernel_node)NODE(first, 19)));
-            OK(API(GraphAddChildGraphNode)(OUT(unused), graph, NULL, 0, child));
+            OK(API(GraphAddChildGraphNode)(OUT(child_node), graph, NULL, 0, child));
 #ifdef CUDA
         } else if (IS("tagged")) {
             CUgraphNodeParams kernel = {CU_GRAPH_NODE_TYPE_KERNEL, .kernel = NODE(NULL, 29)};
             kernel.kernel.kern = matmul;
             OK(cuGraphAddNode(OUT(unused), graph, NULL, NULL, 0, &kernel));
             OK(cuGraphAddNode(OUT(unused), graph, NULL, NULL, 0, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_CONDITIONAL}));
+        } else if (IS("external")) {
+            OK(cuStreamBeginCapture(stream, 0));
+            OK(cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_EXTERNAL));
+            OK(cuStreamWaitEvent(side, event, 0));
+            LAUNCH_ON(side, matmul);
+            LAUNCH_ON(stream, last);
+            OK(cuStreamEndCapture(stream, OUT(graph)));
+#else
+        } else if (IS("by_function")) {
+            OK(hipModuleGetFunction(OUT(unused), NULL, "of_a_module"));
+            LAUNCH_ON(stream, unused);
 #endif
+        } else if (IS("fetch_child")) {
+            OK(API(GraphChildGraphNodeGetGraph)(child_node, OUT(unused)));
         } else if (IS("remove")) {
             OK(API(GraphDestroyNode)(node));
         } else if (IS("instantiate")) {
             OK(API(GraphInstantiateWithFlags)(OUT(executable), graph, 0));
+            instantiated_node = node;
         } else if (IS("set")) {
-            OK(API(GraphExecKernelNodeSetParams)(executable, node, &(kernel_node)NODE(matmul, 31)));
+            OK(API(GraphExecKernelNodeSetParams)(executable, instantiated_node, &(kernel_node)NODE(matmul, 31)));
         } else if (IS("set_captured")) {
             OK(API(GraphExecKernelNodeSetParams)(executable, &node, &(kernel_node)NODE(named_kernel("other"), 37)));
         } else if (IS("update")) {

@@ -253,11 +253,20 @@ CUresult cuDeviceGetName(char *name, int size, int device)
     return snprintf(name, size, "a stand-in") < 0;
 }
 
+EXPORT CUresult cuPointerGetAttribute(void *out, int attribute, char *address)
+{
+    size_t range[2];
+    if ((attribute != 11 && attribute != 12) || find_range((void **)range, range + 1, address))
+        return INVALID_VALUE;
+    *(size_t *)out = range[attribute - 11];
+    return 0;
+}
+
 /* As in the real driver, each of these returns by itself. */
 #define DEFINE(name, body, parameters, arguments) EXPORT int name parameters { RETURN(body arguments); }
 DEFINE(cuMemAlloc_v2, allocate, (void **out, size_t bytes), (out, bytes))
 DEFINE(cuMemFree_v2, release, (void *address), (address))
-DEFINE(cuMemGetAddressRange_v2, find_range, (void **base, size_t *bytes, char *at), (base, bytes, at))
+DEFINE(cuMemGetAddressRange_v2, find_mapping, (void **base, size_t *bytes, char *at), (base, bytes, at))
 DEFINE(cuMemcpyHtoD_v2, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
 DEFINE(cuMemcpyDtoH_v2, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
 DEFINE(cuMemcpyHtoDAsync_v2, copy, (void *to, void *from, size_t bytes), (to, from, bytes))
@@ -271,6 +280,7 @@ DEFINE(cuStreamSynchronize, synchronise, (void *stream), (stream))
 DEFINE(cuStreamBeginCapture_v2, begin_capture, (void *stream), (stream))
 DEFINE(cuStreamEndCapture, end_capture, (void *stream, void *out), (stream, out))
 DEFINE(cuEventRecord, record_event, (void *event, void *stream), (event, stream))
+DEFINE(cuEventRecordWithFlags, record_event, (void *event, void *stream, unsigned is_external), (is_external ? NULL : event, is_external ? NULL : stream))
 DEFINE(cuStreamWaitEvent, wait_event, (void *stream, void *event), (stream, event))
 DEFINE(cuGraphCreate, create_graph, (void *out), (out))
 DEFINE(cuGraphDestroy, destroy_graph, (void *graph), (graph))

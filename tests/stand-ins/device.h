@@ -34,6 +34,11 @@ EXPORT static int release(void *address)
     return INVALID_VALUE;
 }
 
+/* With this, an allocation passes for a reservation that is mapped in chunks of that size. */
+size_t stand_in_chunk_bytes;
+/* With this, memory that is not the runtime's passes for one endless allocation, as in ROCm 6. */
+int stand_in_has_arena;
+
 EXPORT static int find_range(void **base, size_t *bytes, char *address)
 {
     for (int index = 0; index < MOST; index++)
@@ -43,6 +48,16 @@ EXPORT static int find_range(void **base, size_t *bytes, char *address)
             return 0;
         }
     return 500;
+}
+
+EXPORT static int find_mapping(void **base, size_t *bytes, char *address)
+{
+    int result = find_range(base, bytes, address);
+    if (result != 0 && stand_in_has_arena)
+        return *base = (void *)0x100, *bytes = -1, 0;
+    if (result == 0 && stand_in_chunk_bytes)
+        *bytes = stand_in_chunk_bytes, *base = address - (address - (char *)*base) % stand_in_chunk_bytes;
+    return result;
 }
 
 EXPORT static int copy(void *to, const void *from, size_t bytes)

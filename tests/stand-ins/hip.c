@@ -55,7 +55,7 @@ static int last_error;
 
 EXPORT static int find_range_noting(void **base, size_t *bytes, char *address)
 {
-    int result = find_range(base, bytes, address);
+    int result = find_mapping(base, bytes, address);
     last_error = result ?: last_error;
     return result;
 }

@@ -15,6 +15,8 @@ static struct { void *stream; float *to, value; int queries; } unfinished;
 
 /* Each call that needs the device fails with this. */
 int stand_in_sticky_error;
+/* During a capture, whatever the mode, as up to ROCm 6.0. */
+int stand_in_refuses_queries;
 /* A copy to the host runs this first, as a real one takes locks. */
 void (*stand_in_copying)(void);
 
@@ -98,6 +100,8 @@ static int check_use(void *stream)
 
 EXPORT static int query_stream(void *stream)
 {
+    if (stand_in_refuses_queries && capture_count)
+        return CAPTURE_UNSUPPORTED;
     int refusal = check_use(stream);
     if (refusal || !unfinished.to || !waits_for(stream, unfinished.stream))
         return refusal;

@@ -44,12 +44,12 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         .storing(1),
     Function::graph(
         GraphEffect::RecordEvent { event: 0 },
-        &[
-            "cuEventRecord",
-            "cuEventRecord_ptsz",
-            "cuEventRecordWithFlags",
-            "cuEventRecordWithFlags_ptsz",
-        ],
+        &["cuEventRecord", "cuEventRecord_ptsz"],
+    )
+    .on_stream(1),
+    Function::graph(
+        GraphEffect::RecordEventWithFlags { event: 0, flags: 2 },
+        &["cuEventRecordWithFlags", "cuEventRecordWithFlags_ptsz"],
     )
     .on_stream(1),
     Function::graph(
@@ -110,6 +110,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         GraphEffect::set_in_executable(Content::Child(2)),
         &["cuGraphExecChildGraphNodeSetParams"],
     ),
+    Function::graph(GraphEffect::ExposeChild, &["cuGraphChildGraphNodeGetGraph"]),
     Function::graph(GraphEffect::RemoveNode, &["cuGraphDestroyNode"]),
     Function::graph(GraphEffect::EnableNode, &["cuGraphNodeSetEnabled"]),
 ];

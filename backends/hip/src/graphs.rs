@@ -34,7 +34,12 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         .storing(1),
     Function::graph(
         GraphEffect::RecordEvent { event: 0 },
-        &["hipEventRecord", "hipEventRecord_spt", "hipEventRecordWithFlags"],
+        &["hipEventRecord", "hipEventRecord_spt"],
+    )
+    .on_stream(1),
+    Function::graph(
+        GraphEffect::RecordEventWithFlags { event: 0, flags: 2 },
+        &["hipEventRecordWithFlags"],
     )
     .on_stream(1),
     Function::graph(
@@ -76,6 +81,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
         GraphEffect::set_in_executable(Content::Child(2)),
         &["hipGraphExecChildGraphNodeSetParams"],
     ),
+    Function::graph(GraphEffect::ExposeChild, &["hipGraphChildGraphNodeGetGraph"]),
     Function::graph(GraphEffect::RemoveNode, &["hipGraphDestroyNode"]),
     Function::graph(GraphEffect::EnableNode, &["hipGraphNodeSetEnabled"]),
 ];

@@ -32,7 +32,8 @@ int ALLOCATE(void *, size_t), CREATE_STREAM(void **, unsigned), BEGIN_CAPTURE(vo
 int API(ModuleGetFunction)(void **, void *, const char *), API(StreamEndCapture)(void *, void **);
 int stand_in_streams(void);
 void stand_in_store_later(void *stream, float *to, float value, int queries);
-extern int stand_in_sticky_error;
+extern int stand_in_sticky_error, stand_in_has_arena, stand_in_refuses_queries;
+extern size_t stand_in_chunk_bytes;
 extern void (*stand_in_copying)(void);
 
 enum { COUNT = 1024, OFFSET = 24 };
@@ -109,7 +110,9 @@ static void prepare(void)
         launcher = cuLaunchKernel_ptsz;
         stand_in_store_later((void *)2, data + 5, 7, 3);
     }
-    if (is("other_capture"))
+    stand_in_has_arena = is("arena"), stand_in_refuses_queries = is("no_queries");
+    stand_in_chunk_bytes = is("chunks") ? 1024 : 0;
+    if (is("other_capture") || is("no_queries"))
         CHECK(pthread_create(&other, NULL, begin_capture, NULL) == 0 && pthread_join(other, NULL) == 0);
     if (is("sticky"))
         stand_in_sticky_error = 700;

@@ -72,6 +72,24 @@ fn a_built_graph_is_followed_through_its_changes() {
 }
 
 #[test]
+fn an_updated_executable_keeps_its_nodes_and_a_fetched_child_is_in_doubt() {
+    for runtime in STAND_INS {
+        let (_workshop, program) = built("graphs", runtime);
+        let steps =
+            words("build instantiate build update set replay fetch_child instantiate replay");
+        let run = from_the_start(trace(&[]), &program, &steps);
+        assert_eq!(replays(&run), ["matmul [31,3,5], last [23,3,5]".into(), format!("{BUILT}?")]);
+    }
+}
+
+#[test]
+fn an_external_event_carries_no_capture() {
+    let (_workshop, program) = built("graphs", Runtime::CudaHeader);
+    let run = from_the_start(trace(&[]), &program, &["external"]);
+    assert_eq!(table(&run, "launch", "kernel captured"), ["matmul null", "last true"]);
+}
+
+#[test]
 fn a_change_to_a_captured_node_adds_its_kernel_and_puts_the_list_in_doubt() {
     let (_workshop, program) = built("graphs", Runtime::CudaHeader);
     let steps = words("capture instantiate replay set_captured replay");

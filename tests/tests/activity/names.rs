@@ -105,3 +105,10 @@ fn a_name_that_is_read_too_late_is_null_and_never_the_next_kernels() {
     let run = while_frozen(trace(&["--no-stop"]), &steps, &words("relu :wait :again"), None);
     assert_contains(&table(&run, "launch", "unnamed_reason")[0], "the process exited");
 }
+
+#[test]
+fn a_modules_function_is_named_where_a_stub_is_usual() {
+    let (_workshop, program) = built("graphs", Runtime::HipStandIn);
+    let run = from_the_start(trace(&[]), &program, &["by_function"]);
+    assert_eq!(table(&run, "launch", NAME), ["of_a_module hipModuleGetFunction"]);
+}

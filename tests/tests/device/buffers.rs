@@ -220,6 +220,25 @@ fn a_pointer_is_read_to_the_end_of_its_allocation() {
 }
 
 #[test]
+fn an_extent_goes_through_all_chunks_and_is_never_endless() {
+    let mut scene = Scene::of(Runtime::CudaStandIn, "chunks");
+    assert_eq!(scene.prompt.ok("stats arg0")["value"]["count"], 1000);
+    scene.assert_nothing_is_left();
+    let mut scene = Scene::of(Runtime::HipStandIn, "arena");
+    assert_contains(&scene.prompt.error("stats arg1"), "does not know the end");
+    scene.assert_nothing_is_left();
+}
+
+#[test]
+fn a_runtime_that_tells_of_no_stream_during_a_capture_is_read_in_doubt() {
+    let mut scene = Scene::of(Runtime::HipStandIn, "no_queries");
+    let (value, note) = noted(&mut scene.prompt, "arg0[5]");
+    assert_eq!(value, "29");
+    assert_contains(&note, STILL_WRITING);
+    scene.assert_nothing_is_left();
+}
+
+#[test]
 fn streams_and_captures_are_respected() {
     let cases = [
         ("pending", "7", None),

@@ -85,7 +85,11 @@ impl Allocations {
         }
         let space = mappings.with(call.probe_address, call, &common.files)?;
         let extent = Queries::new(call, space).extent(call.api.extent?, pointer);
-        let Some((address, bytes)) = extent.filter(|(address, _)| *address <= pointer) else {
+        // One without an end is a runtime's answer for memory that is not its own.
+        let is_real = |&(address, bytes): &(u64, u64)| {
+            address <= pointer && address.checked_add(bytes).is_some()
+        };
+        let Some((address, bytes)) = extent.filter(is_real) else {
             if self.misses.len() >= MAX_MISSES {
                 self.misses.clear();
             }

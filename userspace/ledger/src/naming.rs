@@ -61,7 +61,10 @@ impl Common {
         let found = match handles.get(handle_type, handle).map(|known| &known.name) {
             Some(Name::Judged(judged)) if call.time_ns < judged.retry_ns => return judged.clone(),
             Some(Name::Raw { symbol, source }) => Ok((symbol.clone(), *source)),
-            _ => self.read_name(call, (handles, mappings), handle_type, handle),
+            _ => match name_as_other_type(call, handles, handle) {
+                Some(found) => Ok(found),
+                None => self.read_name(call, (handles, mappings), handle_type, handle),
+            },
         };
         let judged = match found {
             Ok((symbol, source)) => self.namer.intern(symbol, source, &self.selection),
@@ -120,6 +123,22 @@ impl Common {
         }
         found.map(|(symbol, source)| (symbol.into(), source))
     }
+}
+
+/// Where a graph's node can have several types of kernel, so can a launch.
+fn name_as_other_type(
+    call: &Call<'_>,
+    handles: &Handles,
+    handle: u64,
+) -> Option<(Arc<str>, &'static str)> {
+    let mut types = call.api.graphs?.kernel_types.iter();
+    types.find_map(|handle_type| match &handles.get(handle_type, handle)?.name {
+        Name::Raw { symbol, source } => Some((symbol.clone(), *source)),
+        Name::Judged(judged) => {
+            judged.kernel.name().map(|name| ((*name.symbol).into(), name.source))
+        }
+        Name::NotAsked => None,
+    })
 }
 
 fn follow_runtime(

@@ -6,6 +6,6 @@ mod threads;
 
 pub use self::{
     caller::Caller,
-    streams::{StreamFunctions, StreamReader},
+    streams::{ReservationQuery, StreamFunctions, StreamReader},
     threads::RuntimeThreads,
 };

@@ -11,8 +11,13 @@ const PER_THREAD_STREAM: u64 = 2;
 const NON_BLOCKING: u64 = 1;
 const RELAXED_CAPTURE: u32 = 2;
 const NOT_READY: i32 = 600;
+/// Up to ROCm 6.0, no stream can be asked whether it is idle while any is being captured.
+const CAPTURE_UNSUPPORTED: i32 = 900;
 /// The default stream would become part of another stream's capture.
 const IMPLICIT_CAPTURE: i32 = 906;
+
+/// 80 GiB of PyTorch's.
+const MAX_CHUNKS: usize = 4096;
 
 /// The names of such a runtime's functions. Each returns an error code.
 pub struct StreamFunctions {
@@ -40,9 +45,19 @@ pub struct StreamFunctions {
     pub libraries: &'static [&'static str],
 }
 
+/// How to ask for the range of addresses that a program has reserved, and maps chunk by chunk.
+#[derive(Debug, Clone, Copy)]
+pub struct ReservationQuery {
+    /// `(&value, attribute, pointer)`
+    pub function: &'static str,
+    pub start_attribute: u64,
+    pub size_attribute: u64,
+}
+
 /// A helper with no ability but this one.
 pub struct StreamReader {
     functions: &'static StreamFunctions,
+    reservations: Option<ReservationQuery>,
     caller: Caller,
     threads: RuntimeThreads,
     stop: Stop,
@@ -67,7 +82,13 @@ impl StreamReader {
     ) -> Self {
         let mut threads = RuntimeThreads::default();
         functions.libraries.iter().for_each(|library| threads.add(library));
-        Self { functions, caller: Caller::new(host, process, api), threads, stop: Stop::default() }
+        let caller = Caller::new(host, process, api);
+        Self { functions, reservations: None, caller, threads, stop: Stop::default() }
+    }
+
+    /// Has an extent go on through the chunks that follow without a gap.
+    pub fn with_reservations(self, query: ReservationQuery) -> Self {
+        Self { reservations: Some(query), ..self }
     }
 
     /// Does `work` so that it spoils no capture, of any thread, and leaves the thread no error.
@@ -95,7 +116,7 @@ impl StreamReader {
         if let Some(known) = self.stop.extents.get(&pointer) {
             return Ok(*known);
         }
-        let [first, second] = self.caller.places()?;
+        let [first] = self.caller.places()?;
         if let Some(function) =
             self.functions.current_context.filter(|_| self.stop.extents.is_empty())
         {
@@ -104,13 +125,38 @@ impl StreamReader {
                 return Err("the launching thread has no current context to read through".into());
             }
         }
-        let code = self.caller.code(self.functions.address_range, &[first, second, pointer])?;
-        if code != 0 {
-            let failure = self.caller.failure(self.functions.address_range, code);
-            return Err(format!("the runtime gives no allocation for {pointer:#x}: {failure}"));
+        let mut end = self.allocation(pointer)?.end;
+        let reserved_end = self.reserved_end(pointer).unwrap_or(end);
+        for _ in 0..MAX_CHUNKS {
+            match (end < reserved_end).then(|| self.allocation(end)) {
+                Some(Ok(next)) if next.start == end && next.end > end => end = next.end,
+                _ => break,
+            }
         }
-        let end = self.caller.host.word(first)?.saturating_add(self.caller.host.word(second)?);
         Ok(*self.stop.extents.entry(pointer).or_insert(end.saturating_sub(pointer)))
+    }
+
+    fn allocation(&mut self, pointer: u64) -> Outcome<Range<u64>> {
+        let [base, bytes] = self.caller.places()?;
+        let unknown = |why| format!("the runtime gives no allocation for {pointer:#x}: {why}");
+        let code = self.caller.code(self.functions.address_range, &[base, bytes, pointer])?;
+        if code != 0 {
+            return Err(unknown(self.caller.failure(self.functions.address_range, code)));
+        }
+        let (base, bytes) = (self.caller.host.word(base)?, self.caller.host.word(bytes)?);
+        // For memory that is not its own, a runtime may answer with all addresses, and then copy past its end.
+        let end =
+            base.checked_add(bytes).ok_or_else(|| unknown("it does not know the end".into()))?;
+        Ok(base..end)
+    }
+
+    fn reserved_end(&mut self, pointer: u64) -> Option<u64> {
+        let (query, [value]) = (self.reservations?, self.caller.places().ok()?);
+        let mut ask = |attribute| {
+            self.caller.check(query.function, &[value, attribute, pointer]).ok()?;
+            self.caller.host.word(value).ok()
+        };
+        ask(query.start_attribute)?.checked_add(ask(query.size_attribute)?)
     }
 
     /// Why a read may not give what the kernel will get.
@@ -136,7 +182,7 @@ impl StreamReader {
             ));
         }
         let is_first_look = !std::mem::replace(&mut self.stop.has_waited, true);
-        let is_idle = is_idle(self.functions, stream);
+        let is_idle = is_idle(self.functions, stream, false);
         self.stop.is_settled = self.threads.await_work(&mut self.caller, is_first_look, is_idle)?;
         Ok((!self.stop.is_settled).then_some("earlier work on the stream may still be writing"))
     }
@@ -156,16 +202,22 @@ impl StreamReader {
         self.caller
             .check(self.functions.copy_to_host, &[to, pointer + part.start, length, stream])?;
         self.stop.is_copying = true;
-        self.threads.await_copy(&mut self.caller, is_idle(self.functions, stream))?;
+        // A copy to pageable memory is done when its call returns.
+        self.threads.await_copy(&mut self.caller, is_idle(self.functions, stream, true))?;
         self.stop.is_copying = false;
         Ok(to)
     }
 }
 
-fn is_idle(functions: &StreamFunctions, stream: u64) -> impl Fn(&mut Caller) -> Outcome<bool> {
+fn is_idle(
+    functions: &StreamFunctions,
+    stream: u64,
+    if_untold: bool,
+) -> impl Fn(&mut Caller) -> Outcome<bool> {
     move |caller| match caller.code(functions.query, &[stream])? {
         0 => Ok(true),
         NOT_READY => Ok(false),
+        CAPTURE_UNSUPPORTED => Ok(if_untold),
         code => Err(caller.failure("earlier work on the device", code)),
     }
 }

@@ -38,9 +38,11 @@ impl Common {
                 Change::Begin(stream()?, into.and_then(|at| entered.argument(at)))
             }
             GraphEffect::EndCapture => Change::End(stream()?),
-            GraphEffect::RecordEvent { event } => {
+            GraphEffect::RecordEvent { event }
+            | GraphEffect::RecordEventWithFlags { event, .. } => {
                 let event = entered.argument(event)?;
-                match graphs.capture_on(call, entered.stream()) {
+                let is_external = matches!(effect, GraphEffect::RecordEventWithFlags { flags, .. } if entered.argument(flags)? as u32 != 0);
+                match graphs.capture_on(call, entered.stream()).filter(|_| !is_external) {
                     Some(first) if graphs.events.len() < MAX_CAPTURING => {
                         graphs.events.insert(event, first)
                     }
@@ -63,9 +65,11 @@ impl Common {
             }
             GraphEffect::Instantiate { from } | GraphEffect::Update { from } => {
                 let plan = self.whole_plan(call, (runtime, mappings), entered.argument(from)?);
-                let executable =
-                    entered.argument(0).filter(|_| matches!(effect, GraphEffect::Update { .. }));
-                Change::Become(executable, Plan { is_executable: true, ..plan })
+                let plan = Plan { is_executable: true, ..plan };
+                match effect {
+                    GraphEffect::Update { .. } => Change::Update(entered.argument(0)?, plan),
+                    _ => Change::Become(None, plan),
+                }
             }
             GraphEffect::Destroy => {
                 graphs.plans.remove(&entered.argument(0)?);
@@ -80,6 +84,7 @@ impl Common {
                 node: entered.argument(node)?,
                 content: self.content(call, (runtime, mappings), entered, content),
             },
+            GraphEffect::ExposeChild => Change::Expose(entered.argument(0)?),
             GraphEffect::RemoveNode => Change::Remove(entered.argument(0)?),
             GraphEffect::EnableNode => Change::Enable {
                 executable: entered.argument(0)?,

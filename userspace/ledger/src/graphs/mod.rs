@@ -7,7 +7,7 @@ mod plan;
 use acctrace_model::graph::GraphKernel;
 use foldhash::HashMap;
 
-use self::plan::{CHANGED, Node, OLDER, Plan, TOO_LARGE};
+use self::plan::{CHANGED, EXPOSED, Node, OLDER, Plan, TOO_LARGE};
 use crate::Call;
 
 /// For all graphs of a process together.
@@ -25,6 +25,8 @@ pub(crate) enum Change {
     End(Stream),
     /// Of that graph, or else of the output.
     Become(Option<u64>, Plan),
+    Update(u64, Plan),
+    Expose(u64),
     Add(u64, Plan),
     Set {
         executable: Option<u64>,
@@ -121,6 +123,13 @@ impl Graphs {
                 if let Some(graph) = graph.or(output) {
                     *self.plan_mut(graph) = self.admit(plan);
                 }
+            }
+            Change::Update(executable, plan) => {
+                let plan = self.admit(plan);
+                self.plan_mut(executable).update(plan);
+            }
+            Change::Expose(node) => {
+                self.change_node(None, node, &[], |plan, _| plan.mark(Some(EXPOSED)))
             }
             Change::Add(graph, content) => {
                 let content = self.admit(content);

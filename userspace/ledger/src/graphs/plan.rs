@@ -7,6 +7,8 @@ use acctrace_model::graph::{Graph, GraphKernel};
 pub(super) const OLDER: &str = "the graph is older than the trace, so its kernels are not known";
 pub(super) const CHANGED: &str =
     "a node was changed that cannot be told from the others, so the list may be stale";
+pub(super) const EXPOSED: &str =
+    "the program has fetched a child graph, whose changes are not followed";
 pub(super) const CONDITIONAL: &str = "it has conditional nodes, whose kernels are not listed";
 pub(super) const UNREADABLE: &str = "the description of a node could not be read";
 pub(super) const TOO_LARGE: &str = "the process's graphs have too many kernels to list";
@@ -63,6 +65,20 @@ impl Plan {
             kernels: content.kernels().cloned().collect(),
         });
         self.mark(content.incomplete);
+    }
+
+    /// An executable takes another graph's kernels. Its nodes keep their handles, and stay disabled.
+    pub(super) fn update(&mut self, mut other: Self) {
+        let pairs_up = other.nodes.len() == self.nodes.len();
+        for (index, node) in other.nodes.iter_mut().enumerate() {
+            let own = self.nodes.get(index).filter(|_| pairs_up);
+            (node.handle, node.is_enabled) =
+                own.map_or((0, true), |own| (own.handle, own.is_enabled));
+        }
+        if !pairs_up && self.nodes.iter().any(|node| !node.is_enabled) {
+            other.mark(Some(CHANGED));
+        }
+        *self = other;
     }
 
     /// Notes a change, and why it leaves the list in doubt if it does.

@@ -49,6 +49,13 @@ pub enum GraphEffect {
     RemoveNode,
     /// The arguments are an executable, a node, and whether it is enabled.
     EnableNode,
+    /// As `RecordEvent`, unless a flag makes it a node of the graph.
+    RecordEventWithFlags {
+        event: u8,
+        flags: u8,
+    },
+    /// The program gets the graph within the node in the first argument, and can change that.
+    ExposeChild,
 }
 
 impl GraphEffect {

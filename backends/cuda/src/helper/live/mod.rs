@@ -26,7 +26,7 @@ use std::{
 use acctrace_helper::{
     Buffers, Change, Control, Disassemble, Helper, Host, Inspect, Lifecycle, Outcome, Process,
     Save,
-    reading::{StreamFunctions, StreamReader},
+    reading::{ReservationQuery, StreamFunctions, StreamReader},
 };
 
 pub use self::ffi::binding_facts;
@@ -36,6 +36,9 @@ use self::{
     engine::Engine,
     legacy::Legacy,
 };
+
+const RESERVATIONS: ReservationQuery =
+    ReservationQuery { function: "cuPointerGetAttribute", start_attribute: 11, size_attribute: 12 };
 
 static FUNCTIONS: StreamFunctions = StreamFunctions {
     address_range: "cuMemGetAddressRange_v2",
@@ -65,7 +68,8 @@ pub(super) struct Live {
 
 impl Live {
     pub(super) fn new(host: Host, process: Option<Process>) -> Self {
-        let reader = StreamReader::new(host.clone(), process.as_ref(), &crate::API, &FUNCTIONS);
+        let reader = StreamReader::new(host.clone(), process.as_ref(), &crate::API, &FUNCTIONS)
+            .with_reservations(RESERVATIONS);
         let process = process.unwrap_or_default();
         let (session, legacy, call, core_folder) = Default::default();
         Self { host, process, reader, session, legacy, call, core_folder }
