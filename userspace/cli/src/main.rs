@@ -16,6 +16,7 @@ mod handoff;
 mod helpers;
 mod history;
 mod keeper;
+mod manual;
 mod no_match;
 mod open;
 mod printer;
@@ -29,6 +30,7 @@ mod serve;
 mod signals;
 mod snapshot;
 mod socket;
+mod sweeper;
 mod sys;
 mod top;
 mod trace;
@@ -64,6 +66,9 @@ fn main() -> ExitCode {
         Some(Subcommand::Dap) => dap::run(),
         Some(Subcommand::Doctor { json }) => doctor::run(json),
         Some(Subcommand::Demo(script)) => demo::run(script),
+        Some(Subcommand::Completions { shell }) => manual::print_completions(shell),
+        Some(Subcommand::ManPages { folder }) => manual::write_pages(&folder),
+        Some(Subcommand::Sweep) => sweeper::run(),
         Some(Subcommand::KeepProbes { pids }) => keeper::run(&pids),
         Some(Subcommand::PtraceWarden) => warden::run(),
         Some(Subcommand::DeviceHelper(start)) => helpers::run(&start),

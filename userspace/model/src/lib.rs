@@ -2,7 +2,9 @@
 //! to back ends and targets. No I/O happens here.
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-compile_error!("acctrace supports only Linux on x86-64 so far");
+compile_error!(
+    "this processor or system is not supported yet: acctrace runs only on Linux for x86-64"
+);
 
 pub mod api;
 pub mod argument;

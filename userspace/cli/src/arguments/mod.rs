@@ -111,6 +111,14 @@ pub(crate) enum Subcommand {
     },
     /// Stop a built-in matrix product at its launch
     Demo(Script),
+    /// Print the script that completes acctrace's options in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Writes the manual pages, for a package.
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
+    /// Removes the files that its standard input names, once that has ended.
+    #[command(hide = true)]
+    Sweep,
     /// Holds the probes that it inherits while one of these processes has a debugger.
     #[command(hide = true)]
     KeepProbes { pids: Vec<u32> },

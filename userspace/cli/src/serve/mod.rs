@@ -73,6 +73,7 @@ impl Serve {
             acctrace_saved::invoking_user().filter(|_| client.is_none()).map(|it| it.0.as_raw());
         (options.address, options.allows_remote) = (self.address, self.allow_remote);
         (options.has_true_triple, options.dialects) = (self.true_triple, &DIALECTS);
+        options.before_making = Some(crate::sweeper::entrust);
         let launches = BACKENDS.iter().flat_map(|backend| backend.launches);
         options.launch_functions =
             launches.flat_map(|function| function.symbols).copied().collect();

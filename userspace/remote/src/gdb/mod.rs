@@ -93,6 +93,8 @@ pub struct Options {
     pub dialects: &'static [Dialect],
     /// The functions of which a call means that a device is in use.
     pub launch_functions: Vec<&'static str>,
+    /// Hears of each folder and socket before it is made. A killed server cannot remove them.
+    pub before_making: Option<fn(&std::path::Path)>,
 }
 
 /// How to connect. The files are there from the first stop on.
@@ -167,14 +169,19 @@ pub struct GdbServer {
 impl GdbServer {
     /// This starts no thread. Connections wait until the first stop.
     pub fn bind(options: Options, warn: fn(&str)) -> Result<Self, ServeError> {
-        let folder = Folder::new(options.guest).map_err(ServeError::Folder)?;
+        let announce = options.before_making.unwrap_or(|_| ());
+        let folder = Folder::new(options.guest, announce).map_err(ServeError::Folder)?;
         let host = options.address.clone().unwrap_or(Address::Unix(folder.path("socket")));
         if !host.is_local() && !options.allows_remote {
             return Err(ServeError::Exposed(host));
         }
         let device = host.beside().ok_or(ServeError::LastPort)?;
-        let bind =
-            |at| Listener::bind(&at, options.guest).map_err(|why| ServeError::Listen(at, why));
+        let bind = |at| {
+            if let Address::Unix(path) = &at {
+                announce(path);
+            }
+            Listener::bind(&at, options.guest).map_err(|why| ServeError::Listen(at, why))
+        };
         let (host, device) = (bind(host)?, bind(device)?);
         let invitation = Invitation {
             host: host.address.clone(),

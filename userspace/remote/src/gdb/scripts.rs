@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File, Permissions},
+    hash::{BuildHasher as _, RandomState},
     io::{self, Write as _},
     os::unix::fs::{MetadataExt as _, OpenOptionsExt as _, PermissionsExt as _, fchown},
     path::{Path, PathBuf},
@@ -20,11 +21,12 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    pub(super) fn new(owner: Option<u32>) -> io::Result<Self> {
+    pub(super) fn new(owner: Option<u32>, announce: impl Fn(&Path)) -> io::Result<Self> {
         let usual = Some(std::env::temp_dir()).filter(|it| it.to_str().is_some_and(is_plain_path));
-        let folder = tempfile::Builder::new()
-            .prefix("acctrace-")
-            .tempdir_in(usual.unwrap_or("/tmp".into()))?;
+        let name = format!("acctrace-{:016x}", RandomState::new().hash_one(0));
+        let parent = usual.unwrap_or("/tmp".into());
+        announce(&parent.join(&name));
+        let folder = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir_in(parent)?;
         fs::set_permissions(folder.path(), Permissions::from_mode(0o711))?;
         Ok(Self { folder, owner })
     }
