@@ -52,6 +52,20 @@ pub fn cuda_gdb(core: &Path) -> Command {
 }
 
 impl Workshop {
+    /// Lane 1 has faulted in `product`, which `matmul` has called.
+    pub fn faulted_cuda_core(&self) -> PathBuf {
+        let cubin = self.cubin_of("device/conformance.cu", 90, &["-G"]);
+        let description = format!(
+            "core 580 5 32 256 1 device 90 1 cubin {}
+        grid 3 .text.matmul+0 0x210 2 2 1 8 8 1 sm 0 0 0 block 3 1 0 0
+        warp 5 0 3 0 0 0
+        lanes 1 0 1 .text._Z7productff+0x50 .text.matmul+0x730
+        lanes 2 14 1 .text._Z7productff+0x50 .text.matmul+0x730",
+            cubin.display()
+        );
+        self.cuda_core(&description)
+    }
+
     /// `program` is a file of `programs/`.
     pub fn cubin_of(&self, program: &str, architecture: u32, options: &[&str]) -> PathBuf {
         let cubin = self.path(&format!(

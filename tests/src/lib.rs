@@ -2,6 +2,7 @@
 
 mod amd_gpu;
 mod build;
+pub mod chaos;
 mod container;
 pub mod cuda_cores;
 mod cuda_gpu;
@@ -49,7 +50,10 @@ pub const POCL_DEBUG_SETTINGS: [(&str, &str); 3] = [
 ];
 
 /// Only a hang takes this long. No test depends on anything being quick.
-const PATIENCE: Duration = Duration::from_secs(40);
+fn patience() -> Duration {
+    let slowness = env::var("ACCTRACE_SLOWNESS").ok().and_then(|factor| factor.parse().ok());
+    Duration::from_secs(40) * slowness.unwrap_or(1)
+}
 
 /// The binary under test: the one beside this test's own.
 pub fn binary() -> PathBuf {
@@ -113,7 +117,7 @@ impl CommandExt for Command {
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(started.elapsed() < patience(), "gave up waiting until {what}");
         thread::sleep(Duration::from_millis(2));
     }
 }

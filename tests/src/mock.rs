@@ -48,12 +48,14 @@ impl Mock {
         let helper = install(&built("mockacc-helper"), &plugins);
         fs::hard_link(helper, workshop.path("mockacc-helper")).unwrap();
         install(&built("libmockacc.so"), &workshop.path(""));
-        let include = format!("-I{}", package.display());
-        let libraries = format!("-L{}", workshop.path("").display());
-        let flags = ["-O0", &include, &libraries, "-lmockacc"];
-        let program = workshop.program_with("device/mock_host", Runtime::None, &flags);
+        let program = build_with_mock(&workshop, "device/mock_host", Runtime::None, "-O0");
         let kernels = program_source(KERNELS).display().to_string();
         Self { workshop, plugins, program, kernels }
+    }
+
+    /// Another program that uses it.
+    pub fn build(&self, name: &str, runtime: Runtime, level: &str) -> PathBuf {
+        build_with_mock(&self.workshop, name, runtime, level)
     }
 
     /// The line of the kernels' source that has `marker`.
@@ -82,4 +84,10 @@ impl Mock {
     pub fn service(&self) -> Service {
         Service::start(&self.program, &self.arguments("service"))
     }
+}
+
+fn build_with_mock(workshop: &Workshop, name: &str, runtime: Runtime, level: &str) -> PathBuf {
+    let include = format!("-I{}", sources().join("../backends/mock").display());
+    let libraries = format!("-L{}", workshop.path("").display());
+    workshop.program_with(name, runtime, &[level, &include, &libraries, "-lmockacc"])
 }

@@ -15,7 +15,7 @@ use nix::{
 };
 use serde_json::Value;
 
-use crate::{PATIENCE, of_type, summary, wait_until};
+use crate::{of_type, patience, summary, wait_until};
 
 struct Stream {
     lines: Receiver<String>,
@@ -33,7 +33,7 @@ impl Stream {
     }
 
     fn find(&mut self, wanted: impl Fn(&str) -> bool) -> Result<String, RecvTimeoutError> {
-        let deadline = std::time::Instant::now() + PATIENCE;
+        let deadline = std::time::Instant::now() + patience();
         loop {
             let line = self
                 .lines

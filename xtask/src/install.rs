@@ -112,7 +112,12 @@ pub(crate) fn cuda_gdb(shell: &Shell) -> Result<()> {
 }
 
 /// Unpacks packages of another release of Debian into `folder`. The system's apt is not touched.
-fn unpack_from(shell: &Shell, release: &str, packages: &[&str], folder: &Path) -> Result<()> {
+pub(crate) fn unpack_from(
+    shell: &Shell,
+    release: &str,
+    packages: &[&str],
+    folder: &Path,
+) -> Result<()> {
     let state = shell.create_temp_dir()?;
     let _inside = shell.push_dir(state.path());
     let keys = "/usr/share/keyrings/debian-archive-keyring.gpg";

@@ -2,12 +2,16 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is a command")]
 
 mod bench;
+mod chaos;
+mod dist;
 mod ebpf;
 mod hardware;
 mod install;
 mod pythons;
+mod soak;
 mod tiers;
 mod viewers;
+mod vm;
 
 use std::{
     path::{Path, PathBuf},
@@ -27,7 +31,7 @@ enum Task {
     Test { tiers: Vec<String> },
     /// Run rustfmt, clippy and ruff on all code
     Lint,
-    /// Rebuild the committed BPF object
+    /// Rebuild the committed BPF objects
     Ebpf {
         /// Change nothing, and fail if the committed object is stale
         #[arg(long)]
@@ -39,6 +43,18 @@ enum Task {
         #[arg(long)]
         debug: bool,
     },
+    /// Build a .deb and a tarball in target/dist
+    Dist {
+        /// Also install the last commit with 'cargo install --git', and run its demo
+        #[arg(long)]
+        try_cargo_install: bool,
+    },
+    /// Run the core end-to-end tests on Debian's kernels 6.1 and 6.12, under QEMU
+    Vm(vm::Vm),
+    /// Kill, stop and starve acctrace at random moments, and check its target
+    Chaos(chaos::Chaos),
+    /// Run the daemon under churn and bursts, and check its memory and its counts
+    Soak(soak::Soak),
     /// Measure acctrace beside bpftrace, gdb and lldb
     Bench {
         /// Only these parts
@@ -63,6 +79,11 @@ fn run(task: Task) -> Result<()> {
         Task::Lint => lint(&shell),
         Task::Ebpf { check } => ebpf::rebuild(&shell, &ebpf::Toolchain::install(&shell)?, check),
         Task::HardwareBundle { debug } => hardware::bundle(&shell, debug),
+        Task::Dist { try_cargo_install: false } => dist::build(&shell),
+        Task::Dist { .. } => dist::build(&shell).and_then(|()| dist::check_cargo_install(&shell)),
+        Task::Vm(vm) => vm::install(&shell).and_then(|()| vm.run(&shell)),
+        Task::Chaos(chaos) => chaos.run(&shell),
+        Task::Soak(soak) => soak.run(&shell),
         Task::Bench { binary: None, .. } => bench::set_up_and_run(&shell),
         Task::Bench { binary: Some(binary), parts } => bench::run(&binary, &parts),
     }
@@ -80,6 +101,21 @@ fn target_folder() -> PathBuf {
 fn build_release(shell: &Shell) -> Result<PathBuf> {
     cmd!(shell, "cargo build --locked --release").run()?;
     Ok(target_folder().join("release/acctrace"))
+}
+
+fn build_release_with_mock(shell: &Shell) -> Result<PathBuf> {
+    cmd!(shell, "cargo build --locked --release --package acctrace-mock").run()?;
+    build_release(shell)
+}
+
+/// Runs this task again as root, with `--binary`.
+fn measure_release(shell: &Shell) -> Result<()> {
+    let binary = ["--binary".into(), build_release_with_mock(shell)?.into()];
+    let again = Vec::from_iter(std::env::args_os().skip(1).chain(binary));
+    install::run_as_root(
+        &std::env::current_exe()?,
+        &Vec::from_iter(again.iter().map(AsRef::as_ref)),
+    )
 }
 
 fn demo(shell: &Shell) -> Result<()> {

@@ -1,5 +1,7 @@
 //! The tiers of tests: what each needs, and a report that does not pass off a skip as a pass.
 
+use std::path::Path;
+
 use acctrace_tests::device_code::LLVM;
 use anyhow::{Context as _, Result, bail, ensure};
 use xshell::{Shell, cmd};
@@ -20,6 +22,7 @@ const TIERS: &[Tier] = &[
         prepare: |shell| ebpf::Toolchain::install(shell).map(drop),
         run: |shell, _| ebpf::rebuild(shell, &ebpf::Toolchain::install(shell)?, true),
     },
+    Tier { name: "layout", prepare: |_| Ok(()), run: unprivileged },
     Tier { name: "report", prepare: crate::viewers::install, run: unprivileged },
     Tier { name: "device_code", prepare: install::device_compilers, run: unprivileged },
     Tier {
@@ -69,10 +72,7 @@ const TIERS: &[Tier] = &[
             install::device_compilers(shell)?;
             install::cuda_gdb(shell).and_then(|()| install::dbgapi(shell))
         },
-        run: |shell, tier| {
-            cmd!(shell, "cargo build --locked --package acctrace-mock").run()?;
-            end_to_end(shell, tier)
-        },
+        run: with_mock,
     },
     Tier {
         name: "handoff",
@@ -91,10 +91,12 @@ const TIERS: &[Tier] = &[
             install::device_compilers(shell).and_then(|()| install::cuda_gdb(shell))?;
             install::dap_tools(shell)
         },
-        run: |shell, tier| {
-            cmd!(shell, "cargo build --locked --package acctrace-mock").run()?;
-            end_to_end(shell, tier)
-        },
+        run: with_mock,
+    },
+    Tier {
+        name: "chaos",
+        prepare: |shell| prepare_end_to_end(shell, crate::chaos::PACKAGES),
+        run: |shell, tier| test_as_root(shell, tier, &crate::build_release_with_mock(shell)?),
     },
     Tier {
         name: "opencl",
@@ -212,6 +214,38 @@ const TIERS: &[Tier] = &[
         },
         run: end_to_end,
     },
+    Tier {
+        name: "manual",
+        prepare: |shell| {
+            let lldb = format!("lldb-{LLVM}");
+            let tools = [
+                "gdb",
+                "hostname",
+                "iproute2",
+                &lldb,
+                "mount",
+                "procps",
+                "python3-pyopencl",
+                "util-linux",
+            ];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())?;
+            install::device_compilers(shell).and_then(|()| install::cuda_gdb(shell))
+        },
+        run: |shell, tier| test_as_root(shell, tier, &crate::build_release(shell)?),
+    },
+    Tier {
+        name: "packages",
+        prepare: |shell| {
+            let tools = ["man-db", "mount", "systemd", "util-linux", "zsh"];
+            prepare_end_to_end(shell, &[install::POCL, &tools].concat())
+        },
+        run: |shell, tier| crate::dist::build(shell).and_then(|()| end_to_end(shell, tier)),
+    },
+    Tier {
+        name: "vm",
+        prepare: crate::vm::install,
+        run: |shell, _| crate::vm::Vm::default().run(shell),
+    },
 ];
 
 pub(crate) fn run(shell: &Shell, chosen: &[String]) -> Result<()> {
@@ -277,12 +311,21 @@ fn prepare_end_to_end(shell: &Shell, packages: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Cargo builds as the user, and only the test program runs as root.
 fn end_to_end(shell: &Shell, tier: &str) -> Result<()> {
-    let binary = format!("ACCTRACE_BINARY={}", target_folder().join("debug/acctrace").display());
+    test_as_root(shell, tier, &target_folder().join("debug/acctrace"))
+}
+
+/// Cargo builds as the user, and only the test program runs as root.
+fn test_as_root(shell: &Shell, tier: &str, binary: &Path) -> Result<()> {
+    let binary = format!("ACCTRACE_BINARY={}", binary.display());
     let runner: Vec<_> = install::as_root().into_iter().chain([binary.into()]).collect();
     let runner = format!("target.'cfg(all())'.runner = {runner:?}");
     Ok(cmd!(shell, "cargo --config {runner} test --locked --package acctrace-tests --test {tier}")
         .quiet()
         .run()?)
+}
+
+fn with_mock(shell: &Shell, tier: &str) -> Result<()> {
+    cmd!(shell, "cargo build --locked --package acctrace-mock").run()?;
+    end_to_end(shell, tier)
 }

@@ -102,18 +102,9 @@ fn busy_service(workshop: &Workshop, threads: &str) -> Service {
     Service::start(&workshop.program("debugger/counted", Runtime::CudaStandIn), &[threads, "0"])
 }
 
-/// Lane 1 has faulted in `product`, which `matmul` has called. With the faulting `FILE:LINE`.
+/// With the faulting `FILE:LINE`.
 fn cuda_core(workshop: &Workshop) -> (PathBuf, String) {
-    let cubin = workshop.cubin_of(CUDA_KERNELS, 90, &["-G"]);
-    let description = format!(
-        "core 580 5 32 256 1 device 90 1 cubin {}
-        grid 3 .text.matmul+0 0x210 2 2 1 8 8 1 sm 0 0 0 block 3 1 0 0
-        warp 5 0 3 0 0 0
-        lanes 1 0 1 .text._Z7productff+0x50 .text.matmul+0x730
-        lanes 2 14 1 .text._Z7productff+0x50 .text.matmul+0x730",
-        cubin.display()
-    );
-    (workshop.cuda_core(&description), place(CUDA_KERNELS, "in product"))
+    (workshop.faulted_cuda_core(), place(CUDA_KERNELS, "in product"))
 }
 
 /// `FILE:LINE`.

@@ -11,7 +11,7 @@ use std::{
 use acctrace_tests::{CommandExt as _, Daemon, Job, wait_until};
 use nix::{time::clock_getcpuclockid, unistd::Pid};
 
-use super::{Paired, Row, measured, memory};
+use super::{Paired, Row, measured, resident_megabytes};
 
 const IDLE_TIME: Duration = Duration::from_secs(60);
 const SETTLING_TIME: Duration = Duration::from_secs(8);
@@ -35,10 +35,6 @@ pub(super) fn run(binary: &Path, print: impl Fn(Row)) {
     print(crowded(&start("")));
     print(flat_out(&start("watch = 'budget'")));
     churn(&start("")).into_iter().for_each(&print);
-}
-
-fn megabytes(pid: u32) -> f64 {
-    memory::status(pid, "VmRSS:").unwrap() as f64 * 1024.0 / 1e6
 }
 
 /// The percent of a core that each process takes during `work`.
@@ -92,9 +88,9 @@ fn idle(daemon: &Daemon) -> [Row; 2] {
     [
         at_most(
             "resident memory, 8 idle processes",
-            (megabytes(daemon.pid()), 30.0),
+            (resident_megabytes(daemon.pid()), 30.0),
             " MB",
-            Some(megabytes(peer.pid())),
+            Some(resident_megabytes(peer.pid())),
         ),
         at_most("share of a core then", (ours, 0.1), "%", Some(theirs)),
     ]
@@ -121,7 +117,7 @@ fn crowded(daemon: &Daemon) -> Row {
     assert_eq!(daemon.metric("acctrace_launches_total"), 400.0 * PROCESSES as f64);
     at_most(
         "resident memory, 200 processes of 200 kernels",
-        (megabytes(daemon.pid()), 100.0),
+        (resident_megabytes(daemon.pid()), 100.0),
         " MB",
         None,
     )
@@ -164,7 +160,7 @@ fn churn(daemon: &Daemon) -> [Row; 2] {
             (0..AT_ONCE).for_each(|_| _ = scope.spawn(|| (0..count / AT_ONCE).for_each(|_| live())))
         });
         thread::sleep(SETTLING_TIME);
-        (megabytes(pid), fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count())
+        (resident_megabytes(pid), fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count())
     };
     let (before, later) = (after(FIRST_SHORT_LIVES), after(SHORT_LIVES));
     [

@@ -42,3 +42,7 @@ pub(super) fn status(pid: u32, field: &str) -> Option<u64> {
     let value = status.lines().find_map(|line| line.strip_prefix(field))?;
     value.split_whitespace().next()?.parse().ok()
 }
+
+pub(crate) fn resident_megabytes(pid: u32) -> f64 {
+    status(pid, "VmRSS:").unwrap() as f64 * 1024.0 / 1e6
+}

@@ -18,10 +18,11 @@ use std::path::Path;
 use acctrace_tests::{NVIDIA_DRIVERS, Runtime, Workshop};
 use anyhow::Result;
 use clap::ValueEnum as _;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
 use self::cases::Bench;
-use crate::{build_release, install};
+pub(crate) use self::memory::resident_megabytes;
+use crate::{install, measure_release};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Part {
@@ -47,14 +48,7 @@ pub(crate) fn set_up_and_run(shell: &Shell) -> Result<()> {
     stall::install(shell)?;
     install::device_compilers(shell)?;
     install::cuda_gdb(shell)?;
-    cmd!(shell, "cargo build --locked --release --package acctrace-mock").run()?;
-    let again =
-        std::env::args_os().skip(1).chain(["--binary".into(), build_release(shell)?.into()]);
-    let again: Vec<_> = again.collect();
-    install::run_as_root(
-        &std::env::current_exe()?,
-        &again.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
-    )
+    measure_release(shell)
 }
 
 pub(crate) fn run(binary: &Path, chosen: &[Part]) -> Result<()> {
@@ -117,7 +111,7 @@ fn print(Row { case, ours, peer, result, target, met }: Row) {
     );
 }
 
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]

@@ -1,0 +1,68 @@
+//! Deals a blow to a process that the round has started.
+
+use std::{
+    fs,
+    process::{Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+use super::round::Blow;
+
+impl Blow {
+    /// The victim may have ended by itself.
+    pub(super) fn deal(self, victim: u32, length: Duration) {
+        let send = |signal: Signal| _ = kill(Pid::from_raw(victim as i32), signal);
+        let run = |words: &str| {
+            let mut words = words.split(' ');
+            let mut command = Command::new(words.next().unwrap());
+            command.args(words).arg(victim.to_string()).stderr(Stdio::null()).status().unwrap();
+        };
+        match self {
+            Self::Kill => send(Signal::SIGKILL),
+            Self::Signal(signal) => send(signal),
+            Self::Freeze => send(Signal::SIGSTOP),
+            Self::Pause(then) => {
+                send(Signal::SIGSTOP);
+                thread::sleep(length);
+                send(then);
+            }
+            Self::StarveOfTime => {
+                run("chrt --all-tasks --idle --pid 0");
+                occupy_processors(length);
+                run("chrt --all-tasks --other --pid 0");
+            }
+            // What it has, it keeps. It gets no more.
+            Self::StarveOfDescriptors => run("prlimit --nofile=3 --pid"),
+            Self::StarveOfMemory => run("prlimit --as=0 --core=0 --pid"),
+        }
+    }
+
+    pub(super) fn may_be_fatal(self) -> bool {
+        !matches!(self, Self::Pause(Signal::SIGCONT) | Self::StarveOfTime)
+    }
+}
+
+fn occupy_processors(length: Duration) {
+    let until = Instant::now() + length;
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| while Instant::now() < until {});
+        }
+    });
+}
+
+pub(super) fn children_of(pid: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children")));
+    lists.collect::<String>().split_whitespace().map(|child| child.parse().unwrap()).collect()
+}
+
+pub(super) fn command_line(pid: u32) -> String {
+    fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default().replace('\0', " ")
+}
