@@ -154,10 +154,11 @@ impl Vm {
 }
 
 /// Takes the file server, the image and more kernel options. The server ends with the machine.
+/// With a second emulated processor, placing a probe can outlast the time that a thread waits.
 const BOOT: &str = r#"
-    $1 --socket-path=socket -o source=/ -o cache=always -o log_level=err 2> server.log &
+    $1 --socket-path="$PWD/socket" -o source=/ -o sandbox=chroot -o cache=always -o log_level=err 2> server.log &
     until [ -S socket ] || ! kill -0 $!; do sleep 0.1; done
-    qemu-system-x86_64 -accel tcg -cpu max,-la57 -smp 2 -m 3G -nic none -display none -serial stdio -no-reboot \
+    qemu-system-x86_64 -accel tcg -cpu max,-la57 -smp 1 -m 3G -nic none -display none -serial stdio -no-reboot \
         -object memory-backend-memfd,id=memory,size=3G,share=on -numa node,memdev=memory \
         -chardev socket,id=files,path=socket -device vhost-user-fs-pci,chardev=files,tag=host \
         -kernel "$2" -initrd initramfs -append "console=ttyS0 quiet panic=-1 mitigations=off $3" || cat server.log

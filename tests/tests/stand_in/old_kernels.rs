@@ -40,7 +40,7 @@ fn a_stop_takes_breakpoints() {
 }
 
 #[test]
-fn the_daemon_records_lap_after_lap_and_lets_a_process_be_stopped() {
+fn the_daemon_records_lap_after_lap_and_says_that_it_is_in_a_stops_way() {
     let mut daemon = Daemon::default();
     daemon.wrapper = vec![format!("{}={}", SWITCH.0, SWITCH.1)];
     daemon.configure("");
@@ -54,8 +54,8 @@ fn the_daemon_records_lap_after_lap_and_lets_a_process_be_stopped() {
 
     let mut debugger = old(daemon.client(&["--break-on-launch", "matmul", "--json", "--batch"]));
     let mut debugger = debugger.on(&job).start();
-    debugger.expect_record("ready");
-    job.perform(&["launch matmul 1 0"]);
-    assert_eq!(debugger.finish().with_status(0).each("stop", "/launch/kernel"), ["matmul"]);
+    debugger.expect_status(&format!("not using the daemon: {REASON}"));
+    debugger.expect_status("another tracer has probes there");
+    job.perform(&["launch other 1 0"]);
     job.finish().with_status(0);
 }
