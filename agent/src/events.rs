@@ -1,13 +1,14 @@
 //! The stream of records, with a bounded backlog between the kernel's ring and a slow reader.
 
 use std::sync::{
-    Arc, Mutex, MutexGuard, PoisonError,
+    Arc, Mutex, MutexGuard,
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use acctrace_model::{
     kernel::Kernel,
     record::{LossCause, Record},
+    sync::lock,
 };
 use acctrace_tracer::{Doorbell, LaunchRing, monotonic_ns};
 use crossbeam_channel::{Receiver, Sender};
@@ -75,7 +76,7 @@ impl EventQueue {
     }
 
     fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Sends `record` after every launch that the probes have recorded so far.

@@ -8,12 +8,11 @@ use std::{
     time::Duration,
 };
 
-use acctrace_model::record::RuntimeLoad;
+use acctrace_model::{record::RuntimeLoad, sync::lock};
 use acctrace_symbols::Process;
 use crossbeam_channel::{Receiver, Sender};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
-use crate::daemon::lock;
 use crate::{AgentError, discovery::waiting_failed};
 
 /// That thread reads processes' mappings, and a hung process can keep it waiting.

@@ -2,7 +2,7 @@
 
 use std::{fs::File, path::Path};
 
-use acctrace_symbols::{Process, RealFile};
+use acctrace_symbols::{Process, RealFile, is_loader};
 use acctrace_tracer::{Attachment, Plan, Probes, TracerError, monotonic_ns};
 
 /// A process has a use for one more only when it executes a program under another root.
@@ -47,10 +47,6 @@ impl LoaderProbes {
     pub(crate) fn into_attachments(self) -> impl Iterator<Item = Attachment> {
         self.0.into_iter().map(|loader| loader.attachment)
     }
-}
-
-pub(crate) fn is_loader(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
 }
 
 fn mapped_loader(process: Process) -> Option<File> {

@@ -5,10 +5,10 @@ use std::{
     hash::{BuildHasher as _, RandomState},
     io,
     path::Path,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
-use acctrace_model::backend::Backend;
+use acctrace_model::{backend::Backend, sync::lock};
 use acctrace_symbols::{Mapping, Process};
 
 const MAX_REMEMBERED: usize = 16 << 10;
@@ -39,7 +39,7 @@ impl Recogniser {
         let length = mapping.range.end - mapping.range.start;
         let key =
             self.hasher.hash_one((mapping.inode, mapping.offset, length, mapping.path.as_os_str()));
-        let verdicts = || self.verdicts.lock().unwrap_or_else(PoisonError::into_inner);
+        let verdicts = || lock(&self.verdicts);
         if let Some(verdict) = verdicts().get(&key) {
             return Ok(*verdict);
         }

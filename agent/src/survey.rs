@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 
-use acctrace_model::{backend::Backend, origin::Origin};
+use acctrace_model::{backend::Backend, origin::Origin, sync::lock};
 use acctrace_symbols::Process;
 
 use crate::{AgentError, recognise::Recogniser, scope::all_processes};
@@ -61,7 +61,7 @@ pub(crate) fn find_users(recogniser: &Recogniser, pids: &[u32]) -> (Vec<u32>, us
         while let Some(&pid) = pids.get(next.fetch_add(1, Relaxed)) {
             match recogniser.runtimes_of(Process(pid)) {
                 Ok((_, runtimes)) if !runtimes.is_empty() => {
-                    users.lock().unwrap_or_else(PoisonError::into_inner).push(pid);
+                    lock(&users).push(pid);
                 }
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                     unseen.fetch_add(1, Relaxed);

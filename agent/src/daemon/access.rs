@@ -8,11 +8,10 @@ use std::{
     },
 };
 
-use acctrace_symbols::{Process, Status};
+use acctrace_symbols::{CAP_SYS_PTRACE, Process};
 use acctrace_tracer::{exit_status_of, open_pidfd};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-const CAP_SYS_PTRACE: u32 = 19;
 /// Places in `/proc/PID/stat`.
 const START_TIME: usize = 22;
 const EXIT_CODE: usize = 52;
@@ -63,7 +62,7 @@ impl Handle {
             // The entries of a process that is not dumpable are root's.
             let entries_owner = thread.entry("mem").metadata().ok()?.uid();
             let owner = only("Uid").zip(only("Gid")).filter(|(user, _)| *user == entries_owner);
-            let is_plain = capabilities(&status, "CapPrm")? == 0;
+            let is_plain = status.mask("CapPrm")? == 0;
             Some(Rights { reader: owner.filter(|_| is_plain).map(Into::into) })
         })
     }
@@ -72,10 +71,6 @@ impl Handle {
 pub(super) struct Rights {
     /// The user and group that may trace it without privileges.
     pub(super) reader: Option<[u32; 2]>,
-}
-
-fn capabilities(status: &Status, set: &str) -> Option<u64> {
-    u64::from_str_radix(status.field(set)?, 16).ok()
 }
 
 /// The other end of a connection, as it was when it connected.
@@ -98,7 +93,7 @@ impl Peer {
                 namespace(peer).is_some_and(|it| Some(it) == namespace(Process::own()))
             };
             // Another user could have gained capabilities since, by executing a program.
-            let may_trace = capabilities(&status, "CapEff")? >> CAP_SYS_PTRACE & 1 != 0;
+            let may_trace = status.mask("CapEff")? >> CAP_SYS_PTRACE & 1 != 0;
             let ids = Some(ids).filter(|_| is_with_us("ns/user"));
             is_with_us("ns/pid")
                 .then_some(Self { ids, sees_all: may_trace && matches!(ids, Some([0, _])) })

@@ -13,11 +13,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use acctrace_model::history::{HISTORY_VERSION, History};
+use acctrace_model::{
+    history::{HISTORY_VERSION, History},
+    sync::lock,
+};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use serde::{Deserialize, Serialize};
 
-use super::{config::Retention, lock};
+use super::config::Retention;
 
 const HISTORIES: &str = "history";
 const SNAPSHOTS: &str = "snapshots";

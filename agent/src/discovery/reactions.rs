@@ -1,12 +1,11 @@
 //! What each load event means. Nothing here is slow: a process that is not yet paused runs on.
 
-use acctrace_symbols::{Mapping, Process};
+use acctrace_symbols::{Mapping, Process, is_loader};
 use acctrace_tracer::{LoadEvent, TimedLoad};
 
 use super::Discovery;
 use crate::{
     AgentError, Scope,
-    loader::is_loader,
     look::{Load, Look, Looks},
 };
 

@@ -7,11 +7,11 @@ use acctrace_model::{
     record::{Record, RuntimeLoad},
 };
 use acctrace_ptrace::PlantError;
-use acctrace_symbols::{Mapping, Process};
+use acctrace_symbols::{Mapping, Process, is_loader};
 use acctrace_tracer::{Loaded, PlanError, monotonic_ns};
 
 use super::tree::Tree;
-use crate::{AgentError, loader::is_loader};
+use crate::AgentError;
 
 #[derive(Default)]
 pub(super) struct Libraries {

@@ -5,14 +5,14 @@ mod tree;
 
 use std::{
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicUsize, Ordering::SeqCst},
     },
     thread::JoinHandle,
     time::Duration,
 };
 
-use acctrace_model::backend::Backend;
+use acctrace_model::{backend::Backend, sync::lock};
 use acctrace_ptrace::{Event, Listener, Owner};
 use acctrace_tracer::{TrapProbes, raise_thread_priority};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
@@ -43,7 +43,7 @@ struct Desk {
 
 impl Desk {
     fn tree(&self) -> MutexGuard<'_, Tree> {
-        self.tree.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.tree)
     }
 
     /// Most traps are served on the thread that hears of them, which saves a wake-up. That thread

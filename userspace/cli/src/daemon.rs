@@ -13,6 +13,7 @@ use acctrace_model::text::Safe;
 use crate::{
     backends::{self, APIS, BACKENDS},
     keeper,
+    own_command::own_command,
     printer::status,
     scope::check_proc,
     socket,
@@ -86,7 +87,7 @@ fn tell(news: News) {
 
 /// In a process of its own, so that a target's debug information cannot swell or end the daemon.
 fn take_snapshot(pid: u32, file: &Path) -> Result<(), String> {
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = own_command();
     command.args(["snapshot", &pid.to_string(), MAX_STOP, "-o"]).arg(file).stdin(Stdio::null());
     output_of(command.env_remove("DEBUGINFOD_URLS").env_remove("NOTIFY_SOCKET")).map(drop)
 }

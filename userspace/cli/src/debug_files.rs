@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, path::PathBuf};
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::{Safe, safe_path};
 use acctrace_symbols::AddressSpace;
 
 use crate::{printer::status, signals};
@@ -16,7 +16,7 @@ pub(crate) fn fetch(space: &AddressSpace) {
                 progress.total_bytes.map(|bytes| format!(" ({})", indicatif::HumanBytes(bytes)));
             status!(
                 "fetching the debug information of {}{}",
-                Safe(&announced.to_string_lossy()),
+                safe_path(&announced),
                 size.unwrap_or_default()
             );
         }

@@ -6,7 +6,7 @@
 use std::{
     env, fs,
     os::{fd::RawFd, unix::process::CommandExt as _},
-    process::{Command, Stdio},
+    process::Stdio,
     thread,
     time::Duration,
 };
@@ -15,7 +15,7 @@ use acctrace_model::text::Safe;
 use acctrace_ptrace::WARDEN_NAME;
 use acctrace_symbols::Process;
 
-use crate::{printer::status, sys};
+use crate::{own_command::own_command, printer::status, sys};
 
 const SUBCOMMAND: &str = "keep-probes";
 const POLL_PERIOD: Duration = Duration::from_millis(100);
@@ -31,7 +31,7 @@ fn debugger_of(pid: u32) -> Option<Process> {
 pub(crate) fn start_if_needed(probed: impl Iterator<Item = u32>) {
     let held: Vec<_> = probed.filter_map(|pid| Some((pid, debugger_of(pid)?))).collect();
     let Some((pid, debugger)) = held.first() else { return };
-    let mut keeper = Command::new("/proc/self/exe");
+    let mut keeper = own_command();
     keeper.arg0(env::args_os().next().unwrap_or_default()).arg(SUBCOMMAND);
     keeper.args(held.iter().map(|(pid, _)| pid.to_string())).current_dir("/").process_group(0);
     keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

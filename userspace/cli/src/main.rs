@@ -19,6 +19,7 @@ mod keeper;
 mod manual;
 mod no_match;
 mod open;
+mod own_command;
 mod printer;
 mod probes;
 mod prompt;

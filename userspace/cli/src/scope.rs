@@ -4,7 +4,7 @@ use std::{fmt, os::unix::fs::MetadataExt as _};
 
 use acctrace_agent::{ContainerId, Scope};
 use acctrace_debugger::{AttachError, check_attachable};
-use acctrace_model::text::Safe;
+use acctrace_model::text::{Safe, safe_path};
 use acctrace_ptrace::yama_level;
 use acctrace_symbols::Process;
 use acctrace_tracer::Mode;
@@ -27,7 +27,7 @@ pub(crate) fn choose(target: &Target, mode: Mode, command: Option<u32>) -> anyho
 pub(crate) fn describe(target: &Target, scope: Scope) -> impl fmt::Display {
     fmt::from_fn(move |f| {
         if let Some(program) = target.command.first() {
-            return write!(f, "{}", Safe(&program.to_string_lossy()));
+            return f.write_str(&safe_path(program.as_ref()));
         }
         match scope.base() {
             Scope::Tree(pid) => write!(f, "process {pid} ({})", Safe(&Process(pid).name()))?,

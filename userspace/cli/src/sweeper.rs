@@ -11,15 +11,17 @@ use std::{
         process::CommandExt as _,
     },
     path::{Path, PathBuf},
-    process::{ChildStdin, Command, Stdio},
+    process::{ChildStdin, Stdio},
     sync::LazyLock,
 };
 
 use nix::unistd::Uid;
 
+use crate::own_command::own_command;
+
 /// Without it the files may stay, which is no reason not to serve.
 static SWEEPER: LazyLock<Option<ChildStdin>> = LazyLock::new(|| {
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = own_command();
     command.arg0(std::env::args_os().next()?).arg("sweep").process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?.stdin
 });

@@ -3,13 +3,16 @@
 use std::{
     io,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, Ordering},
     },
 };
 
 use acctrace_listing::source_line;
-use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
+use acctrace_model::{
+    sync::lock,
+    target::{Backtrace, Frame, Register, Target, TargetError, Thread},
+};
 use acctrace_ptrace::{BlockedCall, Registers, Unstopped, Warden};
 use acctrace_python::Python;
 use acctrace_symbols::{
@@ -75,7 +78,7 @@ impl StoppedProcess {
     }
 
     fn threads(&self) -> MutexGuard<'_, Vec<ThreadState>> {
-        self.threads.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.threads)
     }
 
     /// Passes on `value` unless it may have been read from a running process.

@@ -3,13 +3,11 @@
 use std::io::IoSlice;
 
 use acctrace_model::target::TargetError;
-use acctrace_symbols::Process;
+use acctrace_symbols::{PAGE, Process};
 use nix::{
     sys::uio::{RemoteIoVec, process_vm_writev},
     unistd::Pid,
 };
-
-const PAGE: u64 = 4096;
 
 /// The memory of the process that has this thread.
 #[derive(Clone, Copy)]

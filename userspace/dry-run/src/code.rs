@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use acctrace_symbols::{AddressSpace, Module};
+use acctrace_symbols::{AddressSpace, LONGEST_INSTRUCTION, Module};
 use iced_x86::{Decoder, DecoderOptions, Instruction};
 
 use crate::{
@@ -13,7 +13,6 @@ use crate::{
     memory::Memory,
 };
 
-const MAX_INSTRUCTION_BYTES: u64 = 15;
 const MAX_DECODED: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
@@ -56,7 +55,7 @@ impl<'a> Code<'a> {
         let module = &self.enter(address, memory)?.module;
         let start = address.wrapping_sub(module.bias);
         let bytes = module.elf().code_segment(start).and_then(|segment| {
-            let end = segment.addresses.end.min(start.saturating_add(MAX_INSTRUCTION_BYTES));
+            let end = segment.addresses.end.min(start.saturating_add(LONGEST_INSTRUCTION));
             module.elf().code(&(start..end))
         });
         let bytes = bytes.ok_or(DryRunError::NoCode(address))?;

@@ -3,10 +3,11 @@
 use std::{
     ops::Range,
     os::unix::net::UnixStream,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
+use acctrace_model::sync::lock;
 use crossbeam_channel::Receiver;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -29,6 +30,13 @@ pub struct HostFrame {
     pub registers: Vec<Option<u64>>,
     /// The path of the file that its code is in.
     pub module: Option<String>,
+}
+
+impl HostFrame {
+    /// That of `module`, or an empty one.
+    pub fn file_name(&self) -> &str {
+        self.module.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -86,7 +94,7 @@ impl Waker {
 
     /// A failure shows when the next message is awaited.
     pub(crate) fn send(&self, message: &impl Serialize) {
-        let _ = wire::send(&self.0.lock().unwrap_or_else(PoisonError::into_inner), message);
+        let _ = wire::send(&lock(&self.0), message);
     }
 }
 
@@ -101,7 +109,7 @@ pub struct Host {
 
 impl Host {
     pub(crate) fn next_line(&self) -> Option<Vec<u8>> {
-        let deadline = *self.deadline.lock().unwrap_or_else(PoisonError::into_inner);
+        let deadline = *lock(&self.deadline);
         match deadline {
             // A late answer must not be taken for that of the next question.
             Some(deadline) if deadline <= Instant::now() => None,

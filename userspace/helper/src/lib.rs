@@ -10,6 +10,7 @@ mod device;
 mod given;
 mod host;
 mod launch;
+mod mask;
 mod messages;
 mod motion;
 pub mod reading;
@@ -24,6 +25,7 @@ pub use self::{
     given::Given,
     host::{Host, HostFrame, HostMapping, HostThread, HostTrap, HostWatch, TrapCause, Waker},
     launch::*,
+    mask::Mask,
     messages::{Ask, Greeting, Process, Request, VERSION},
     motion::*,
     relay::Relay,

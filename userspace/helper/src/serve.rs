@@ -3,11 +3,12 @@
 use std::{
     io::{self, BufReader},
     os::{fd::AsFd as _, unix::net::UnixStream},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     thread,
     time::{Duration, Instant},
 };
 
+use acctrace_model::sync::lock;
 use serde::Serialize;
 
 use crate::{
@@ -72,8 +73,7 @@ impl Serving {
             Hello { .. } => return Err("'hello' comes only once".into()),
             Limit { milliseconds } => {
                 let after = |limit| Instant::now().checked_add(Duration::from_millis(limit));
-                *host.deadline.lock().unwrap_or_else(PoisonError::into_inner) =
-                    milliseconds.and_then(after);
+                *lock(&host.deadline) = milliseconds.and_then(after);
                 reply(host, ())
             }
             Buffer { launch, pointer } => {

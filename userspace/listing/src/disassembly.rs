@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use acctrace_model::target::TargetError;
-use acctrace_symbols::Machine;
+use acctrace_symbols::{LONGEST_INSTRUCTION, Machine, PAGE, TRAPS};
 use iced_x86::{Decoder, DecoderError, DecoderOptions, OpKind, Register};
 
 use crate::{Syntax, names::Names};
@@ -11,10 +11,6 @@ use crate::{Syntax, names::Names};
 const MAX_BYTES: u64 = 256 << 10;
 const MAX_COUNT: usize = 65536;
 const MAX_NAME_CHARACTERS: usize = 512;
-const LONGEST_INSTRUCTION: usize = 15;
-const PAGE: u64 = 4096;
-/// `int3` and `int1`.
-const TRAPS: [u8; 2] = [0xcc, 0xf1];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -107,8 +103,8 @@ fn decode(
     machine: &dyn Machine,
     address: u64,
 ) -> Result<(iced_x86::Instruction, Vec<u8>), TargetError> {
-    let mut bytes = vec![0; LONGEST_INSTRUCTION];
-    let in_page = LONGEST_INSTRUCTION.min((PAGE - address % PAGE) as usize);
+    let mut bytes = vec![0; LONGEST_INSTRUCTION as usize];
+    let in_page = LONGEST_INSTRUCTION.min(PAGE - address % PAGE) as usize;
     machine.read_memory(address, &mut bytes[..in_page])?;
     let beyond = match address.checked_add(in_page as u64) {
         _ if in_page == bytes.len() => Ok(()),

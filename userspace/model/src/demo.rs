@@ -1,5 +1,7 @@
 //! The sample workload that a back end may offer to `acctrace demo`.
 
+mod ffi;
+
 /// The side of the square matrices; a multiple of `TILE`.
 pub const SIDE: usize = 64;
 /// The side of a block.
@@ -29,23 +31,4 @@ pub struct Demo {
     pub device: fn() -> Result<String, DemoError>,
     /// Multiplies two matrices with a kernel named `matmul`.
     pub multiply: fn(&Matrix, &Matrix) -> Result<Matrix, DemoError>,
-}
-
-/// `call!(library, name(value => Type, ...) -> Return)` calls an export of a
-/// `libloading::Library`. Without a return type, the result is a code that must be 0.
-#[macro_export]
-macro_rules! call {
-    ($library:expr, $name:ident($($value:expr => $type:ty),* $(,)?) -> $result:ty) => {
-        $library
-            .get::<unsafe extern "C" fn($($type),*) -> $result>(stringify!($name))
-            .map_err(|_| $crate::demo::DemoError::Library(format!("no {}", stringify!($name))))?(
-            $($value),*
-        )
-    };
-    ($library:expr, $name:ident($($arguments:tt)*)) => {
-        $crate::demo::DemoError::check(
-            stringify!($name),
-            $crate::call!($library, $name($($arguments)*) -> i32),
-        )?
-    };
 }

@@ -27,5 +27,6 @@ pub mod record;
 pub mod relay;
 pub mod selection;
 pub mod stack;
+pub mod sync;
 pub mod target;
 pub mod text;

@@ -49,7 +49,7 @@ impl Parameter {
         Self { offset: Some(offset), size: Some(size), ..Self::default() }
     }
 
-    /// Size and kind from a type as C, C++, CUDA, HIP or OpenCL spell it.
+    /// Size and kind from a type as C, C++ or their GPU dialects spell it.
     pub fn of_type(type_name: &str) -> Self {
         let (kind, size) = spelling::classify(type_name).unwrap_or_default();
         Self { type_name: Some(type_name.to_owned()), size, kind, ..Self::default() }

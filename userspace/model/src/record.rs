@@ -14,6 +14,8 @@ use crate::{
 
 /// Rises only when a reader of the older version would misread a record.
 pub const FORMAT_VERSION: u32 = 1;
+/// What precedes a launch's time. The fast writer and the fast reader must agree on it.
+pub const LAUNCH_LINE_START: &[u8] = br#"{"type":"launch","time_ns":"#;
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]

@@ -37,6 +37,10 @@ pub trait Target {
     fn registers(&self, tid: u32) -> Result<Vec<Register>, TargetError>;
     /// Fills `buffer`, or fails with the first address that cannot be read.
     fn read_memory(&self, address: u64, buffer: &mut [u8]) -> Result<(), TargetError>;
+    fn read_word(&self, address: u64) -> Result<u64, TargetError> {
+        let mut bytes = [0; 8];
+        self.read_memory(address, &mut bytes).map(|()| u64::from_le_bytes(bytes))
+    }
     /// The innermost `limit` frames.
     fn backtrace(&self, tid: u32, limit: usize) -> Result<Backtrace, TargetError>;
     /// The text of a frame's line, where its source file is at hand.

@@ -1,6 +1,9 @@
 //! Showing untrusted text.
 
-use std::fmt::{self, Write as _};
+use std::{
+    fmt::{self, Write as _},
+    path::Path,
+};
 
 /// Displays text with everything escaped that a terminal would act on.
 pub struct Safe<'a>(pub &'a str);
@@ -15,6 +18,11 @@ impl fmt::Display for Safe<'_> {
             false => f.write_char(character),
         })
     }
+}
+
+/// A path as `Safe` shows it.
+pub fn safe_path(path: &Path) -> String {
+    Safe(&path.to_string_lossy()).to_string()
 }
 
 /// Control characters, line separators, and the marks that reorder text.
@@ -36,6 +44,14 @@ pub fn nearest_word<'a>(typed: &str, words: impl IntoIterator<Item = &'a str>) -
 /// `1 launch`, `2 launches`.
 pub fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// `1,234,567`.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::{Safe, safe_path};
 
 /// A manifest, or a whole folder, that was skipped.
 #[derive(Debug, thiserror::Error)]
@@ -18,7 +18,7 @@ pub struct Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let separator = if let Cause::Manifest(_) = self.cause { ":" } else { ": " };
-        write!(f, "{}{separator}{}", shown(&self.path), self.cause)
+        write!(f, "{}{separator}{}", safe_path(&self.path), self.cause)
     }
 }
 
@@ -50,33 +50,29 @@ pub struct ManifestError {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum PathError {
-    #[error("other users can write to {}; run: chmod go-w {}", shown(.0), quoted(.0))]
+    #[error("other users can write to {}; run: chmod go-w {}", safe_path(.0), quoted(.0))]
     Writable(PathBuf),
-    #[error("every user can add files to {}; use a folder of its own", shown(.0))]
+    #[error("every user can add files to {}; use a folder of its own", safe_path(.0))]
     Shared(PathBuf),
     #[error(
         "{} belongs to user {owner}, who could change it; if you trust it, run: sudo chown -h root {}",
-        shown(path),
+        safe_path(path),
         quoted(path)
     )]
     Foreign { path: PathBuf, owner: u32 },
-    #[error("{} is not executable; run: chmod +x {}", shown(.0), quoted(.0))]
+    #[error("{} is not executable; run: chmod +x {}", safe_path(.0), quoted(.0))]
     NotExecutable(PathBuf),
-    #[error("{} is not a {}; check the path", shown(.0), .1)]
+    #[error("{} is not a {}; check the path", safe_path(.0), .1)]
     WrongKind(PathBuf, &'static str),
-    #[error("{} does not exist; install it, or correct the path", shown(.0))]
+    #[error("{} does not exist; install it, or correct the path", safe_path(.0))]
     Missing(PathBuf),
-    #[error("cannot read {}: {}; check its path and permissions", shown(.0), .1)]
+    #[error("cannot read {}: {}; check its path and permissions", safe_path(.0), .1)]
     Unreadable(PathBuf, io::Error),
-}
-
-pub(crate) fn shown(path: &Path) -> String {
-    Safe(&path.to_string_lossy()).to_string()
 }
 
 /// For pasting into a shell.
 fn quoted(path: &Path) -> String {
-    let text = shown(path);
+    let text = safe_path(path);
     match text.chars().all(|each| each.is_ascii_alphanumeric() || "/._-+".contains(each)) {
         true => text,
         false => format!("'{}'", text.replace('\'', r"'\''")),

@@ -1,30 +1,28 @@
 //! The handle through which acctrace's threads use the warden.
 
+mod connection;
+
 use std::{
-    collections::HashMap,
     io,
-    net::Shutdown,
     os::{
         fd::{AsFd as _, OwnedFd},
         unix::{net::UnixStream, process::CommandExt as _},
     },
     process::{Command, Stdio},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     thread,
     time::Duration,
 };
 
-use acctrace_model::{naming::Argument, relay::TracerIoctl};
-use crossbeam_channel::{Receiver, Sender};
+use acctrace_model::{naming::Argument, relay::TracerIoctl, sync::lock};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socketpair};
 
+use self::connection::Connection;
 use crate::{
     AttachError, CallError, Called, Event, Listener, Motion, Owner, Parking, PlantError, Registers,
     ThreadStates, Traps,
     call::STOP_IS_OVER,
-    link::Link,
-    protocol::{Message, Reply, Request},
-    repair::Repairs,
+    protocol::{Reply, Request},
     server,
 };
 
@@ -33,45 +31,9 @@ pub const WARDEN_NAME: &str = "ptrace-warden";
 
 const EXIT_PATIENCE: Duration = Duration::from_millis(150);
 
-type Listen = Arc<dyn Fn(Event) + Send + Sync>;
-
 /// Clones are the same warden. When the last is dropped, it lets every thread go and ends.
 #[derive(Clone)]
 pub struct Warden(Arc<Connection>);
-
-struct Connection {
-    socket: UnixStream,
-    writer: Mutex<Link>,
-    shared: Arc<Mutex<Shared>>,
-    /// Disconnected once the warden has ended.
-    ended: Receiver<()>,
-}
-
-#[derive(Default)]
-struct Shared {
-    requests_made: u64,
-    waiting: HashMap<u64, Sender<Reply>>,
-    listeners: Vec<(Listener, Listen)>,
-    repairs: Repairs,
-    is_over: bool,
-}
-
-impl Connection {
-    fn close(&self) {
-        lock(&self.shared).is_over = true;
-        let _ = self.socket.shutdown(Shutdown::Both);
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.close();
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Warden {
     /// A warden that dies with this process, and so is fit only for holds, calls and stops, which
@@ -101,36 +63,9 @@ impl Warden {
         Ok(warden)
     }
 
-    fn connect(socket: UnixStream, ended: Receiver<()>, prepare_thread: fn()) -> io::Result<Self> {
-        let (shared, reader) = (Arc::<Mutex<Shared>>::default(), Link::new(socket.try_clone()?));
-        let writer = Link::new(socket.try_clone()?).into();
-        let for_reader = shared.clone();
-        thread::Builder::new().name("warden".into()).spawn(move || {
-            prepare_thread();
-            read_messages(reader, &for_reader);
-        })?;
-        Ok(Self(Arc::new(Connection { socket, writer, shared, ended })))
-    }
-
     /// `listen` delays all other events, and must not wait for a reply from the warden.
     pub fn listen(&self, listener: Listener, listen: impl Fn(Event) + Send + Sync + 'static) {
         lock(&self.0.shared).listeners.push((listener, Arc::new(listen)));
-    }
-
-    fn tell(&self, request: Request) {
-        lock(&self.0.writer).send(&(None::<u64>, request));
-    }
-
-    /// `None` when the warden is gone.
-    fn ask(&self, request: Request) -> Option<Reply> {
-        let (reply, replied) = crossbeam_channel::bounded(1);
-        let mut shared = Some(lock(&self.0.shared)).filter(|shared| !shared.is_over)?;
-        shared.requests_made += 1;
-        let number = shared.requests_made;
-        shared.waiting.insert(number, reply);
-        drop(shared);
-        lock(&self.0.writer).send(&(Some(number), request));
-        replied.recv().ok()
     }
 
     /// How long a stop may last, and how long a thread may wait for the session.
@@ -307,29 +242,5 @@ impl Warden {
     pub fn dismiss(&self) {
         self.0.close();
         let _ = self.0.ended.recv_timeout(EXIT_PATIENCE);
-    }
-}
-
-fn read_messages(mut link: Link, shared: &Mutex<Shared>) {
-    while let Ok(Some(message)) = link.receive() {
-        let mut shared = lock(shared);
-        match message {
-            Message::Reply(number, reply) => {
-                shared.waiting.remove(&number).map(|waiting| waiting.send(reply));
-            }
-            Message::Event(listener, event) => {
-                shared.repairs.follow(&event);
-                let found = shared.listeners.iter().find(|(each, _)| *each == listener);
-                let listen = found.map(|(_, listen)| listen.clone());
-                drop(shared);
-                listen.inspect(|listen| listen(event));
-            }
-        }
-    }
-    let over = Shared { is_over: true, ..Shared::default() };
-    let Shared { listeners, repairs, is_over, .. } = std::mem::replace(&mut *lock(shared), over);
-    if !is_over {
-        repairs.carry_out();
-        listeners.iter().for_each(|(_, listen)| listen(Event::Lost));
     }
 }

@@ -29,4 +29,4 @@ pub use protocol::{
 };
 pub use registers::Registers;
 pub use server::serve_standard_input;
-pub use sys::monotonic_ns;
+pub use sys::{monotonic_ns, unix_time_ns};

@@ -2,7 +2,8 @@
 
 use std::{
     collections::VecDeque,
-    io::{self, IoSlice, Write as _},
+    io::{self, IoSlice, IoSliceMut, Write as _},
+    mem::MaybeUninit,
     os::{
         fd::{AsFd, AsRawFd as _, BorrowedFd, OwnedFd},
         unix::net::UnixStream,
@@ -10,9 +11,12 @@ use std::{
 };
 
 use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use serde::{Serialize, de::DeserializeOwned};
 
 const HEAD_BYTES: usize = 4;
+/// The kernel's SCM_MAX_FD. With room for all, none is left open unseen.
+const MAX_PASSED_DESCRIPTORS: usize = 253;
 
 /// On a socket that does not block, nothing here does.
 pub(crate) struct Link {
@@ -82,7 +86,7 @@ impl Link {
                 return message.map(Some);
             }
             let mut bytes = [0; 8192];
-            match crate::sys::receive(self.socket.as_fd(), &mut bytes).map_err(io::Error::from) {
+            match receive_some(self.socket.as_fd(), &mut bytes) {
                 Ok((0, _)) => return Err(io::ErrorKind::UnexpectedEof.into()),
                 Ok((count, descriptor)) => {
                     self.received.extend(&bytes[..count]);
@@ -100,4 +104,16 @@ impl AsFd for Link {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
     }
+}
+
+/// Returns the number of bytes, and the last descriptor that came with them.
+fn receive_some(socket: BorrowedFd, bytes: &mut [u8]) -> io::Result<(usize, Option<OwnedFd>)> {
+    let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_PASSED_DESCRIPTORS))];
+    let (mut passed, flags) = (RecvAncillaryBuffer::new(&mut room), RecvFlags::CMSG_CLOEXEC);
+    let message = recvmsg(socket, &mut [IoSliceMut::new(bytes)], &mut passed, flags)?;
+    let descriptors = passed.drain().filter_map(|each| match each {
+        RecvAncillaryMessage::ScmRights(descriptors) => Some(descriptors),
+        _ => None,
+    });
+    Ok((message.bytes, descriptors.flatten().last()))
 }

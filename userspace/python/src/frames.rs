@@ -1,11 +1,8 @@
 //! A thread's Python frames, in groups that one call of the eval loop runs.
 
-use std::{
-    collections::HashMap,
-    mem,
-    sync::{Arc, PoisonError},
-};
+use std::{collections::HashMap, mem, sync::Arc};
 
+use acctrace_model::sync::lock;
 use acctrace_symbols::Machine;
 
 use crate::{
@@ -54,7 +51,7 @@ impl Frames {
             Ok(states) => states,
             Err(problem) => return Self { problem: Some(problem), ..Self::default() },
         };
-        let mut codes = interpreter.codes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut codes = lock(&interpreter.codes);
         let mut reader = Reader { memory, layout: &interpreter.layout, codes: &mut codes };
         let mut walks = [(); 2].map(|()| Walk::new("frames", MAX_FRAMES));
         let (mut found, mut busy_states) = (Self::default(), 0);

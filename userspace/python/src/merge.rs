@@ -11,7 +11,6 @@ use crate::{
     interpreter::EVAL_LOOP,
 };
 
-const STACK_POINTER: usize = 7;
 const UNSURE_PLACE: &str = "the place of some Python frames among the native ones is not known";
 const UNSURE_ORDER: &str = "the order of the frames of different Python interpreters is not known";
 
@@ -138,5 +137,5 @@ fn is_named_eval_loop(entry: &StackEntry) -> bool {
 /// A signal frame has none, since it may span the gap between two stacks.
 fn stack_area(entry: &StackEntry) -> Option<Range<u64>> {
     let activation = entry.activation.as_ref().filter(|activation| !activation.is_signal_frame)?;
-    Some(activation.registers.0[STACK_POINTER]?..activation.cfa?)
+    Some(activation.stack_pointer()?..activation.cfa?)
 }

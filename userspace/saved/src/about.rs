@@ -3,8 +3,8 @@
 use std::{fmt, path::PathBuf, time::SystemTime};
 
 use acctrace_model::{launch::Launch, pattern::Match};
-use acctrace_symbols::Process;
-use nix::{sys::signal::Signal, unistd::gethostname};
+use acctrace_symbols::{Process, signal_name};
+use nix::unistd::gethostname;
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -49,10 +49,7 @@ pub struct FatalSignal {
 /// `SIGSEGV at 0x10`.
 impl fmt::Display for FatalSignal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match Signal::try_from(self.number) {
-            Ok(signal) => write!(f, "{signal}")?,
-            Err(_) => write!(f, "signal {}", self.number)?,
-        }
+        f.write_str(&signal_name(self.number))?;
         self.address.map_or(Ok(()), |address| write!(f, " at {address:#x}"))
     }
 }

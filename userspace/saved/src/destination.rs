@@ -1,37 +1,29 @@
-//! A private file that gets its name only once it is complete.
+//! A private file for what is saved, and the limits on its place and size.
 
 use std::{
-    env,
-    fs::{self, File, Permissions},
+    fs::{self, Permissions},
     io::{self, ErrorKind},
-    os::unix::fs::{FileExt as _, OpenOptionsExt as _, PermissionsExt as _},
+    os::unix::fs::{FileExt as _, PermissionsExt as _},
     path::{Path, PathBuf},
 };
 
 use nix::{
     errno::Errno,
-    fcntl::{AT_FDCWD, AtFlags},
-    libc::O_TMPFILE,
     sys::{
         resource::{Resource, getrlimit},
         statvfs::fstatvfs,
     },
-    unistd::{Gid, Uid, fchown, linkat},
+    unistd::fchown,
 };
-use tempfile::{Builder, NamedTempFile, TempPath};
 
-use crate::{SavedError, search::path_to};
+use crate::{SavedError, Staged, invoking_user};
 
 const MODE: u32 = 0o600;
-const TEMPORARY_PREFIX: &str = ".acctrace-";
 
 /// Where a snapshot, a core or an array is to go. Dropping it leaves no trace.
 #[derive(Debug)]
 pub struct Destination {
-    path: PathBuf,
-    file: File,
-    /// Where the file system has no unnamed files.
-    temporary: Option<TempPath>,
+    staged: Staged,
     /// To write beyond it would raise SIGXFSZ.
     size_limit: u64,
 }
@@ -61,36 +53,25 @@ impl Destination {
 
     fn create(path: &Path) -> io::Result<Self> {
         check_replaceable(path)?;
-        let folder = folder_of(path);
-        let unnamed = File::options().write(true).custom_flags(O_TMPFILE).mode(MODE).open(folder);
-        let (file, temporary) = match unnamed {
-            Ok(file) => (file, None),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::IsADirectory) =>
-            {
-                let named = Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(folder);
-                named.map(NamedTempFile::into_parts).map(|(file, name)| (file, Some(name)))?
-            }
-            Err(error) => return Err(error),
-        };
+        let staged = Staged::create(path, MODE)?;
         // Only the umask can have changed it, and some file systems have no modes to set.
-        let _ = file.set_permissions(Permissions::from_mode(MODE));
+        let _ = staged.file().set_permissions(Permissions::from_mode(MODE));
         let (size_limit, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
-        Ok(Self { path: path.into(), file, temporary, size_limit })
+        Ok(Self { staged, size_limit })
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        self.staged.path()
     }
 
     /// Under sudo, lets the user read it. Some file systems have no owners to set.
     pub fn give_to_invoking_user(&self) {
-        let _ = invoking_user().map(|(uid, gid)| fchown(&self.file, Some(uid), Some(gid)));
+        let _ = invoking_user().map(|(uid, gid)| fchown(self.staged.file(), Some(uid), Some(gid)));
     }
 
     /// The process may need this disk too, so it is not filled in vain.
     pub fn check_room(&self, bytes: u64) -> Result<(), SavedError> {
-        let Some(disk) = fstatvfs(&self.file).ok().filter(|disk| disk.blocks() > 0) else {
+        let Some(disk) = fstatvfs(self.staged.file()).ok().filter(|disk| disk.blocks() > 0) else {
             return Ok(());
         };
         let free = disk.blocks_available().saturating_mul(disk.fragment_size());
@@ -98,66 +79,39 @@ impl Destination {
             return Ok(());
         }
         let reason = format!("no space for {bytes} bytes, since only {free} are free");
-        Err(SavedError::write(&self.path, io::Error::new(ErrorKind::StorageFull, reason)))
+        Err(SavedError::write(self.path(), io::Error::new(ErrorKind::StorageFull, reason)))
     }
 
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<(), SavedError> {
         self.check_length(offset + bytes.len() as u64)?;
-        self.file.write_all_at(bytes, offset).map_err(|cause| SavedError::write(&self.path, cause))
+        self.staged
+            .file()
+            .write_all_at(bytes, offset)
+            .map_err(|cause| SavedError::write(self.path(), cause))
     }
 
     pub fn finish(self, bytes: u64, threads: usize) -> Result<Pending, SavedError> {
         self.check_length(bytes)?;
-        self.file.set_len(bytes).map_err(|cause| SavedError::write(&self.path, cause))?;
-        let written = Written { path: self.path.clone(), bytes, threads };
+        self.staged.file().set_len(bytes).map_err(|cause| SavedError::write(self.path(), cause))?;
+        let written = Written { path: self.path().into(), bytes, threads };
         Ok(Pending { destination: self, written })
     }
 
     fn check_length(&self, length: u64) -> Result<(), SavedError> {
         match length <= self.size_limit {
             true => Ok(()),
-            false => Err(SavedError::write(&self.path, Errno::EFBIG)),
+            false => Err(SavedError::write(self.path(), Errno::EFBIG)),
         }
-    }
-
-    fn name(self) -> io::Result<()> {
-        self.file.sync_all()?;
-        check_replaceable(&self.path)?;
-        let link = |name: &Path| -> io::Result<()> {
-            let follow = AtFlags::AT_SYMLINK_FOLLOW;
-            Ok(linkat(AT_FDCWD, &path_to(&self.file), AT_FDCWD, name, follow)?)
-        };
-        let folder = folder_of(&self.path);
-        match self.temporary {
-            Some(temporary) => temporary.persist(&self.path)?,
-            None if link(&self.path).is_ok() => {}
-            // A link cannot replace a file.
-            None => (Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, link)?)
-                .persist(&self.path)?,
-        }
-        // The file is in place by now, even if its folder cannot be read.
-        let _ = File::open(folder).and_then(|folder| folder.sync_all());
-        Ok(())
     }
 }
 
 impl Pending {
     /// Waits for the disk, so let the process run on first.
     pub fn commit(self) -> Result<Written, SavedError> {
-        self.destination.name().map_err(|cause| SavedError::write(&self.written.path, cause))?;
+        let named = self.destination.staged.commit_if(check_replaceable);
+        named.map_err(|cause| SavedError::write(&self.written.path, cause))?;
         Ok(self.written)
     }
-}
-
-/// Whoever has run this through sudo.
-pub fn invoking_user() -> Option<(Uid, Gid)> {
-    let id = |name| env::var(name).ok()?.parse().ok();
-    let uid = id("SUDO_UID").filter(|uid| *uid != 0 && Uid::effective().is_root())?;
-    Some((Uid::from_raw(uid), Gid::from_raw(id("SUDO_GID")?)))
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 
 fn check_replaceable(path: &Path) -> io::Result<()> {

@@ -2,7 +2,6 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-pub(crate) const PAGE: u64 = 4096;
 /// With the marks for 64 bits and little-endian.
 pub(crate) const MAGIC: &[u8; 6] = b"\x7fELF\x02\x01";
 pub(crate) const ET_CORE: u16 = 4;

@@ -5,19 +5,22 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use acctrace_model::{target::TargetError, text::Safe};
+use acctrace_model::{
+    target::TargetError,
+    text::{Safe, safe_path},
+};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SavedError {
-    #[error("cannot read {}: {cause}", shown(.path))]
+    #[error("cannot read {}: {cause}", safe_path(.path))]
     Read { path: PathBuf, cause: io::Error },
     /// It is something else than a snapshot or a core that acctrace reads.
-    #[error("cannot open {}: {reason}", shown(.path))]
+    #[error("cannot open {}: {reason}", safe_path(.path))]
     Unsuitable { path: PathBuf, reason: String },
-    #[error("{} is damaged: {}", shown(.path), Safe(.reason))]
+    #[error("{} is damaged: {}", safe_path(.path), Safe(.reason))]
     Damaged { path: PathBuf, reason: String },
-    #[error("cannot write {}: {cause}{}", shown(.path), cure(.cause))]
+    #[error("cannot write {}: {cause}{}", safe_path(.path), cure(.cause))]
     Write { path: PathBuf, cause: io::Error },
     #[error("cannot write a core of process {0}: acctrace does not hold it; save a snapshot")]
     NotHeld(u32),
@@ -54,8 +57,4 @@ impl SavedError {
     pub(crate) fn damaged(path: &Path, reason: impl ToString) -> Self {
         Self::Damaged { path: path.into(), reason: reason.to_string() }
     }
-}
-
-pub(crate) fn shown(path: &Path) -> String {
-    Safe(&path.to_string_lossy()).to_string()
 }

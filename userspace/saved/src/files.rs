@@ -9,12 +9,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use acctrace_symbols::{FileId, Files, Mapping};
+use acctrace_model::text::safe_path;
+use acctrace_symbols::{FileId, Files, Mapping, PAGE};
 
 use crate::{
-    OpenOptions,
-    elf::{self, PAGE},
-    error::shown,
+    OpenOptions, elf,
     library::{Headers, pages_of},
     search::open_regular,
 };
@@ -63,7 +62,7 @@ impl SavedFiles {
         let mut files = Self { options, found: HashMap::new(), constants: Vec::new(), vdso: None };
         let mut problems = Vec::new();
         for (inode, wanted) in wanted.into_iter().take(MAX_FILES) {
-            let name = shown(files.given(wanted.is_program).unwrap_or(&wanted.path));
+            let name = safe_path(files.given(wanted.is_program).unwrap_or(&wanted.path));
             let cure = match wanted.is_program {
                 true => "name the right file with --program FILE",
                 false => "name a copy of the process's root folder with --sysroot DIR",

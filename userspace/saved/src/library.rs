@@ -2,10 +2,11 @@
 
 use std::{fs::File, ops::Range, os::unix::fs::FileExt as _};
 
+use acctrace_symbols::PAGE;
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromZeros as _, IntoBytes as _};
 
-use crate::elf::{self, FileHeader, PAGE, ProgramHeader, Source};
+use crate::elf::{self, FileHeader, ProgramHeader, Source};
 
 const MAX_SEGMENTS: u16 = 64;
 const MAX_NOTES: usize = 32;

@@ -3,11 +3,10 @@
 use std::{
     fs::File,
     io,
-    os::fd::AsRawFd as _,
     path::{Path, PathBuf},
 };
 
-use acctrace_symbols::{Files, Mapping};
+use acctrace_symbols::{Files, Mapping, path_to_open};
 use nix::{
     errno::Errno,
     fcntl::{OFlag, OpenHow, ResolveFlag, open, openat2},
@@ -73,7 +72,7 @@ pub(crate) fn open_below(root: &File, path: &Path) -> io::Result<File> {
     let how = OpenHow::new().flags(LOOK_ONLY).resolve(ResolveFlag::RESOLVE_IN_ROOT);
     match openat2(root, path, how) {
         Err(Errno::ENOSYS) => {
-            open_regular(&path_to(root).join(path.strip_prefix("/").unwrap_or(path)))
+            open_regular(&path_to_open(root).join(path.strip_prefix("/").unwrap_or(path)))
         }
         found => reopen_if_regular(&found?.into()),
     }
@@ -93,10 +92,5 @@ fn reopen_if_regular(found: &File) -> io::Result<File> {
     if !metadata.is_file() || kernels.contains(&fstatfs(found)?.filesystem_type()) {
         return Err(io::Error::other("it is not a regular file"));
     }
-    File::open(path_to(found))
-}
-
-/// A path that leads to this very file for as long as it is open.
-pub(crate) fn path_to(file: &File) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    File::open(path_to_open(found))
 }

@@ -5,7 +5,9 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use crate::{DebugInfo, Elf, Module, Place, debug_file::Origin, lock, memo::Memo};
+use acctrace_model::sync::lock;
+
+use crate::{DebugInfo, Elf, Module, Place, debug_file::Origin, memo::Memo};
 
 /// Rises when debug files have been fetched, so that those who missed one look again.
 pub(crate) static FETCHES: AtomicU64 = AtomicU64::new(1);

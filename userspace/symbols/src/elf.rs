@@ -197,7 +197,8 @@ impl Elf {
     }
 }
 
-pub(crate) fn path_to_open(file: &File) -> PathBuf {
+/// A path that leads to this very file for as long as it is open.
+pub fn path_to_open(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 

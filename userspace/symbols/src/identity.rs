@@ -7,9 +7,8 @@ use std::{fs::File, io, os::unix::fs::FileExt as _, sync::OnceLock};
 
 use memmap2::{Advice, Mmap};
 
-use crate::{FileId, Mapping, Process, sys};
+use crate::{FileId, Mapping, PAGE, Process, sys};
 
-const PAGE: u64 = 4096;
 const PRESENT_FILE_PAGE: u64 = 1 << 63 | 1 << 61;
 const FRAME_BITS: u64 = (1 << 55) - 1;
 /// The kernel may move a page between two looks.

@@ -28,6 +28,7 @@ mod query;
 mod rules;
 mod sampler;
 mod section;
+mod signal;
 mod slots;
 mod space;
 mod spans;
@@ -38,24 +39,23 @@ mod symbol_table;
 mod sys;
 mod tail_calls;
 mod unwind;
+mod x86;
+pub mod xsave;
 
 pub use debuginfod::{FetchError, FetchProgress, FetchReport, system_tls};
 pub use demangle::demangle;
 pub use dwarf::{DebugInfo, DwarfReader, DwarfUnit, NameKind};
-pub use elf::{Elf, ElfError, Function, Segment};
+pub use elf::{Elf, ElfError, Function, Segment, path_to_open};
 pub use identity::RealFile;
 pub use lanes::{LaneFrame, Lanes, SpaceName};
 pub use machine::{Activation, Change, Machine, Stack, StackEntry};
-pub use maps::Mapping;
+pub use maps::{Mapping, MapsLine, is_loader};
 pub use module::{DeviceCode, Module, ModuleCache, Place};
-pub use process::{FileId, Process, Status};
+pub use process::{CAP_SYS_PTRACE, FileId, Process, Status};
 pub use sampler::StackSampler;
+pub use signal::signal_name;
 pub use space::{AddressSpace, Files};
 pub use spans::{FunctionSpan, LineSpan};
 pub use stack::{activations, native_stack};
 pub use unwind::{FrameRegisters, StackFrame, UnwindError, unwind};
-
-/// Caches stay usable whatever happened to another thread.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+pub use x86::{LONGEST_INSTRUCTION, PAGE, RED_ZONE, TRAPS};

@@ -89,6 +89,10 @@ impl Activation {
             is_guess: false,
         }
     }
+
+    pub fn stack_pointer(&self) -> Option<u64> {
+        self.registers.0[usize::from(gimli::X86_64::RSP.0)]
+    }
 }
 
 impl From<Stack> for Backtrace {
@@ -103,6 +107,16 @@ impl FrameRegisters {
         "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12",
         "r13", "r14", "r15", "rip",
     ];
+
+    /// The register that `pc`, `sp` or `fp` stands for. Any other name stays as it is.
+    pub fn unaliased(name: &str) -> &str {
+        match name {
+            "pc" => "rip",
+            "sp" => "rsp",
+            "fp" => "rbp",
+            name => name,
+        }
+    }
 
     pub fn named(registers: &[Register]) -> Self {
         let value = |name| registers.iter().find(|each| each.name == name).map(|each| each.value);

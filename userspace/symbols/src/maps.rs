@@ -21,8 +21,21 @@ pub struct Mapping {
     pub path: PathBuf,
 }
 
-impl Mapping {
-    pub(crate) fn parse(line: &[u8]) -> Option<Self> {
+/// A line as the kernel wrote it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct MapsLine<'a> {
+    pub range: Range<u64>,
+    /// Such as `r-xp`.
+    pub permissions: &'a str,
+    pub offset: u64,
+    pub inode: u64,
+    /// With its escapes, and the mark of a deleted file.
+    pub name: &'a [u8],
+}
+
+impl<'a> MapsLine<'a> {
+    pub fn parse(line: &'a [u8]) -> Option<Self> {
         let mut fields = line.splitn(6, |byte| *byte == b' ');
         let mut text = || str::from_utf8(fields.next()?).ok();
         let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
@@ -30,14 +43,25 @@ impl Mapping {
         let (permissions, offset, _device, inode) = (text()?, text()?, text()?, text()?);
         Some(Self {
             range: hex(start)?..hex(end)?,
+            permissions,
+            offset: hex(offset)?,
+            inode: inode.parse().ok()?,
+            name: fields.next().unwrap_or_default().trim_ascii_start(),
+        })
+    }
+}
+
+impl Mapping {
+    pub(crate) fn parse(line: &[u8]) -> Option<Self> {
+        let MapsLine { range, permissions, offset, inode, name } = MapsLine::parse(line)?;
+        Some(Self {
+            range,
             readable: permissions.contains('r'),
             writable: permissions.contains('w'),
             executable: permissions.contains('x'),
-            offset: hex(offset)?,
-            inode: inode.parse().ok()?,
-            path: with_newlines(Self::path_of(
-                fields.next().unwrap_or_default().trim_ascii_start(),
-            )),
+            offset,
+            inode,
+            path: with_newlines(Self::path_of(name)),
         })
     }
 
@@ -52,6 +76,12 @@ impl Mapping {
     pub fn path_of(name: &[u8]) -> &Path {
         Path::new(OsStr::from_bytes(name.strip_suffix(DELETED.as_bytes()).unwrap_or(name)))
     }
+}
+
+/// Whether the file is named as a dynamic loader is.
+pub fn is_loader(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    name.starts_with(b"ld-") || name.starts_with(b"ld.so")
 }
 
 /// The kernel escapes this one character.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, hash::Hash, sync::Mutex};
 
-use crate::lock;
+use acctrace_model::sync::lock;
 
 const MAX_ANSWERS: usize = 4096;
 

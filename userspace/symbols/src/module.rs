@@ -10,13 +10,14 @@ use std::{
     },
 };
 
+use acctrace_model::sync::lock;
 use nix::sys::resource::{Resource, getrlimit};
 
 use crate::{
     Elf, ElfError, FileId,
     bytes::Bytes,
     debug_data::{DebugData, Finder},
-    demangle, lock,
+    demangle,
     memo::Memo,
     rules::Found,
 };

@@ -15,6 +15,8 @@ use nix::{
 
 use crate::Mapping;
 
+/// Its bit in a `Status::mask` of capabilities.
+pub const CAP_SYS_PTRACE: u32 = 19;
 const MAX_COMMAND_BYTES: u64 = 16 << 10;
 
 /// A process, or one of its threads: `/proc` answers for a thread's id as well.
@@ -51,8 +53,18 @@ impl Status {
         self.field(name)?.parse().ok()
     }
 
+    /// A set of signals or of capabilities.
+    pub fn mask(&self, name: &str) -> Option<u64> {
+        u64::from_str_radix(self.field(name)?, 16).ok()
+    }
+
+    /// The letter that `ps` shows.
+    pub fn state(&self) -> Option<char> {
+        self.field("State")?.chars().next()
+    }
+
     pub fn has_exited(&self) -> bool {
-        self.field("State").is_some_and(|state| state.starts_with(['Z', 'X']))
+        matches!(self.state(), Some('Z' | 'X'))
     }
 
     /// The thread that holds this one with ptrace.

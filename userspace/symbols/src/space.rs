@@ -12,11 +12,10 @@ use std::{
 use acctrace_model::target::Frame;
 
 use crate::{
-    DeviceCode, Elf, Mapping, Module, ModuleCache, Place, Process, StackFrame, debug_data::Finder,
-    debug_file::Origin, memo::Memo, module::Image,
+    DeviceCode, Elf, Mapping, Module, ModuleCache, PAGE, Place, Process, StackFrame,
+    debug_data::Finder, debug_file::Origin, memo::Memo, module::Image,
 };
 
-const PAGE: u64 = 4096;
 /// Compressed debug information beyond this waits until it is needed.
 const MAX_UNPACKED_AHEAD: usize = 32 << 20;
 

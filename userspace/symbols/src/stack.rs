@@ -10,7 +10,7 @@ use crate::{
     unwind::walk,
 };
 
-const PAGE: usize = 4096;
+const PAGE: usize = crate::PAGE as usize;
 
 /// The innermost `limit` frames without names, one for each call. This reads no debug information
 /// but the unwind tables, so it is quick enough for a process that waits.

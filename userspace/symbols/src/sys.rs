@@ -17,7 +17,7 @@ use nix::{
     sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction},
 };
 
-const PAGE: usize = 4096;
+const PAGE: usize = crate::PAGE as usize;
 const MAX_MAPPED_FILES: usize = 16 << 10;
 
 /// The start and end of each `GuardedMap`. A start of 0 marks a free place.

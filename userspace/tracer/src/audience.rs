@@ -6,9 +6,8 @@ use std::{
 };
 
 use acctrace_abi::{EVERYBODY, MAX_LINKS, NOBODY};
+use acctrace_model::sync::lock;
 use aya::maps::{Array, MapData};
-
-use crate::maps::lock;
 
 pub(crate) struct Audiences {
     map: Array<MapData, u32>,

@@ -3,12 +3,12 @@
 use std::{path::Path, time::Instant};
 
 use acctrace_abi::{Call, Cookie, Place};
-use acctrace_symbols::Process;
+use acctrace_model::sync::lock;
+use acctrace_symbols::{PAGE, Process};
 use foldhash::{HashMap, HashSet};
 
-use crate::{Probes, maps::lock, sys};
+use crate::{Probes, sys};
 
-const PAGE_BYTES: u64 = 4096;
 const ROUNDS: usize = 9;
 const CALLS: u32 = 200;
 /// For the program, which the trial hardly runs, and for the caches that a trap leaves cold.
@@ -33,11 +33,11 @@ pub(crate) struct Traps {
 
 impl Traps {
     pub(crate) fn note_stepped(&mut self, entries: &[(u16, u64)]) {
-        self.stepped.extend(entries.iter().map(|(site, address)| (*site, address % PAGE_BYTES)));
+        self.stepped.extend(entries.iter().map(|(site, address)| (*site, address % PAGE)));
     }
 
     pub(crate) fn count(&mut self, call: &Call, has_return: bool) {
-        let is_stepped = self.stepped.contains(&(call.site, call.probe_address % PAGE_BYTES));
+        let is_stepped = self.stepped.contains(&(call.site, call.probe_address % PAGE));
         let counts = self.counts.entry((call.pid, call.tid)).or_default();
         counts[usize::from(is_stepped)] += 1;
         counts[1] += u32::from(has_return);

@@ -1,13 +1,14 @@
-//! Turns descriptions and conditions into the tables that the probes follow.
+//! Turns descriptions into the tables that the probes follow.
+
+mod conditions;
 
 use acctrace_abi::{self as abi, IndirectRead, MemoryCopy, NO_WORD};
 use acctrace_model::{
     api::{Api, Effect, Function, GraphEffect, Input, Output, Passing, Value, Way},
     backend::{Field, LaunchFunction, LifeCycle, Read, Shape},
-    condition::{Comparison, Expression, Subject},
-    parameter::Number,
 };
 
+pub(crate) use self::conditions::tests;
 use crate::{
     Mode, Settings,
     sites::{Role, Site, Sites, argument_word, field_word},
@@ -192,59 +193,4 @@ fn graph_traits(effect: GraphEffect, armed: bool) -> u16 {
         }
         _ => abi::AWAITS_RETURN,
     }
-}
-
-/// The rows of the `TESTS` map: one for each comparison, from left to right.
-pub(crate) fn tests(expression: &Expression) -> Vec<abi::Test> {
-    let mut tests = Vec::new();
-    add_tests(expression, (abi::ACCEPT, abi::REJECT), &mut tests);
-    tests
-}
-
-fn add_tests(
-    expression: &Expression,
-    (if_passed, if_failed): (u8, u8),
-    tests: &mut Vec<abi::Test>,
-) {
-    let (parts, needs_all) = match expression {
-        Expression::All(parts) => (parts, true),
-        Expression::Any(parts) => (parts, false),
-        Expression::Compare(comparison) => {
-            let undecidable = abi::Test { subject: abi::UNDECIDABLE, ..Default::default() };
-            return tests.push(abi::Test {
-                if_passed,
-                if_failed,
-                ..test(comparison).unwrap_or(undecidable)
-            });
-        }
-        _ => return,
-    };
-    for (index, part) in parts.iter().enumerate() {
-        let next = (tests.len() + part.comparisons().len()) as u8;
-        let leads_to = match (index + 1 == parts.len(), needs_all) {
-            (true, _) => (if_passed, if_failed),
-            (false, true) => (next, if_failed),
-            (false, false) => (if_passed, next),
-        };
-        add_tests(part, leads_to, tests);
-    }
-}
-
-fn test(comparison: &Comparison) -> Option<abi::Test> {
-    let axes = |axis: Option<usize>| axis.map_or(0b111, |axis| 1 << axis);
-    let (subject, axes) = match comparison.subject {
-        Subject::Grid(axis) => (abi::GRID, axes(axis)),
-        Subject::Block(axis) => (abi::BLOCK, axes(axis)),
-        Subject::SharedBytes => (abi::SHARED_BYTES, 0),
-        Subject::Stream => (abi::STREAM, 0),
-        Subject::Thread => (abi::THREAD, 0),
-        Subject::Process => (abi::PROCESS, 0),
-        Subject::Hits => (abi::HITS, 0),
-        _ => return None,
-    };
-    let Number::Integer(value) = comparison.value else { return None };
-    let outcomes = comparison.holds_when.into_iter().zip([abi::LESS, abi::EQUAL, abi::GREATER]);
-    let passes_when = outcomes.map(|(holds, bit)| u8::from(holds) * bit).sum();
-    let (value, modulus) = (value.try_into().ok()?, comparison.modulus.unwrap_or(0));
-    Some(abi::Test { value, modulus, subject, axes, passes_when, ..Default::default() })
 }

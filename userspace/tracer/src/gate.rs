@@ -10,15 +10,12 @@ use acctrace_model::{
     gate::{HeldLaunch, LaunchGate, Verdict},
     launch::Launch,
     pattern::Pattern,
+    sync::lock,
 };
 use crossbeam_channel::{Receiver, Sender};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
-use crate::{
-    TracerError,
-    maps::{Shared, lock},
-    stream::Stream,
-};
+use crate::{TracerError, maps::Shared, stream::Stream};
 
 /// Launches reach the gate only while the `LaunchRing` is being drained.
 pub struct ProbeGate {

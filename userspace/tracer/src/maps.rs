@@ -1,9 +1,9 @@
 //! What several threads use: the sites, the settings, and the threads that wait.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use acctrace_abi::{self as abi, Config, Ticket};
-use acctrace_model::{api::Api, kernel::Kernel};
+use acctrace_model::{api::Api, kernel::Kernel, sync::lock};
 use aya::maps::{Array, HashMap, MapData};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -132,9 +132,4 @@ where
     let mut table: Array<MapData, _> = object.take_map(name)?;
     let stored = (0..).zip(rows).try_for_each(|(index, row)| table.set(index, Plain(*row), 0));
     stored.map_err(TracerError::from_map)
-}
-
-/// Each use leaves these values whole, so a panic elsewhere is no reason to refuse them.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

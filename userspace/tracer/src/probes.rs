@@ -12,6 +12,7 @@ use acctrace_model::{
     api::{Api, Group},
     backend::Backend,
     selection::Selection,
+    sync::lock,
 };
 use acctrace_symbols::Process;
 use aya::maps::{Array, MapData};
@@ -22,7 +23,7 @@ use crate::{
     attach::Linker,
     audience::Audiences,
     btf,
-    maps::{Shared, lock},
+    maps::Shared,
     monotonic_ns,
     program::BpfObject,
     sites::{Role, Sites},

@@ -10,17 +10,13 @@ use acctrace_model::{
     kernel::Kernel,
     launch::Launch,
     record::{LossCause, Record},
+    sync::lock,
 };
 use aya::maps::{Array, MapData, RingBuf};
 use zerocopy::FromBytes as _;
 
 use crate::{
-    TracerError,
-    maps::{Shared, lock},
-    program::BpfObject,
-    sharing::Uplink,
-    stream::Stream,
-    traps::Standing,
+    TracerError, maps::Shared, program::BpfObject, sharing::Uplink, stream::Stream, traps::Standing,
 };
 
 const LOSSES: [(Counter, LossCause); 5] = [

@@ -12,6 +12,7 @@ use aya_obj::{
     Function,
     generated::{BPF_F_SLEEPABLE, bpf_attach_type, bpf_attr, bpf_cmd, bpf_prog_type},
 };
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Lets aya's maps hold any plain structure.
@@ -44,8 +45,8 @@ impl SharedWords {
 
 /// A descriptor that becomes readable when the process has exited.
 pub fn open_pidfd(pid: u32) -> io::Result<OwnedFd> {
-    // SAFETY: the call takes no pointers and returns a new descriptor.
-    unsafe { new_descriptor(libc::syscall(libc::SYS_pidfd_open, pid, 0)) }
+    let pid = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or(rustix::io::Errno::INVAL)?;
+    Ok(pidfd_open(pid, PidfdFlags::empty())?)
 }
 
 /// As `wait` gives it, once the parent has reaped the process. It takes Linux 6.15.

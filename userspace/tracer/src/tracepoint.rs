@@ -1,6 +1,6 @@
 //! Reads one of the kernel's tracepoints, by the layout that tracefs gives for it.
 
-use std::{ffi::CString, fs, io, ops::Range, os::fd::BorrowedFd, path::Path};
+use std::{ffi::CString, fs, io, ops::Range, path::Path};
 
 use foldhash::HashMap;
 use perf_event::{Builder, SampleFlag, Sampler, data::Record, events};
@@ -45,11 +45,6 @@ impl Tracepoint {
         };
         let processors = aya::util::online_cpus().map_err(|(_, error)| error)?;
         Ok(Self { samplers: processors.into_iter().map(open).collect::<io::Result<_>>()?, fields })
-    }
-
-    /// One of these becomes readable when there are hits.
-    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.samplers.iter().map(sys::descriptor_of)
     }
 
     /// Returns how many were lost.

@@ -96,7 +96,7 @@ impl Scope<'_> {
             return Ok(ty);
         }
         let found = self.anywhere(name, &[NameKind::Type], is_wanted)?;
-        let pads_vectors = self.unit().is_some_and(Die::is_opencl);
+        let pads_vectors = self.unit().is_some_and(Die::pads_vectors);
         found.map_or_else(
             || Type::of_kernel_language(name, pads_vectors).ok_or(ValueError::NoType(name.into())),
             |die| Type::read(&die),

@@ -1,9 +1,10 @@
 //! The registers of a frame, by DWARF's numbers and by gdb's names.
 
-use std::ops::Range;
-
 use acctrace_model::target::TargetError;
-use acctrace_symbols::FrameRegisters;
+use acctrace_symbols::{
+    FrameRegisters,
+    xsave::{HEADER, X87, XMM, YMM_UPPER, ZMM_16, ZMM_UPPER, avx512_offset},
+};
 
 use crate::{
     Scope, Type, Value, ValueError,
@@ -12,16 +13,6 @@ use crate::{
     storage::{Home, Piece, Source},
     types::Record,
 };
-
-// Offsets in the XSAVE area.
-pub(crate) const X87: Range<usize> = 32..160;
-const XMM: usize = 160;
-const COMPONENTS_IN_USE: usize = 512;
-const YMM_UPPER: usize = 576;
-const ZMM_UPPER: usize = 1152;
-const ZMM_16: usize = 1664;
-/// AMD's processors keep the AVX-512 registers at other offsets, in a shorter area.
-const AVX512_END: usize = 2688;
 
 const CALLEE_SAVED: [usize; 6] = [3, 6, 12, 13, 14, 15];
 /// The parts of the first eight registers, by size. The last is the second byte.
@@ -53,7 +44,7 @@ impl Scope<'_> {
         let (activation, number) = (self.activation(), usize::from(number));
         let activation = activation.ok_or(ValueError::OptimisedOut)?;
         let vector = |offset, bytes: u64| Piece::new(Source::Vector(offset), bytes * 8);
-        let has_avx512 = || self.vector_state().is_ok_and(|state| state.len() >= AVX512_END);
+        let avx512 = || avx512_offset(&self.vector_state().ok()?);
         Ok(match number {
             0..17 => {
                 let seen = activation.registers.0[number].ok_or(ValueError::OptimisedOut)?;
@@ -72,12 +63,15 @@ impl Scope<'_> {
             _ if activation.level > 0 => return Err(ValueError::OptimisedOut),
             17..33 => {
                 let index = number - 17;
-                let upper = has_avx512().then(|| vector(ZMM_UPPER + 32 * index, 32));
+                let upper = avx512().map(|start| vector(start + ZMM_UPPER + 32 * index, 32));
                 let lower = [vector(XMM + 16 * index, 16), vector(YMM_UPPER + 16 * index, 16)];
                 lower.into_iter().chain(upper).collect()
             }
-            33..41 => vec![vector(X87.start + 16 * (number - 33), 10), Piece::constant([0; 6])],
-            67..83 if has_avx512() => vec![vector(ZMM_16 + 64 * (number - 67), 64)],
+            33..41 => vec![vector(X87 + 16 * (number - 33), 10), Piece::constant([0; 6])],
+            67..83 => {
+                let start = avx512().ok_or(ValueError::OptimisedOut)?;
+                vec![vector(start + ZMM_16 + 64 * (number - 67), 64)]
+            }
             _ => return Err(ValueError::OptimisedOut),
         })
     }
@@ -103,8 +97,7 @@ impl Scope<'_> {
 
 /// DWARF's number, the type, and the first bit.
 fn numbered(name: &str) -> Option<(usize, Type, u64)> {
-    let aliases = [("pc", "rip"), ("sp", "rsp"), ("fp", "rbp")];
-    let name = aliases.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, name)| name);
+    let name = FrameRegisters::unaliased(name);
     if let Some(number) = FrameRegisters::NAMES.iter().position(|each| *each == name) {
         let ty = match name {
             "rip" => Type::code().pointer_to(),
@@ -166,9 +159,14 @@ pub(crate) fn change_state(state: &mut [u8], offset: usize, bytes: &[u8]) {
     if let Some(changed) = state.get_mut(offset..offset + bytes.len()) {
         changed.copy_from_slice(bytes);
     }
-    let starts = [(ZMM_16, 7), (ZMM_UPPER, 6), (YMM_UPPER, 2), (XMM, 1)];
-    let component = starts.iter().find(|(start, _)| offset >= *start).map_or(0, |each| each.1);
-    if let Some(in_use) = state.get_mut(COMPONENTS_IN_USE) {
+    let component = match avx512_offset(state) {
+        Some(start) if offset >= start + ZMM_16 => 7,
+        Some(start) if offset >= start + ZMM_UPPER => 6,
+        _ if offset >= YMM_UPPER => 2,
+        _ if offset >= XMM => 1,
+        _ => 0,
+    };
+    if let Some(in_use) = state.get_mut(HEADER) {
         *in_use |= 1 << component;
     }
 }

@@ -2,6 +2,8 @@
 
 use std::{ops::Range, sync::Arc};
 
+use acctrace_symbols::xsave::{X87, XMM};
+
 use crate::dwarf::Die;
 
 #[derive(Clone)]
@@ -57,7 +59,7 @@ pub(crate) enum Source {
 
 impl Source {
     pub(crate) fn is_x87(&self) -> bool {
-        matches!(self, Self::Vector(offset) if crate::registers::X87.contains(offset))
+        matches!(self, Self::Vector(offset) if (X87..XMM).contains(offset))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The components of a vector, as OpenCL C names them.
+//! The components of a vector, as the GPU dialects of C name them.
 
 use crate::{Scope, Value, ValueError, error::Result};
 

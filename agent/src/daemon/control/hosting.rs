@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use acctrace_model::sync::lock;
 use acctrace_tracer::{Claim, Guest, Invitation, TracerError, raise_thread_share};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
@@ -16,7 +17,6 @@ use crate::{
     daemon::{
         Core,
         access::Peer,
-        lock,
         protocol::{Refusal, Share},
         recorder::Visit,
     },

@@ -5,9 +5,8 @@ use std::{
     time::Instant,
 };
 
+use acctrace_model::sync::lock;
 use foldhash::HashMap;
-
-use crate::daemon::lock;
 
 const MAX_CONNECTIONS_OF_USER: usize = 16;
 const MAX_CONNECTIONS_OF_ROOT: usize = 64;

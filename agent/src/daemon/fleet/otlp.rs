@@ -2,9 +2,10 @@
 
 use std::{
     thread,
-    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+    time::{Duration, Instant},
 };
 
+use acctrace_ptrace::unix_time_ns;
 use serde_json::{Value, json};
 
 use super::{Counters, EXPORT_FAILURES};
@@ -18,7 +19,7 @@ const CUMULATIVE: u8 = 2;
 const SEVERITY_WARN: u8 = 13;
 
 fn unix_time() -> String {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().to_string()
+    unix_time_ns().to_string()
 }
 
 fn attributes<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Vec<Value> {

@@ -2,13 +2,13 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use acctrace_model::{history::Level, record::RuntimeLoad};
+use acctrace_model::{history::Level, record::RuntimeLoad, sync::lock};
 use acctrace_symbols::Process;
 use acctrace_tracer::monotonic_ns;
 
 use super::{Recorder, watched::Watched};
 use crate::{
-    daemon::{access::Handle, fleet, lock},
+    daemon::{access::Handle, fleet},
     governor::{Coverage, Errand, Governor, has_debugger},
 };
 

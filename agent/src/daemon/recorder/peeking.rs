@@ -2,10 +2,11 @@
 
 use std::{fs::File, os::unix::fs::FileExt as _, sync::Mutex, time::Duration};
 
+use acctrace_model::sync::lock;
 use acctrace_symbols::{AddressSpace, FrameRegisters, ModuleCache, Process, unwind};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
-use crate::{daemon::lock, workers::spawn};
+use crate::workers::spawn;
 
 /// Reading a process's memory waits for a lock that a hung driver may hold for ever.
 const PATIENCE: Duration = Duration::from_millis(250);

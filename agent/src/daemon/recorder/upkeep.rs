@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use acctrace_model::history::{End, Level};
+use acctrace_symbols::signal_name;
 use acctrace_tracer::monotonic_ns;
-use nix::{
-    poll::{PollTimeout, poll},
-    sys::signal::Signal,
-};
+use nix::poll::{PollTimeout, poll};
 
 use super::{LEAST_WAIT_NS, Recorder, alarms::CRASH_SIGNALS, rules::Rules};
 use crate::{
@@ -96,11 +94,8 @@ impl Recorder {
         self.visitors.iter().for_each(|visitor| visitor.on_exit(pid, time_ns));
         let status = process.handle.exit_status();
         let signal = process.fatal_signal.or(status.map(|it| it & 0x7f).filter(|it| *it != 0));
-        let name = |number| {
-            Signal::try_from(number).map_or(format!("signal {number}"), |it| it.to_string())
-        };
         let mut end = End::default();
-        (end.time_ns, end.signal) = (Some(time_ns), signal.map(name));
+        (end.time_ns, end.signal) = (Some(time_ns), signal.map(signal_name));
         end.status = status.filter(|_| signal.is_none()).map(|it| it >> 8 & 0xff);
         end.crashed = CRASH_SIGNALS.iter().any(|it| Some(*it as i32) == signal);
         process.track.waits.conclude();

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use acctrace_model::record::RuntimeLoad;
+use acctrace_model::{record::RuntimeLoad, sync::lock};
 use acctrace_symbols::Process;
 use acctrace_tracer::{Claim, Guest};
 use foldhash::{HashMap, HashSet};
@@ -12,7 +12,6 @@ use crate::{
     Exclusion,
     daemon::{
         access::{Handle, Peer},
-        lock,
         protocol::Share,
     },
     governor::{Coverage, Errand},

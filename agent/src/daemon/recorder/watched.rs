@@ -1,14 +1,12 @@
 //! One process that the daemon watches.
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::sync::{Arc, LazyLock};
 
 use acctrace_model::{
     history::{HISTORY_VERSION, History, Level},
     record::RuntimeLoad,
 };
+use acctrace_ptrace::unix_time_ns;
 use acctrace_symbols::Process;
 use acctrace_tracer::monotonic_ns;
 
@@ -27,8 +25,7 @@ pub(in crate::daemon) static BOOT_ID: LazyLock<String> = LazyLock::new(|| {
 
 /// Has it describe this moment.
 pub(in crate::daemon) fn stamp(history: &mut History) {
-    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    (history.time_ns, history.unix_time_ns) = (monotonic_ns(), since_epoch.as_nanos() as u64);
+    (history.time_ns, history.unix_time_ns) = (monotonic_ns(), unix_time_ns());
 }
 
 pub(super) struct Watched {

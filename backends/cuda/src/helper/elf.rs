@@ -2,9 +2,12 @@
 
 use std::{borrow::Cow, fs::File, ops::Range, os::unix::fs::FileExt as _, rc::Rc};
 
+use crate::image::cubin::MACHINE;
+
 pub(super) const HEADER_BYTES: u64 = 64;
 pub(super) const SECTION_BYTES: u64 = 64;
-const EM_CUDA: u64 = 190;
+pub(super) const SHT_SYMTAB: u32 = 2;
+pub(super) const SHT_STRTAB: u32 = 3;
 const SHN_XINDEX: u64 = 0xffff;
 const MAX_READ_BYTES: u64 = 1 << 30;
 
@@ -68,7 +71,8 @@ impl Source {
     pub(super) fn header(&self) -> Option<Header> {
         let bytes = self.read(0, HEADER_BYTES)?;
         let field = |at, size| word(&bytes, at, size);
-        (bytes.starts_with(b"\x7fELF\x02\x01") && field(18, 2) == EM_CUDA).then_some(())?;
+        (bytes.starts_with(b"\x7fELF\x02\x01") && field(18, 2) == u64::from(MACHINE))
+            .then_some(())?;
         let (sections_offset, count, names) = (field(40, 8), field(60, 2), field(62, 2));
         // With extended numbering, the first section has what does not fit into the header.
         let first = self.read(sections_offset, SECTION_BYTES).map(|bytes| Section::of(&bytes));

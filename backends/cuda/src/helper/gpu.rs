@@ -3,6 +3,7 @@
 use acctrace_helper::{Outcome, Triple};
 
 pub(crate) const WARP_SIZE: u32 = 32;
+pub(crate) const INSTRUCTION_BYTES: u64 = 16;
 
 pub(crate) trait Gpu {
     /// `WarpAt::device` is an index of these.

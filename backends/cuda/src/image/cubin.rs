@@ -6,7 +6,7 @@ use acctrace_signature::{
     image::{Budget, DeviceElf, Lookup, checked_layout, number},
 };
 
-pub(super) const MACHINE: u16 = 190;
+pub(crate) const MACHINE: u16 = 190;
 const R_CUDA_32: u32 = 1;
 /// Device functions have attributes too, but not this mark on their symbols.
 const STO_CUDA_ENTRY: u8 = 0x10;

@@ -1,15 +1,9 @@
 //! Passes on what acctrace and its command print. They print to files: a pipe would kill a command
 //! that outlives acctrace, and stop one whose editor does not read.
 
-use std::{
-    fs::File,
-    io,
-    os::unix::fs::FileExt as _,
-    sync::{Mutex, PoisonError},
-    thread,
-    time::Duration,
-};
+use std::{fs::File, io, os::unix::fs::FileExt as _, sync::Mutex, thread, time::Duration};
 
+use acctrace_model::sync::lock;
 use acctrace_remote::dap::Outlet;
 use nix::{
     fcntl::{FallocateFlags, FcntlArg, OFlag, fallocate, fcntl},
@@ -42,7 +36,7 @@ impl Captured {
     }
 
     pub(super) fn forward(self, outlet: Outlet) -> io::Result<()> {
-        *FORWARDED.lock().unwrap_or_else(PoisonError::into_inner) = Some((self, outlet));
+        *lock(&FORWARDED) = Some((self, outlet));
         let forward = || loop {
             flush_output();
             thread::sleep(POLL_PERIOD);
@@ -53,9 +47,7 @@ impl Captured {
 
 /// Sends all that has been printed so far. It does nothing unless an editor is served.
 pub(crate) fn flush_output() {
-    if let Some((Captured(streams), outlet)) =
-        &mut *FORWARDED.lock().unwrap_or_else(PoisonError::into_inner)
-    {
+    if let Some((Captured(streams), outlet)) = &mut *lock(&FORWARDED) {
         streams.iter_mut().for_each(|stream| stream.send(outlet));
     }
 }

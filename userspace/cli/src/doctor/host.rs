@@ -2,6 +2,7 @@
 
 use std::{fs, path::Path};
 
+use acctrace_symbols::{CAP_SYS_PTRACE, Process};
 use acctrace_tracer::{LinkKind, LoadWatcher, Mode, Plan, Probes, TracerError};
 
 use super::{Check, Health};
@@ -85,10 +86,8 @@ fn ptrace() -> Check {
         let fix = "set kernel.yama.ptrace_scope=2 in /etc/sysctl.d, then reboot";
         return Check::lack("ptrace", Health::Missing, "Yama forbids it to everyone", fix);
     }
-    const CAP_SYS_PTRACE: u32 = 19;
-    let status = acctrace_symbols::Process::own().status().ok();
-    let capabilities =
-        status.and_then(|status| u64::from_str_radix(status.field("CapEff")?, 16).ok());
+    let status = Process::own().status().ok();
+    let capabilities = status.and_then(|status| status.mask("CapEff"));
     match capabilities.is_some_and(|set| set >> CAP_SYS_PTRACE & 1 != 0) {
         true => Check::ok("ptrace", "any user's process can be stopped"),
         false => Check::lack("ptrace", Health::Missing, "acctrace lacks CAP_SYS_PTRACE", AS_ROOT),

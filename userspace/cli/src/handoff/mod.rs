@@ -14,7 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::safe_path;
 use acctrace_symbols::Process;
 use anyhow::{anyhow, bail};
 use nix::{
@@ -60,7 +60,7 @@ impl Handover {
         if signals::was_asked_to_end() {
             return Ok(());
         }
-        let name = Safe(&self.program.to_string_lossy()).to_string();
+        let name = safe_path(&self.program);
         let _lent = signals::LentKeys::begin();
         drop(self.kept_ctrl_c);
         let terminal = LentTerminal::to(&mut self.command, self.is_own.then_some(self.pid));

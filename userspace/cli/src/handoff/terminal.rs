@@ -40,7 +40,7 @@ impl Drop for LentTerminal {
         // A command that has touched the terminal meanwhile was suspended for that.
         let is_suspended = |command: Process| {
             let status = command.live_thread().status().ok()?;
-            Some(status.field("State")?.starts_with('T'))
+            Some(status.state()? == 'T')
         };
         if self.command.and_then(is_suspended) == Some(true) {
             let _ = killpg(getpgrp(), Signal::SIGCONT);

@@ -26,14 +26,13 @@ impl Identity {
             let ids = |name| -> Option<Vec<u32>> {
                 status.field(name)?.split_whitespace().map(|id| id.parse().ok()).collect()
             };
-            let set = |name| u64::from_str_radix(status.field(name)?, 16).ok();
             let user = Uid::from_raw(*ids("Uid")?.get(1)?);
             Some(Self {
                 user,
                 group: Gid::from_raw(*ids("Gid")?.get(1)?),
                 groups: ids("Groups")?.into_iter().map(Gid::from_raw).collect(),
-                capabilities: set("CapEff")?,
-                bounding: set("CapBnd")?,
+                capabilities: status.mask("CapEff")?,
+                bounding: status.mask("CapBnd")?,
                 is_ours: user == Uid::effective() && !user.is_root(),
             })
         };

@@ -16,7 +16,10 @@ use acctrace_ptrace::Warden;
 use anyhow::Context as _;
 
 use self::{identity::Identity, program::Program, whereabouts::Whereabouts};
-use crate::backends::{self, HELPERS, RELAYS};
+use crate::{
+    backends::{self, HELPERS, RELAYS},
+    own_command::own_command,
+};
 
 const SUBCOMMAND: &str = "device-helper";
 const LOG_VARIABLE: &str = "ACCTRACE_HELPER_LOG";
@@ -63,7 +66,7 @@ pub(crate) fn command(backend: &str, pid: u32, warden: &Warden) -> Result<Comman
 
 /// A built-in one. It stays the user's own, so it finds the vendor's tools as the user would.
 pub(crate) fn command_for_core(backend: &str) -> Command {
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = own_command();
     command.args([SUBCOMMAND, backend]);
     command
 }

@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::safe_path;
 use anyhow::anyhow;
 use nix::{
     errno::Errno,
@@ -67,7 +67,7 @@ impl Program {
             Errno::ENOEXEC => "it must be an x86-64 program, or start with #!".into(),
             _ => "reinstall the plugin".into(),
         };
-        anyhow!("cannot run {}: {}; {cure}", Safe(&self.path.to_string_lossy()), error.desc())
+        anyhow!("cannot run {}: {}; {cure}", safe_path(&self.path), error.desc())
     }
 }
 

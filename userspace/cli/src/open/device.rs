@@ -4,7 +4,11 @@ use std::{fmt, path::Path, sync::Arc};
 
 use acctrace_debugger::{Halt, HaltCause, LaneFocus, commands::Session};
 use acctrace_helper::Process;
-use acctrace_model::{backend::Backend, target::Frame, text::Safe};
+use acctrace_model::{
+    backend::Backend,
+    target::Frame,
+    text::{Safe, safe_path},
+};
 use acctrace_saved::OpenOptions;
 use anyhow::{Context as _, anyhow};
 use serde::Serialize;
@@ -53,7 +57,7 @@ impl OpenedDevice {
             anyhow::Ok(session.open_device_core(backend.name, helper, Arc::new(options.clone()))?)
         };
         let cause = open().map_err(|error| {
-            anyhow!("cannot open the GPU's core in {}: {error}", Safe(&path.to_string_lossy()))
+            anyhow!("cannot open the GPU's core in {}: {error}", safe_path(path))
         })?;
         let fault = match &cause {
             HaltCause::Fault { description, address } => {

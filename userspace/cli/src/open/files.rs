@@ -1,12 +1,8 @@
 //! Tells the files of `acctrace open` apart by what is in them.
 
-use std::{
-    fs::File,
-    os::unix::fs::FileExt as _,
-    path::{Path, PathBuf},
-};
+use std::{fs::File, os::unix::fs::FileExt as _, path::PathBuf};
 
-use acctrace_model::{backend::Backend, text::Safe};
+use acctrace_model::{backend::Backend, text::safe_path};
 use acctrace_saved::OpenOptions;
 use acctrace_symbols::Files as _;
 use anyhow::{bail, ensure};
@@ -31,10 +27,6 @@ fn elf_kind(file: &File) -> Option<(u16, u16)> {
     Some((field(16), field(18)))
 }
 
-fn shown(path: &Path) -> String {
-    Safe(&path.to_string_lossy()).to_string()
-}
-
 impl Files {
     /// What cannot be read counts as the host's, whose reader says why.
     pub(super) fn sort(paths: Vec<PathBuf>) -> anyhow::Result<Self> {
@@ -46,7 +38,7 @@ impl Files {
             match reader.map(|(backend, _)| (*backend, path.clone())) {
                 Some(core) if kind.is_some_and(|(_, machine)| machine != HOST_MACHINE) => {
                     if let Some((_, other)) = files.device.replace(core) {
-                        let (one, other) = (shown(&path), shown(&other));
+                        let (one, other) = (safe_path(&path), safe_path(&other));
                         bail!("{other} and {one} are both GPU cores; open one at a time");
                     }
                 }

@@ -11,9 +11,8 @@ use acctrace_debugger::{
 };
 use acctrace_model::{launch::Launch, record::Record, text::Safe};
 use acctrace_saved::{About, FatalSignal, OpenOptions};
-use acctrace_symbols::ModuleCache;
+use acctrace_symbols::{ModuleCache, signal_name};
 use acctrace_tracer::monotonic_ns;
-use nix::sys::signal::Signal;
 use serde::Serialize;
 
 use self::{device::OpenedDevice, files::Files};
@@ -157,7 +156,7 @@ impl Loaded {
         let Some(FatalSignal { number, address, .. }) = about.signal else {
             return about.launch.is_none().then_some(HaltCause::Attach);
         };
-        let signal = Signal::try_from(number).map_or("a signal", Signal::as_str).into();
+        let signal = signal_name(number);
         Some(HaltCause::Signal { signal, address: address.map(|at| format!("{at:#x}")) })
     }
 }

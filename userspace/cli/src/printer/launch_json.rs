@@ -1,8 +1,10 @@
 //! Launches as JSON, quickly: programs repeat their launches, and then only the time differs.
 
-use acctrace_model::{launch::Launch, record::Record};
+use acctrace_model::{
+    launch::Launch,
+    record::{LAUNCH_LINE_START, Record},
+};
 
-const HEAD: &[u8] = br#"{"type":"launch","time_ns":"#;
 const SLOT_BITS: u32 = 10;
 const MAX_TAIL_BYTES: usize = 8 << 10;
 
@@ -18,7 +20,7 @@ impl Default for LaunchJson {
 impl LaunchJson {
     pub(super) fn write(&mut self, launch: &Launch, line: &mut Vec<u8>) {
         let start = line.len();
-        line.extend_from_slice(HEAD);
+        line.extend_from_slice(LAUNCH_LINE_START);
         let _ = serde_json::to_writer(&mut *line, &launch.time_ns);
         let slot = &mut self.0[slot_of(launch)];
         if let Some((earlier, tail)) = slot {

@@ -2,6 +2,7 @@
 
 mod calls;
 mod launch_json;
+mod status;
 mod summary;
 mod text;
 
@@ -10,7 +11,6 @@ use std::{
     fs::File,
     io::{self, Write as _},
     os::fd::AsFd as _,
-    time::{SystemTime, UNIX_EPOCH},
 };
 
 use acctrace_debugger::Halt;
@@ -18,12 +18,14 @@ use acctrace_model::{
     origin::Origin,
     record::{FORMAT_VERSION, Header, Record},
 };
+use acctrace_ptrace::unix_time_ns;
 use acctrace_report::Summary;
 use acctrace_symbols::Process;
 use acctrace_tracer::monotonic_ns;
 use anyhow::anyhow;
 use serde::Serialize;
 
+pub(crate) use self::status::{status, write_answer, write_status};
 use self::{
     calls::CallText,
     launch_json::LaunchJson,
@@ -32,27 +34,6 @@ use self::{
 use crate::{arguments::Output, screen};
 
 const FLUSH_AT_BYTES: usize = 128 << 10;
-
-/// A line on standard error. Unlike `eprintln!`, it survives a closed terminal.
-macro_rules! status {
-    ($($format:tt)*) => { $crate::printer::write_status(format_args!($($format)*)) };
-}
-pub(crate) use status;
-
-pub(crate) fn write_status(message: fmt::Arguments<'_>) {
-    let _ = io::stderr().write_all(format!("acctrace: {message}\n").as_bytes());
-}
-
-/// For a command that has all its output at once. Returns false if the reader has left.
-pub(crate) fn write_answer(text: &str) -> anyhow::Result<bool> {
-    let mut output = io::stdout();
-    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
-        result => result.map(|()| true).map_err(|error| {
-            anyhow!("cannot write to standard output: {error}; make room, or send it elsewhere")
-        }),
-    }
-}
 
 #[derive(Serialize)]
 struct WithOrigin<'a> {
@@ -253,7 +234,6 @@ fn header() -> Record {
         host: acctrace_agent::host_name(),
         clock: "monotonic",
         time_ns: monotonic_ns(),
-        unix_time_ns: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()
-            as u64,
+        unix_time_ns: unix_time_ns(),
     })
 }

@@ -1,24 +1,20 @@
 //! Output files that appear whole or not at all, and never in the place of a trace.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, File},
     io::{self, BufWriter, Read as _, Write},
-    os::{
-        fd::{AsFd as _, AsRawFd as _},
-        unix::fs::{OpenOptionsExt as _, PermissionsExt as _},
-    },
+    os::fd::AsFd as _,
     path::{Path, PathBuf},
 };
 
+use acctrace_model::text::safe_path;
+use acctrace_saved::Staged;
 use anyhow::{anyhow, bail, ensure};
-use nix::{
-    fcntl::{AT_FDCWD, AtFlags},
-    unistd::{AccessFlags, access, linkat},
-};
-use tempfile::TempPath;
+use nix::unistd::{AccessFlags, access};
 
-use super::inputs::{Inputs, shown};
+use super::inputs::Inputs;
 
+const USUAL_MODE: u32 = 0o666;
 const TRACE_START: &[u8] = br#"{"type":"header","format":"acctrace""#;
 /// Names for files that are open already, maybe for appending.
 const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
@@ -31,12 +27,6 @@ pub(super) struct Destination {
     staged: Option<Staged>,
 }
 
-struct Staged {
-    target: PathBuf,
-    /// Where the file system allows, the file has no name yet, so that Ctrl-C leaves nothing.
-    temporary: Option<TempPath>,
-}
-
 /// Opens the file of each option that has one, so that a bad one is found before any long work.
 pub(super) fn open_all<const N: usize>(
     wanted: [(&'static str, Option<PathBuf>); N],
@@ -46,7 +36,7 @@ pub(super) fn open_all<const N: usize>(
     for (place, (option, path)) in wanted.into_iter().enumerate() {
         let Some(path) = path else { continue };
         protect_traces(option, &path, inputs)?;
-        let name = shown(&path);
+        let name = safe_path(&path);
         let (file, staged) = create(&path).map_err(|error| {
             anyhow!("cannot write to {name}: {error}; choose another file with {option}")
         })?;
@@ -67,7 +57,7 @@ pub(super) fn open_all<const N: usize>(
 fn protect_traces(option: &str, path: &Path, inputs: &Inputs) -> anyhow::Result<()> {
     ensure!(path != "-", "standard output has the summary; give {option} a file");
     let Some(about) = fs::metadata(path).ok().filter(fs::Metadata::is_file) else { return Ok(()) };
-    let name = shown(path);
+    let name = safe_path(path);
     ensure!(
         !inputs.includes(&about),
         "{option} would overwrite {name}, which is an input; choose another file"
@@ -95,35 +85,14 @@ fn create(path: &Path) -> io::Result<(File, Option<Staged>)> {
         None if path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
             return Err(io::ErrorKind::IsADirectory.into());
         }
-        None => folder_of(path).canonicalize()?.join(path.file_name().unwrap_or_default()),
+        None => Staged::folder_of(path).canonicalize()?.join(path.file_name().unwrap_or_default()),
     };
-    let folder = folder_of(&target);
-    let (file, temporary) =
-        match File::options().write(true).custom_flags(libc::O_TMPFILE).open(folder) {
-            Ok(file) => (file, None),
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Err(error),
-            Err(_) => {
-                let as_usual = Permissions::from_mode(0o666);
-                let named = temporary_names().permissions(as_usual).tempfile_in(folder)?;
-                let (file, path) = named.into_parts();
-                (file, Some(path))
-            }
-        };
+    let staged = Staged::create(&target, USUAL_MODE)?;
     if let Some(about) = existing {
         // Some file systems have no modes.
-        let _ = file.set_permissions(about.permissions());
+        let _ = staged.file().set_permissions(about.permissions());
     }
-    Ok((file, Some(Staged { target, temporary })))
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
-}
-
-fn temporary_names() -> tempfile::Builder<'static, 'static> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".acctrace-");
-    builder
+    Ok((staged.file().try_clone()?, Some(staged)))
 }
 
 impl Destination {
@@ -137,7 +106,7 @@ impl Destination {
     }
 
     fn target(&self) -> Option<&Path> {
-        self.staged.as_ref().map(|staged| &*staged.target)
+        self.staged.as_ref().map(Staged::path)
     }
 
     pub(super) fn write(
@@ -152,28 +121,12 @@ impl Destination {
 
     /// Puts the file in its place if all of it was written. A reader that has left is no error.
     pub(super) fn conclude(self, written: io::Result<()>) -> anyhow::Result<()> {
-        let Self { file, name, option, staged } = self;
-        match written.and_then(|()| staged.map_or(Ok(()), |staged| staged.commit(&file))) {
+        let Self { name, option, staged, .. } = self;
+        match written.and_then(|()| staged.map_or(Ok(()), Staged::commit)) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(anyhow!(
                 "cannot write to {name}: {error}; make room, or choose another file with {option}"
             )),
             _ => Ok(()),
         }
-    }
-}
-
-impl Staged {
-    fn commit(self, file: &File) -> io::Result<()> {
-        file.sync_data()?;
-        let temporary = match self.temporary {
-            Some(path) => path,
-            None => {
-                let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
-                let follow = AtFlags::AT_SYMLINK_FOLLOW;
-                let link = |name: &Path| Ok(linkat(AT_FDCWD, &*unnamed, AT_FDCWD, name, follow)?);
-                temporary_names().make_in(folder_of(&self.target), link)?.into_temp_path()
-            }
-        };
-        Ok(temporary.persist(self.target)?)
     }
 }

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::safe_path;
 use acctrace_report::{Reader, Sink};
 use anyhow::{anyhow, bail};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -32,7 +32,7 @@ impl Inputs {
             };
             let about = about.map_err(|error| cannot_open(&path, &error))?;
             if about.is_dir() {
-                let (folder, example) = (shown(&path), shown(&path.join("*.jsonl")));
+                let (folder, example) = (safe_path(&path), safe_path(&path.join("*.jsonl")));
                 bail!(
                     "cannot read {folder}: it is a directory; name the traces in it, as in {example}"
                 );
@@ -69,12 +69,8 @@ impl Inputs {
     }
 }
 
-pub(super) fn shown(path: &Path) -> String {
-    Safe(&path.to_string_lossy()).to_string()
-}
-
 fn name_of(path: &Path) -> String {
-    if path == "-" { "standard input".into() } else { shown(path) }
+    if path == "-" { "standard input".into() } else { safe_path(path) }
 }
 
 fn open(path: &Path) -> io::Result<File> {

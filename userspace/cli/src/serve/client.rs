@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::safe_path;
 use acctrace_remote::gdb::Invitation;
 use anyhow::{Context as _, anyhow, ensure};
 
@@ -68,7 +68,7 @@ impl Client {
             }
             thread::sleep(POLL_PERIOD);
         }
-        let name = Safe(&self.program.to_string_lossy()).to_string();
+        let name = safe_path(&self.program);
         let Some(process) = self.process else { return Ok(()) };
         let status = process.and_then(|mut process| process.wait());
         let status = status

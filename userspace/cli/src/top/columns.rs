@@ -1,9 +1,9 @@
 //! The columns of both tables, and which of them fit.
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::{Safe, grouped};
 
 use super::{
-    look::{Look, grouped, scaled},
+    look::{Look, scaled},
     order::SortKey,
     rows::{HISTORY, KernelRow, Meter, ProcessRow},
 };

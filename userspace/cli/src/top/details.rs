@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::{Safe, grouped};
 
 use super::{
-    look::{grouped, scaled},
+    look::scaled,
     rows::{KernelRow, ProcessRow},
 };
 

@@ -77,14 +77,6 @@ pub(super) fn scaled(mut value: f64) -> String {
     format!("{value:.decimals$}{prefix}")
 }
 
-/// `1,234,567`.
-pub(super) fn grouped(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
-    }
-}
-
 /// `0:07`, `1:02:03`.
 pub(super) fn clock(time_ns: u64) -> String {
     let seconds = time_ns / 1_000_000_000;

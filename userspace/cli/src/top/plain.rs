@@ -1,10 +1,10 @@
 //! A snapshot as plain text.
 
-use acctrace_model::text::counted;
+use acctrace_model::text::{counted, grouped};
 
 use super::{
     columns::{self, Column, Content, GAP},
-    look::{Look, clock, grouped, scaled},
+    look::{Look, clock, scaled},
     rows::Snapshot,
 };
 

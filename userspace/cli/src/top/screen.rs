@@ -8,13 +8,14 @@ use std::{
     io::{self, Read as _, Write as _},
     os::{fd::AsFd as _, unix::fs::OpenOptionsExt as _},
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering::SeqCst},
     },
     thread,
     time::Duration,
 };
 
+use acctrace_model::sync::lock;
 use nix::{
     poll::{PollFd, PollFlags, poll},
     sys::termios::{
@@ -118,14 +119,14 @@ impl Screen {
     pub(super) fn draw(&mut self, view: impl Widget, has_news: bool) -> io::Result<()> {
         let (area, mut bytes) = (size(), Vec::new());
         let is_ours = || LOANS.load(SeqCst) == 0 && is_foreground(&self.terminal);
-        let lock = || TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
         if !is_ours() {
             self.forget();
             return Ok(());
         }
         let mut settings = tcgetattr(&*self.terminal)?;
         // After SIGSTOP, which nothing can prepare for, the shell has reset the terminal.
-        let is_set_up = lock().is_some() && !settings.local_flags.contains(LocalFlags::ICANON);
+        let is_set_up =
+            lock(&TAKEN).is_some() && !settings.local_flags.contains(LocalFlags::ICANON);
         if is_set_up && !has_news && area == self.shown.area {
             return Ok(());
         }
@@ -139,7 +140,7 @@ impl Screen {
         self.shown = frame;
 
         // Only now, so that a panic in the drawing can still restore the terminal.
-        let mut taken = lock();
+        let mut taken = lock(&TAKEN);
         if !is_ours() || (is_set_up && taken.is_none()) {
             return Ok(());
         }

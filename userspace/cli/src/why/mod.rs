@@ -1,5 +1,6 @@
 //! `acctrace why`: a process's history beside its stacks, or several of them lined up.
 
+mod comparison;
 mod ranks;
 mod report;
 mod text;
@@ -67,7 +68,7 @@ pub(crate) fn run(Why { subjects, pid: mut pids, no_stop, json }: Why) -> anyhow
                 .chain(verdict.iter().map(serde_json::to_string));
             lines.map(|line| line.map(|line| line + "\n")).collect::<Result<_, _>>()?
         }
-        (Some(verdict), _) => text::of_ranks(&reports, verdict),
+        (Some(verdict), _) => comparison::of_ranks(&reports, verdict),
         (None, _) => reports.iter().map(text::of_one).collect::<String>(),
     };
     write_answer(&text).map(|_| has_failed.into())

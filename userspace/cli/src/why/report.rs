@@ -1,16 +1,12 @@
 //! All that `why` knows of one process, as it is saved and read again.
 
-use std::{
-    fs::File,
-    io::Read as _,
-    path::Path,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::{fs::File, io::Read as _, path::Path};
 
 use acctrace_model::{
     history::{HISTORY_VERSION, History},
     origin::Origin,
 };
+use acctrace_ptrace::unix_time_ns;
 use acctrace_symbols::Process;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -64,10 +60,7 @@ impl Report {
             pid,
             process: Process(pid).name(),
             origin: Process(pid).live_thread().origin(),
-            unix_time_ns: SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .unwrap_or_default()
-                .as_nanos() as u64,
+            unix_time_ns: unix_time_ns(),
             no_history: Some(reason),
             ..Self::default()
         });

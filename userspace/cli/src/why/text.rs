@@ -1,4 +1,4 @@
-//! `why` on one screen.
+//! `why` for one process, on one screen.
 
 use acctrace_model::{
     history::History,
@@ -7,11 +7,10 @@ use acctrace_model::{
 };
 
 use super::{
-    ranks::{Verdict, collectives},
     report::Report,
     threads::{Frame, Thread},
 };
-use crate::history::{count, lines, span};
+use crate::history::lines;
 
 const WAITS_SHOWN: usize = 3;
 const PYTHON_FRAMES: usize = 4;
@@ -20,9 +19,7 @@ const STREAMS_SHOWN: usize = 3;
 /// A stream runs in order, so its first suspects count as much as its last.
 const SUSPECTS_AT_EACH_END: usize = 3;
 const BUSY_PLACES_SHOWN: usize = 3;
-const RANKS_SHOWN: usize = 16;
-const DIVERGED_SHOWN: usize = 4;
-const CELL_WIDTH: usize = 40;
+pub(super) const CELL_WIDTH: usize = 40;
 
 fn stack(thread: &Thread) -> Vec<String> {
     let (python, native): (Vec<_>, Vec<_>) = thread.frames.iter().partition(|it| it.is_python());
@@ -158,75 +155,4 @@ pub(super) fn of_one(report: &Report) -> String {
     text.extend(report.no_history.iter().map(|reason| format!("No history: {}", Safe(reason))));
     text.extend(report.no_stacks.iter().map(|reason| format!("No stacks: {}", Safe(reason))));
     text.join("\n") + "\n"
-}
-
-fn row(report: &Report) -> [String; 7] {
-    let history = report.history.as_ref();
-    let state = match (history.and_then(|it| it.end.as_ref()), report.waiting().first()) {
-        (Some(end), _) => lines::ending(end),
-        (_, Some((_, call))) => {
-            let time = history
-                .and_then(|it| Some(span(it.time_ns.saturating_sub(it.waits.first()?.time_ns))));
-            format!("{} in {call}", time.as_deref().unwrap_or("waits"))
-        }
-        _ => "no wait".into(),
-    };
-    [
-        report.origin.rank.map(|rank| rank.to_string()),
-        Some(report.host.clone()),
-        Some(report.pid.to_string()),
-        history.map(|it| count(it.launches, it.estimated_launches)),
-        collectives(report).map(|it| it.to_string()),
-        Some(state),
-        report.last_kernel().map(Into::into),
-    ]
-    .map(|cell| Safe(&shortened(cell.as_deref().unwrap_or("-"), CELL_WIDTH)).to_string())
-}
-
-fn table(reports: &[Report], verdict: &Verdict) -> Vec<String> {
-    let is_diverged = |index: usize| verdict.diverged.iter().any(|it| it.index == index);
-    let shown = (0..reports.len()).filter(|index| *index < RANKS_SHOWN || is_diverged(*index));
-    let headings = ["RANK", "HOST", "PID", "LAUNCHES", "COLLECTIVES", "STATE", "LAST KERNEL"]
-        .map(String::from);
-    let rows = shown.map(|index| (is_diverged(index), row(&reports[index])));
-    let rows = Vec::from_iter([(false, headings)].into_iter().chain(rows));
-    let widths: [_; 7] =
-        std::array::from_fn(|at| rows.iter().map(|it| it.1[at].chars().count()).max().unwrap_or(0));
-    let line = |(is_marked, cells): &(bool, [String; 7])| {
-        let cells = String::from_iter(
-            cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")),
-        );
-        format!("{} {}", if *is_marked { '>' } else { ' ' }, cells.trim_end())
-    };
-    let more = Some(reports.len() + 1 - rows.len()).filter(|more| *more > 0);
-    rows.iter()
-        .map(line)
-        .chain(more.map(|more| format!("  and {more} more; --json lists all")))
-        .collect()
-}
-
-pub(super) fn of_ranks(reports: &[Report], verdict: &Verdict) -> String {
-    let mut text = table(reports, verdict);
-    text.push(String::new());
-    for diverged in verdict.diverged.iter().take(DIVERGED_SHOWN) {
-        let report = &reports[diverged.index];
-        let who = report
-            .origin
-            .rank
-            .map_or(format!("Process {}", report.pid), |rank| format!("Rank {rank}"));
-        let kernel = Safe(report.last_kernel().unwrap_or("unknown"));
-        text.push(format!(
-            "{who} has diverged: it {}. Its last kernel is {kernel}.",
-            Safe(&diverged.reason)
-        ));
-    }
-    let Some(first) = verdict.diverged.first() else {
-        let doubt = if verdict.counts_compared {
-            ""
-        } else {
-            " Counts with launches missing were not compared."
-        };
-        return format!("{}\nNo rank stands out.{doubt}\n", text.join("\n"));
-    };
-    text.join("\n") + "\n\n" + &of_one(&reports[first.index])
 }

@@ -1,16 +1,13 @@
 //! The stacks of a live process, which is stopped only while they are copied.
 
-use std::{
-    path::Path,
-    process::{Command, Stdio},
-};
+use std::{path::Path, process::Stdio};
 
 use acctrace_model::{api::Group, target};
 use acctrace_symbols::Process;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{backends::APIS, daemon::output_of, socket};
+use crate::{backends::APIS, daemon::output_of, own_command::own_command, socket};
 
 const MAX_FRAMES: usize = 128;
 
@@ -73,14 +70,10 @@ fn call_in(frames: &[Frame]) -> Option<String> {
 }
 
 pub(super) fn of(pid: u32) -> Result<Vec<Thread>, String> {
-    let is_busy = |tid: &u32| {
-        Process(*tid)
-            .status()
-            .is_ok_and(|it| it.field("State").is_some_and(|it| it.starts_with('R')))
-    };
+    let is_busy = |tid: &u32| Process(*tid).status().is_ok_and(|it| it.state() == Some('R'));
     let busy =
         Vec::from_iter(Process(pid).threads().unwrap_or_default().into_iter().filter(is_busy));
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = own_command();
     command.args(["attach", &pid.to_string(), "--batch", "--json", "--max-stop=10s"]);
     command.args(["--socket", socket::NONE, "--ex", "thread apply all bt"]).stdin(Stdio::null());
     let output = output_of(&mut command)?;

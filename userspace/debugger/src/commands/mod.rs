@@ -1,5 +1,6 @@
 //! The commands of the prompt, over any `Target`.
 
+mod bare;
 mod breaking;
 mod changing;
 mod code;

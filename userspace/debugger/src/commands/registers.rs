@@ -38,12 +38,7 @@ impl Session {
         }
         let (mut named, mut others) = (Vec::new(), Vec::new());
         for written in names.split_whitespace() {
-            let name = match written.trim_start_matches('$') {
-                "pc" => "rip",
-                "sp" => "rsp",
-                "fp" => "rbp",
-                name => name,
-            };
+            let name = FrameRegisters::unaliased(written.trim_start_matches('$'));
             match registers.iter().find(|each| each.name == name) {
                 Some(register) => named.push(*register),
                 None => others.push(self.other_register(name)?),

@@ -7,7 +7,7 @@ use acctrace_model::{
     api::Api,
     launch::Launch,
     pattern::Match,
-    target::{Frame, Target, TargetError},
+    target::{Frame, TargetError},
 };
 use acctrace_saved::{About, Opened};
 use acctrace_symbols::AddressSpace;
@@ -17,7 +17,7 @@ use super::{
     Answer, CommandError, Output, Saving,
     parse::{parse, parse_time_limit},
     source::Listed,
-    view::{Bare, View},
+    view::View,
 };
 use crate::{device::Device, run::Runner};
 
@@ -71,22 +71,6 @@ pub struct Session {
 }
 
 impl Session {
-    /// For one stop of any target. It has no breakpoints or steps, and no variables.
-    pub fn new(
-        target: Box<dyn Target>,
-        launch: Launch,
-        matched: Match,
-        max_stop: Option<Duration>,
-    ) -> Self {
-        let mut about = About::default();
-        (about.pid, about.tid, about.launch) = (launch.pid, launch.tid, Some((launch, matched)));
-        Self {
-            view: Some(View::new(Box::new(Bare::new(target)), about)),
-            max_stop,
-            ..Self::default()
-        }
-    }
-
     /// For a snapshot or a core.
     pub fn saved(opened: Opened) -> Self {
         Self {

@@ -1,10 +1,10 @@
 //! What commands look at: a target, and the thread and frame that are chosen in it.
 
-use std::{rc::Rc, sync::Arc};
+use std::rc::Rc;
 
-use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
+use acctrace_model::target::{Frame, TargetError};
 use acctrace_saved::About;
-use acctrace_symbols::{AddressSpace, Machine, ModuleCache, Process, Stack, StackEntry};
+use acctrace_symbols::{Machine, Stack, StackEntry};
 use acctrace_values::{Scope, Value, ValueError};
 
 use super::{CommandError, launch_memory::LaunchMemory, parameters::Parameters};
@@ -99,56 +99,5 @@ impl View {
             }
             (error, _) => error,
         })
-    }
-}
-
-/// A target of which no code is known.
-pub(super) struct Bare(Box<dyn Target>, AddressSpace);
-
-impl Bare {
-    pub(super) fn new(target: Box<dyn Target>) -> Self {
-        Self(
-            target,
-            AddressSpace::new(Vec::new(), Arc::new(Process::own()), &ModuleCache::default()),
-        )
-    }
-}
-
-impl Target for Bare {
-    fn threads(&self) -> Vec<Thread> {
-        self.0.threads()
-    }
-
-    fn registers(&self, tid: u32) -> Result<Vec<Register>, TargetError> {
-        self.0.registers(tid)
-    }
-
-    fn read_memory(&self, address: u64, buffer: &mut [u8]) -> Result<(), TargetError> {
-        self.0.read_memory(address, buffer)
-    }
-
-    fn backtrace(&self, tid: u32, limit: usize) -> Result<Backtrace, TargetError> {
-        self.0.backtrace(tid, limit)
-    }
-
-    fn source_line(&self, frame: &Frame) -> Option<String> {
-        self.0.source_line(frame)
-    }
-}
-
-impl Machine for Bare {
-    fn space(&self) -> &AddressSpace {
-        &self.1
-    }
-
-    fn stack(&self, tid: u32, limit: usize) -> Result<Stack, TargetError> {
-        let Backtrace { frames, incomplete } = self.backtrace(tid, limit)?;
-        // Its registers are what expressions need.
-        let mut innermost = acctrace_symbols::activations(self, tid, 1)
-            .ok()
-            .and_then(|(mut frames, _)| frames.pop());
-        let entries =
-            frames.into_iter().map(|frame| StackEntry { frame, activation: innermost.take() });
-        Ok(Stack { entries: entries.collect(), incomplete })
     }
 }

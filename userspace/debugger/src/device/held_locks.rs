@@ -17,10 +17,6 @@ const ALLOCATOR_CALLS: [i64; 6] = [
 ];
 const DEPTH: usize = 8;
 
-fn file_name(frame: &HostFrame) -> &str {
-    frame.module.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
-}
-
 impl Services {
     /// What the thread of the stop is in.
     pub(super) fn interrupted_lock_holder(&mut self) -> Option<&'static str> {
@@ -29,7 +25,7 @@ impl Services {
         let call = process.registers(process.tid()).ok()?.orig_rax.cast_signed();
         if let Some(name) = frames.iter().find_map(|frame| self.allocator_at(frame.pc)) {
             Some(name)
-        } else if file_name(frames.first()?).starts_with("ld-linux") {
+        } else if frames.first()?.file_name().starts_with("ld-linux") {
             Some("the dynamic loader")
         } else {
             let may_allocate = call < 0 || ALLOCATOR_CALLS.contains(&call);
@@ -48,9 +44,9 @@ impl Services {
 
     /// `free` and its like may jump to their inner parts, and then have no frame.
     fn is_past_tail_call(&self, frames: &[HostFrame]) -> Option<bool> {
-        let library = file_name(frames.first()?);
+        let library = frames.first()?.file_name();
         let has_allocator = library.starts_with("libc.so") || library.contains("malloc");
-        let outside = frames.iter().position(|frame| file_name(frame) != library)?;
+        let outside = frames.iter().position(|frame| frame.file_name() != library)?;
         let entered = frames[outside - 1].pc;
         let module = self.space.module_at(entered)?;
         Some(has_allocator && !module.elf().is_exported_code(entered.wrapping_sub(module.bias)))

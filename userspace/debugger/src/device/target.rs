@@ -4,12 +4,15 @@ use std::{
     cell::RefCell,
     collections::{BTreeSet, HashMap},
     rc::Rc,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use acctrace_helper::{self as helper, Bytes, Hardware, Lane, LaneState, MAX_READ_BYTES, Request};
 use acctrace_listing::{Extent, source_line};
-use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
+use acctrace_model::{
+    sync::lock,
+    target::{Backtrace, Frame, Register, Target, TargetError, Thread},
+};
 use acctrace_symbols::{
     Activation, AddressSpace, Change, LaneFrame, Lanes, Machine, SpaceName, Stack, StackEntry,
     StackFrame, UnwindError,
@@ -35,7 +38,7 @@ pub(crate) struct DeviceTarget {
 /// `Register` wants a name that lasts. One that is unfit for a terminal or an expression is dropped.
 fn register_name(name: &str) -> Option<&'static str> {
     static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut names = lock(&NAMES);
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let is_fit = is_plain && name.len() <= MAX_REGISTER_NAME_BYTES;
     if is_fit && names.len() < MAX_REGISTER_NAMES && !names.contains(name) {

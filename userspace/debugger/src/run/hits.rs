@@ -2,9 +2,8 @@
 
 use acctrace_model::text::Safe;
 use acctrace_ptrace::{Cause, Motion, Registers};
-use acctrace_symbols::{Machine, native_stack};
+use acctrace_symbols::{Machine, native_stack, signal_name};
 use acctrace_values::{Expression, Format, History, Scope, Type, Value, ValueError};
-use nix::sys::signal::Signal;
 
 use super::{
     Breakpoint, Breakpoints, Goal, HaltCause, Kind, Reason, Runner,
@@ -111,10 +110,6 @@ impl Runner {
         };
         Verdict::Halt(Reason { hidden, ..cause.into() })
     }
-}
-
-pub(super) fn signal_name(number: i32) -> String {
-    Signal::try_from(number).map_or("a signal", Signal::as_str).into()
 }
 
 /// What a function has just returned, which goes into the history.

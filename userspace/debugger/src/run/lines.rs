@@ -1,7 +1,7 @@
 //! Decides whether a thread that steps by lines has arrived.
 
 use acctrace_ptrace::Registers;
-use acctrace_symbols::{Activation, AddressSpace, Machine, StackFrame, activations};
+use acctrace_symbols::{Activation, AddressSpace, Machine, StackFrame, activations, is_loader};
 
 use super::{
     Goal, Return,
@@ -82,6 +82,5 @@ impl Plan {
 }
 
 fn is_in_loader(space: &AddressSpace, address: u64) -> bool {
-    let name = space.mapping_at(address).and_then(|mapping| mapping.path.file_name());
-    name.is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
+    space.mapping_at(address).is_some_and(|mapping| is_loader(&mapping.path))
 }

@@ -26,7 +26,7 @@ use std::{
 
 use acctrace_model::api::Api;
 use acctrace_ptrace::{Cause, Event, Motion, Owner, PlantError, Registers, Traps};
-use acctrace_symbols::{Activation, AddressSpace, Machine, ModuleCache, Process};
+use acctrace_symbols::{Activation, AddressSpace, ModuleCache, Process};
 use acctrace_values::History;
 
 pub use self::{
@@ -123,22 +123,12 @@ struct Return {
 
 impl Return {
     fn to(tid: u32, frame: &Activation) -> Option<Self> {
-        Some(Self { tid, address: frame.at.address, stack_pointer: stack_pointer(frame)? })
+        Some(Self { tid, address: frame.at.address, stack_pointer: frame.stack_pointer()? })
     }
 
     fn is_reached(&self, tid: u32, registers: &Registers) -> bool {
         (self.tid, self.address) == (tid, registers.rip) && registers.rsp >= self.stack_pointer
     }
-}
-
-fn stack_pointer(frame: &Activation) -> Option<u64> {
-    const DWARF_NUMBER: usize = 7;
-    frame.registers.0[DWARF_NUMBER]
-}
-
-fn word(machine: &dyn Machine, address: u64) -> Option<u64> {
-    let mut bytes = [0; 8];
-    machine.read_memory(address, &mut bytes).ok().map(|()| u64::from_le_bytes(bytes))
 }
 
 impl Runner {

@@ -3,14 +3,13 @@
 use std::ops::Range;
 
 use acctrace_ptrace::{Cause, Motion, Registers};
-use acctrace_symbols::{Activation, Machine, activations};
+use acctrace_symbols::{Activation, LONGEST_INSTRUCTION, Machine, activations};
 use acctrace_values::Type;
 
-use super::{Return, hooks::Hooks, position::Position, stack_pointer, word};
+use super::{Return, hooks::Hooks, position::Position};
 
 /// Where the interrupted stack pointer is in a signal handler's `ucontext`. The address follows it.
 const CONTEXT_STACK_POINTER: u64 = 160;
-const LONGEST_INSTRUCTION: u64 = 15;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Goal {
@@ -77,7 +76,7 @@ impl Plan {
             return_type: None,
             has_escaped: false,
             in_stub: false,
-            from: (stack_pointer(innermost)?, innermost.at.address),
+            from: (innermost.stack_pointer()?, innermost.at.address),
             range: 0..0,
             jumping: None,
         };
@@ -139,7 +138,7 @@ impl Plan {
         let Some((awaited, then)) = self.awaited else {
             if *cause == Cause::Handler {
                 let [stack_pointer, address] =
-                    [0, 8].map(|at| word(machine, rdx + CONTEXT_STACK_POINTER + at));
+                    [0, 8].map(|at| machine.read_word(rdx + CONTEXT_STACK_POINTER + at).ok());
                 let back =
                     Return { tid: self.tid, address: address?, stack_pointer: stack_pointer? };
                 return Some(Progress::Go(self.wait(back, Then::StepAgain)));
@@ -165,8 +164,11 @@ impl Plan {
             return Some(Progress::Go(Motion::Step(library)));
         } else {
             if hooks.catches.contains(&rip) && rsp + 8 >= awaited.stack_pointer {
-                let catcher =
-                    Return { tid: self.tid, address: word(machine, rsp)?, stack_pointer: rsp + 8 };
+                let catcher = Return {
+                    tid: self.tid,
+                    address: machine.read_word(rsp).ok()?,
+                    stack_pointer: rsp + 8,
+                };
                 self.has_escaped = true;
                 self.wait(catcher, unless_jumped);
             }
@@ -187,7 +189,9 @@ impl Plan {
     fn after_step(&mut self, machine: &dyn Machine, registers: &Registers) -> Option<Progress> {
         let Goal::Instruction { into } = self.goal else { return self.look(machine, registers) };
         let (stack_pointer, from) = self.from;
-        let pushed = word(machine, registers.rsp)
+        let pushed = machine
+            .read_word(registers.rsp)
+            .ok()
             .filter(|_| !into && registers.rsp == stack_pointer.wrapping_sub(8));
         let is_return_address = |word: &u64| {
             (1..=LONGEST_INSTRUCTION).contains(&word.wrapping_sub(from)) && *word != registers.rip

@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use acctrace_ptrace::Watch;
-use acctrace_symbols::Stack;
+use acctrace_symbols::{RED_ZONE, Stack};
 use acctrace_values::{Expression, Value};
 
 use super::Return;
 
 const REGISTERS: usize = 4;
-const RED_ZONE: u64 = 128;
 
 pub(crate) struct Watchpoint {
     pub(crate) expression: Expression,
@@ -30,7 +29,7 @@ impl Watchpoint {
     ) -> Option<Self> {
         let frames: Vec<_> = stack.entries.iter().filter_map(|entry| entry.activation).collect();
         let owner = frames.iter().find(|frame| {
-            let extent = super::stack_pointer(frame).zip(frame.cfa);
+            let extent = frame.stack_pointer().zip(frame.cfa);
             let below = if frame.level == 0 { RED_ZONE } else { 0 };
             let holds =
                 |(low, high): (u64, u64)| (low.saturating_sub(below)..high).contains(&place.start);

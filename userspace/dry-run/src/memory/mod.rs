@@ -10,7 +10,7 @@ use acctrace_symbols::{AddressSpace, Process};
 use self::{private::Private, target::Target};
 use crate::{DryRunError, Result, value::Value};
 
-const PAGE: usize = 4096;
+const PAGE: usize = acctrace_symbols::PAGE as usize;
 const MAX_PAGES: usize = 2048;
 /// An empty range that any other one extends.
 const NOTHING: Range<usize> = Range { start: PAGE, end: 0 };

@@ -11,7 +11,7 @@ const PER_THREAD_STREAM: u64 = 2;
 const NON_BLOCKING: u64 = 1;
 const RELAXED_CAPTURE: u32 = 2;
 const NOT_READY: i32 = 600;
-/// Up to ROCm 6.0, no stream can be asked whether it is idle while any is being captured.
+/// In some older runtimes, no stream can be asked whether it is idle while any is being captured.
 const CAPTURE_UNSUPPORTED: i32 = 900;
 /// The default stream would become part of another stream's capture.
 const IMPLICIT_CAPTURE: i32 = 906;

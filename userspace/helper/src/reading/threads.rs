@@ -105,8 +105,7 @@ fn file_name(path: &str) -> &str {
 /// `None` for the main thread, and for a stack that was not unwound to its end.
 fn origin(frames: &[HostFrame]) -> Option<String> {
     let is_starter = |name: &&str| STARTERS.iter().any(|start| name.starts_with(start));
-    let mut names =
-        frames.iter().rev().map(|frame| file_name(frame.module.as_deref().unwrap_or("")));
+    let mut names = frames.iter().rev().map(HostFrame::file_name);
     names.next().filter(is_starter)?;
     names.find(|name| !is_starter(name)).map(Into::into)
 }

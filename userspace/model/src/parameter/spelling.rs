@@ -92,7 +92,7 @@ fn pack(
     (lane, lane_size): (&'static ValueKind, u8),
     lanes: u8,
 ) -> Option<(ValueKind, Option<u32>)> {
-    // OpenCL pads vectors of three, and only there are `int8` and `float16` sure to be vectors.
+    // One dialect pads vectors of three. Only there are `int8` and `float16` sure to be vectors.
     let size = matches!(lanes, 1 | 2 | 4).then_some(u32::from(lane_size) * u32::from(lanes));
     Some((Vector { lane, lane_size, lanes }, size))
 }

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use acctrace_abi::{MAX_SITES, RETURN_SPACE};
-use acctrace_model::{api::Api, backend::Backend};
+use acctrace_model::{api::Api, backend::Backend, text::safe_path};
 
 use super::node::{Node, Parsed};
-use crate::error::shown;
 
 /// With its manifest, unless it is built in.
 pub(crate) type Neighbour<'a> = (&'static Api, Option<&'a Path>);
@@ -20,7 +19,7 @@ pub(super) fn check(root: &Node, api: &Api, others: &[Neighbour]) -> Parsed<()> 
             false if claims(own, other) || claims(other, own) => "library",
             false => continue,
         };
-        let owner = manifest.map_or(format!("the built-in back end {}", other.name), shown);
+        let owner = manifest.map_or(format!("the built-in back end {}", other.name), safe_path);
         let problem = format!("{owner} has that {key} already; change it, or remove this plugin");
         return Err(root.required(key)?.error(problem));
     }

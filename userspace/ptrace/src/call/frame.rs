@@ -2,11 +2,12 @@
 
 use std::arch::x86_64::__cpuid_count;
 
+use acctrace_symbols::{RED_ZONE, xsave};
+
 use crate::{Registers, sys};
 
 pub(super) const REGISTER_ARGUMENTS: usize = 6;
 pub(super) const STACK_ARGUMENTS: usize = 10;
-const RED_ZONE: u64 = 128;
 /// `UC_FP_XSTATE | UC_SIGCONTEXT_SS | UC_STRICT_RESTORE_SS`.
 const CONTEXT_FLAGS: u64 = 7;
 /// Not a valid mode, so the kernel leaves the thread's alternate signal stack as it is.
@@ -16,9 +17,6 @@ const HEAD_BYTES: u64 = 8 + STACK_ARGUMENTS as u64 * 8 + 448;
 const _: () = assert!(HEAD_BYTES % 16 == 8, "a function expects this alignment");
 
 const XSAVE_LEAF: u32 = 0xd;
-const SOFTWARE_BYTES_AT: usize = 464;
-const HEADER_AT: usize = 512;
-const LEGACY_AND_HEADER_BYTES: usize = 576;
 const X87_AND_SSE: u64 = 0b11;
 const FP_XSTATE_MAGIC1: u32 = 0x4650_5853;
 const FP_XSTATE_MAGIC2: u32 = 0x4650_5845;
@@ -89,13 +87,13 @@ impl Frame {
 
 /// Adds the marks without which the kernel would restore only the SSE part.
 fn xstate_for_sigreturn(from_ptrace: &[u8]) -> Vec<u8> {
-    let header = from_ptrace.get(HEADER_AT..).and_then(<[u8]>::first_chunk);
+    let header = from_ptrace.get(xsave::HEADER..).and_then(<[u8]>::first_chunk);
     let in_use = header.map_or(0, |bytes| u64::from_le_bytes(*bytes)) | X87_AND_SSE;
     // ptrace gives room for components that the thread may not use; a frame must not claim them.
     let size = (2..64)
         .filter(|component| in_use >> component & 1 != 0)
         .map(|component| __cpuid_count(XSAVE_LEAF, component))
-        .fold(LEGACY_AND_HEADER_BYTES, |size, place| size.max((place.ebx + place.eax) as usize));
+        .fold(xsave::HEADER_END, |size, place| size.max((place.ebx + place.eax) as usize));
     let mut xstate = from_ptrace.to_vec();
     xstate.resize(size, 0);
     // Some kernels look for the end mark at the size given here, others at the thread's own.
@@ -109,6 +107,6 @@ fn xstate_for_sigreturn(from_ptrace: &[u8]) -> Vec<u8> {
         &(size as u32).to_le_bytes(),
     ]
     .concat();
-    xstate[SOFTWARE_BYTES_AT..][..software.len()].copy_from_slice(&software);
+    xstate[xsave::SOFTWARE_BYTES..][..software.len()].copy_from_slice(&software);
     xstate
 }

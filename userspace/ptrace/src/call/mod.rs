@@ -12,8 +12,7 @@ mod trampoline;
 
 use std::time::{Duration, Instant};
 
-use acctrace_symbols::{AddressSpace, Process};
-use nix::sys::signal::Signal;
+use acctrace_symbols::{AddressSpace, Process, signal_name};
 use serde::{Deserialize, Serialize};
 
 use self::frame::{Frame, REGISTER_ARGUMENTS, STACK_ARGUMENTS, Saved};
@@ -65,7 +64,7 @@ pub enum CallError {
     Refused(String),
     #[error("did not return within {} s", TIME_LIMIT.as_secs())]
     TimedOut,
-    #[error("crashed with {}, which was undone", Signal::try_from(*.0).map_or("a signal", Signal::as_str))]
+    #[error("crashed with {}, which was undone", signal_name(*.0))]
     Fault(i32),
     #[error("was cut off: the thread is gone")]
     Lost,

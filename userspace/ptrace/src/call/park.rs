@@ -5,7 +5,7 @@
 
 use std::{fs::File, io, os::unix::fs::FileExt as _};
 
-use acctrace_symbols::{AddressSpace, Mapping, Process};
+use acctrace_symbols::{AddressSpace, Mapping, Process, is_loader};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -117,10 +117,9 @@ fn is_libc(mapping: &Mapping) -> bool {
 fn lasting_code(tid: u32, space: &AddressSpace) -> impl Iterator<Item = &Mapping> {
     let program = std::fs::read_link(Process(tid).entry("exe")).ok();
     let is_program = move |each: &Mapping| Some(&each.path) == program.as_ref();
-    let is_loader = |each: &Mapping| each.path.to_string_lossy().contains("/ld-linux");
     (space.mappings().iter())
         .filter(|each| each.executable && !each.writable)
-        .filter(move |each| is_program(each) || is_libc(each) || is_loader(each))
+        .filter(move |each| is_program(each) || is_libc(each) || is_loader(&each.path))
 }
 
 fn restorer_in_libc(tid: u32, space: &AddressSpace) -> Option<u64> {

@@ -59,7 +59,7 @@ pub(super) fn wait_for_spawns(mut threads: Vec<u32>) -> bool {
 
 fn may_be_cloning(tid: u32) -> bool {
     let status = Process(tid).status();
-    status.is_ok_and(|status| status.field("State").is_some_and(|s| s.starts_with(['R', 'D'])))
+    status.is_ok_and(|status| matches!(status.state(), Some('R' | 'D')))
 }
 
 fn processor_time(tid: u32) -> Option<Duration> {

@@ -8,7 +8,7 @@ use crate::{
 };
 
 fn has_in_status(tid: u32, field: &str, signal: i32) -> Option<bool> {
-    let set = u64::from_str_radix(Process(tid).status().ok()?.field(field)?, 16).ok()?;
+    let set = Process(tid).status().ok()?.mask(field)?;
     Some(set & signal_bit(signal) != 0)
 }
 

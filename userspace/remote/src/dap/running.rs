@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Answer, DapServer, Failure, State, Subject, thread_id, thread_of};
-use crate::{Wish, reason};
+use crate::{Server as _, Wish, reason};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,7 +46,7 @@ impl DapServer {
     }
 
     fn on_file_ready(&mut self, session: &mut Session, cause: Option<HaltCause>) {
-        self.opening.take().inspect(|request| self.outlet.respond(request, Ok(json!(null))));
+        self.on_started();
         self.arrive(session, cause);
     }
 

@@ -4,9 +4,10 @@ use std::{
     fs::File,
     io::{self, BufRead, Read as _, Write as _},
     os::fd::AsFd as _,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
+use acctrace_model::sync::lock;
 use nix::{
     libc::PIPE_BUF,
     poll::{PollFd, PollFlags, poll},
@@ -87,7 +88,7 @@ impl Outlet {
     }
 
     fn line(&self) -> MutexGuard<'_, Line> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub(super) fn on_stall(&self, action: impl FnOnce() + Send + 'static) {

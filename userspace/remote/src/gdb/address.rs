@@ -7,7 +7,7 @@ use std::{
     str::FromStr,
 };
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::safe_path;
 
 use super::ServeError;
 
@@ -68,7 +68,7 @@ impl Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unix(path) => Safe(&path.to_string_lossy()).fmt(f),
+            Self::Unix(path) => safe_path(path).fmt(f),
             Self::Tcp(address) => address.fmt(f),
         }
     }

@@ -1,13 +1,9 @@
 //! The program and its libraries. They come from the mappings, so a snapshot has them too.
 
-use std::{
-    collections::HashMap,
-    fmt::Write as _,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashMap, fmt::Write as _, path::PathBuf};
 
 use acctrace_debugger::commands::Sight;
-use acctrace_symbols::{Module, Process};
+use acctrace_symbols::{Module, Process, is_loader};
 use nix::libc::{AT_BASE, AT_ENTRY, AT_NULL, AT_PHDR, AT_PHENT, AT_PHNUM};
 use object::{
     LittleEndian as Le,
@@ -30,11 +26,6 @@ pub(super) struct Library {
     pub(super) bias: u64,
     /// The address of its dynamic section, or any that is its own.
     pub(super) dynamic: u64,
-}
-
-pub(super) fn is_loader(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.starts_with("ld-") || name.starts_with("ld.so")
 }
 
 fn headers(module: &Module) -> Option<(&FileHeader64<Le>, &[ProgramHeader64<Le>])> {

@@ -1,6 +1,7 @@
 //! Reading and writing memory, in any of the device's address spaces.
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::{Safe, safe_path};
+use acctrace_symbols::RED_ZONE;
 use serde_json::json;
 
 use super::{
@@ -8,7 +9,6 @@ use super::{
     packet::MAX_PACKET_BYTES,
 };
 
-const RED_ZONE: u64 = 128;
 /// How far below the stack pointer a client may build the frame of a call.
 const CALL_ROOM: u64 = 16 << 10;
 
@@ -109,7 +109,7 @@ impl Exchange<'_> {
         let rights = [(mapping.readable, 'r'), (mapping.writable, 'w'), (mapping.executable, 'x')];
         let rights = String::from_iter(rights.iter().filter(|each| each.0).map(|each| each.1));
         let (start, size) = (mapping.range.start, mapping.range.end - mapping.range.start);
-        let name = hex::encode(Safe(&mapping.path.to_string_lossy()).to_string());
+        let name = hex::encode(safe_path(&mapping.path));
         Ok(format!("start:{start:x};size:{size:x};permissions:{rights};name:{name};").into())
     }
 }

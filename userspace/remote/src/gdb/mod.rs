@@ -17,6 +17,7 @@ mod registers;
 mod running;
 mod scripts;
 mod signals;
+mod stops;
 mod threads;
 mod traps;
 

@@ -1,6 +1,7 @@
 //! The client's breakpoints and watchpoints.
 
 use acctrace_debugger::commands::{Sight, TargetKind, Trap};
+use acctrace_symbols::is_loader;
 
 use super::{Refusal, Reply, client::Planted, exchange::Exchange, facade, numbers, ok};
 
@@ -30,7 +31,7 @@ impl Exchange<'_> {
         }
         let sight = self.sight()?;
         let is_in_loader = matches!(trap, Trap::Code(address)
-            if sight.machine.space().mapping_at(address).is_some_and(|code| super::libraries::is_loader(&code.path)));
+            if sight.machine.space().mapping_at(address).is_some_and(|code| is_loader(&code.path)));
         let number = self.session.add_trap(self.client.target, trap)?;
         self.client.traps.insert(trap, Planted { number, is_in_loader });
         ok()

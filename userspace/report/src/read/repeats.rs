@@ -2,11 +2,11 @@
 
 use std::hash::BuildHasher as _;
 
+use acctrace_model::record::LAUNCH_LINE_START;
 use foldhash::fast::RandomState;
 
 use crate::{event::Launch, table::Table};
 
-const HEAD: &[u8] = br#"{"type":"launch","time_ns":"#;
 const RECENT_HASHES: usize = 1 << 16;
 /// Looking costs a fifth of parsing. After a trial in which few lines repeat, it rests for a while.
 const TRIAL_LINES: u32 = 1 << 15;
@@ -14,7 +14,7 @@ const REST_LINES: u32 = 15 * TRIAL_LINES;
 
 /// The time of a launch as acctrace writes it, and the text after that.
 pub(super) fn split(line: &[u8]) -> Option<(u64, &[u8])> {
-    let rest = line.strip_prefix(HEAD)?;
+    let rest = line.strip_prefix(LAUNCH_LINE_START)?;
     // Nineteen digits cannot overflow.
     let length = rest.iter().take(20).position(|byte| !byte.is_ascii_digit())?;
     let (digits, tail) = rest.split_at(length);

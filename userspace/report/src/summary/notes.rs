@@ -1,11 +1,8 @@
 //! What a reader must know before trusting the counts.
 
-use acctrace_model::text::Safe;
+use acctrace_model::text::{Safe, grouped};
 
-use super::{
-    Overview,
-    units::{counted, grouped},
-};
+use super::{Overview, units::grouped_count};
 
 const LATE_PROCESSES_SHOWN: usize = 3;
 
@@ -15,7 +12,7 @@ pub(super) fn notes(overview: &Overview<'_>) -> Vec<String> {
         let cause = cause.replace('_', " ");
         notes.push(format!(
             "{} lost ({})",
-            counted(count, "record was", "records were"),
+            grouped_count(count, "record was", "records were"),
             Safe(&cause)
         ));
     }
@@ -33,7 +30,7 @@ pub(super) fn notes(overview: &Overview<'_>) -> Vec<String> {
         ));
     }
     let mut note = |count: u64, one: &str, many: &str, rest: &str| {
-        notes.extend((count > 0).then(|| format!("{} {rest}", counted(count, one, many))));
+        notes.extend((count > 0).then(|| format!("{} {rest}", grouped_count(count, one, many))));
     };
     let unknown = "may have run more kernels than the trace knows of";
     note(overview.incomplete_replays, "graph replay", "graph replays", unknown);

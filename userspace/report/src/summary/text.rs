@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Write as _};
 
-use acctrace_model::{launch::by, text::Safe};
+use acctrace_model::{
+    launch::by,
+    text::{Safe, grouped},
+};
 
 use super::{
     Overview, Summary,
@@ -10,7 +13,7 @@ use super::{
     kernels::{KernelSummary, ShapeCount, Unnamed},
     notes::notes,
     operations::OperationSummary,
-    units::{counted, duration, grouped, rounded, size},
+    units::{duration, grouped_count, rounded, size},
 };
 use crate::event::Shape;
 
@@ -54,14 +57,14 @@ fn headline(overview: &Overview<'_>) -> String {
     let unlisted = overview.unlisted_kernels;
     let mut line = format!(
         "{} of {}{} in {time}",
-        counted(overview.counts.count, "run", "runs"),
+        grouped_count(overview.counts.count, "run", "runs"),
         over(unlisted.count + unlisted.captured > 0),
-        counted(overview.kernels as u64, "kernel", "kernels"),
+        grouped_count(overview.kernels as u64, "kernel", "kernels"),
     );
     if let Some(rate) = overview.per_second {
         let _ = write!(line, " ({} a second)", rounded(rate));
     }
-    let processes = counted(overview.processes as u64, "process", "processes");
+    let processes = grouped_count(overview.processes as u64, "process", "processes");
     let _ = write!(line, ", by {}{processes}", over(overview.more_processes));
     let _ = match overview.hosts[..] {
         [] => Ok(()),
@@ -74,11 +77,11 @@ fn headline(overview: &Overview<'_>) -> String {
 fn about_graphs(overview: &Overview<'_>) -> Option<String> {
     let Overview { counts, replays, .. } = *overview;
     let replayed = (replays > 0).then(|| {
-        let replays = counted(replays, "graph replay", "graph replays");
+        let replays = grouped_count(replays, "graph replay", "graph replays");
         format!("{} of them in {replays}", grouped(counts.in_graphs))
     });
     let captured = (counts.captured > 0).then(|| {
-        format!("{} only captured, not run", counted(counts.captured, "launch", "launches"))
+        format!("{} only captured, not run", grouped_count(counts.captured, "launch", "launches"))
     });
     [replayed, captured].into_iter().flatten().reduce(|first, second| first + "; " + &second)
 }
@@ -100,16 +103,16 @@ fn kernel_row(kernel: &KernelSummary<'_>, with_backend: bool, with_host: bool) -
     let (shown, others) = kernel.shapes.split_at(kernel.shapes.len().min(SHAPES_SHOWN));
     details.extend(shown.iter().map(|&ShapeCount { shape, count }| match count == counts.count {
         true => describe(shape),
-        false => format!("{}: {}", describe(shape), counted(count, "run", "runs")),
+        false => format!("{}: {}", describe(shape), grouped_count(count, "run", "runs")),
     }));
     let rest = others.iter().map(|each| each.count).sum::<u64>() + kernel.unlisted_shapes;
     if rest > 0 {
         let shapes = match (others.len() as u64, kernel.unlisted_shapes) {
-            (known, 0) => counted(known, "more shape", "more shapes"),
+            (known, 0) => grouped_count(known, "more shape", "more shapes"),
             (0, _) => "shapes that there was no room to count".into(),
-            (known, _) => format!("over {}", counted(known, "more shape", "more shapes")),
+            (known, _) => format!("over {}", grouped_count(known, "more shape", "more shapes")),
         };
-        details.push(format!("{shapes}: {}", counted(rest, "run", "runs")));
+        details.push(format!("{shapes}: {}", grouped_count(rest, "run", "runs")));
     }
     let unless_zero = |count: u64| (count > 0).then(|| grouped(count));
     Row {

@@ -1,15 +1,9 @@
 //! Numbers as people read them.
 
-/// `1,234,567`.
-pub(super) fn grouped(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
-}
+use acctrace_model::text::grouped;
 
 /// `1 kernel`, `1,200 kernels`.
-pub(super) fn counted(count: u64, one: &str, many: &str) -> String {
+pub(super) fn grouped_count(count: u64, one: &str, many: &str) -> String {
     format!("{} {}", grouped(count), if count == 1 { one } else { many })
 }
 

@@ -6,10 +6,9 @@ use std::{
 };
 
 use acctrace_model::target::{Backtrace, Frame, Register, Target, TargetError, Thread};
-use acctrace_symbols::{AddressSpace, FrameRegisters, Machine, Stack, native_stack};
+use acctrace_symbols::{AddressSpace, FrameRegisters, Machine, PAGE, Stack, native_stack};
 
 use crate::{
-    elf::PAGE,
     memory::{Pages, names_a_device, read_in_pieces},
     thread::Threads,
 };

@@ -2,17 +2,11 @@
 
 use std::ops::Range;
 
-use acctrace_symbols::{Machine as _, activations};
+use acctrace_symbols::{Machine as _, PAGE, RED_ZONE, activations};
 
 use super::recorder::Recorder;
-use crate::{
-    elf::PAGE,
-    format::{MAX_FRAMES, SavedStack},
-    thread::SavedThread,
-};
+use crate::{format::MAX_FRAMES, thread::SavedThread};
 
-/// A function that calls no other may keep variables this far below the stack pointer.
-const RED_ZONE: u64 = 128;
 /// Beyond it, only the pages that unwinding reads are copied.
 const MAX_STACK_BYTES: u64 = 1 << 20;
 const MAX_FRAME_BYTES: u64 = 64 << 10;
@@ -65,7 +59,7 @@ fn copy_by_unwinding(recorder: &Recorder, tid: u32, sp: u64) {
     let (frames, _) = activations(recorder, tid, MAX_FRAMES).unwrap_or_default();
     let mut left = MAX_STACK_BYTES;
     for frame in frames {
-        let Some(bottom) = SavedStack::stack_pointer(Some(&frame)) else { continue };
+        let Some(bottom) = frame.stack_pointer() else { continue };
         // Better unwind information may be at hand later, so a frame without any is kept too.
         let top = (frame.cfa.filter(|cfa| *cfa > bottom && !frame.is_signal_frame))
             .unwrap_or(bottom.saturating_add(PAGE));

@@ -1,12 +1,12 @@
 //! Copies the memory of segments into a core.
 
 use acctrace_model::target::TargetError;
-use acctrace_symbols::Machine;
+use acctrace_symbols::{Machine, PAGE};
 
 use super::plan::Segment;
 use crate::{
     Destination, SavedError,
-    elf::{self, PAGE, ProgramHeader},
+    elf::{self, ProgramHeader},
 };
 
 const BUFFER_BYTES: u64 = 1 << 20;

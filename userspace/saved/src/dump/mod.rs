@@ -7,13 +7,13 @@ mod regions;
 
 use std::fs::File;
 
-use acctrace_symbols::Machine;
+use acctrace_symbols::{Machine, PAGE};
 use zerocopy::{FromZeros as _, IntoBytes as _};
 
 use self::{copier::Copier, plan::Plan};
 use crate::{
     About, Destination, Pending, SavedError,
-    elf::{self, FileHeader, PAGE, ProgramHeader, SectionHeader},
+    elf::{self, FileHeader, ProgramHeader, SectionHeader},
     thread::{SavedThread, held_thread},
 };
 

@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use acctrace_symbols::{Machine, Process};
+use acctrace_symbols::{Machine, PAGE, Process};
 use zerocopy::{FromZeros as _, IntoBytes as _};
 
 use super::regions::Region;
 use crate::{
     About,
-    elf::{self, NoteHeader, PAGE, ProcessInfo, STATUS_REGISTERS, ThreadStatus},
+    elf::{self, NoteHeader, ProcessInfo, STATUS_REGISTERS, ThreadStatus},
     format::{Record, ThreadRecord, opening_records},
     memory::fill_start,
     thread::SavedThread,

@@ -2,14 +2,11 @@
 
 use std::{fs::File, ops::Range, os::unix::fs::FileExt as _};
 
+use acctrace_symbols::PAGE;
 use zerocopy::IntoBytes as _;
 
 use super::regions::{Choice, Region};
-use crate::{
-    SavedError,
-    elf::{PAGE, PF_REST_IS_ZERO},
-    sys,
-};
+use crate::{SavedError, elf::PF_REST_IS_ZERO, sys};
 
 /// Longer runs of zeros end a segment, so that the file stays small where holes are not kept.
 const MAX_HOLE_BYTES: u64 = 2 << 20;

@@ -7,7 +7,7 @@ use std::{
     ops::Range,
 };
 
-use acctrace_symbols::{Mapping, Process};
+use acctrace_symbols::{Mapping, MapsLine, Process};
 
 use crate::{elf, memory::names_a_device};
 
@@ -77,19 +77,15 @@ pub(super) fn regions(process: Process) -> io::Result<Vec<(Region, Choice)>> {
 
 impl Region {
     fn parse(line: &[u8]) -> Option<Self> {
-        let mut fields = line.splitn(6, |byte| *byte == b' ');
-        let mut text = || str::from_utf8(fields.next()?).ok();
-        let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
-        let (start, end) = text()?.split_once('-')?;
-        let (permissions, offset, _device, inode) = (text()?, text()?, text()?, text()?);
+        let MapsLine { range, permissions, offset, inode, name, .. } = MapsLine::parse(line)?;
         let flags = [('r', elf::PF_R), ('w', elf::PF_W), ('x', elf::PF_X)];
         Some(Self {
-            range: hex(start)?..hex(end)?,
+            range,
             flags: flags.iter().filter(|it| permissions.contains(it.0)).map(|it| it.1).sum(),
             is_shared: permissions.contains('s'),
-            offset: hex(offset)?,
-            inode: inode.parse().ok()?,
-            name: fields.next().unwrap_or_default().trim_ascii_start().to_vec(),
+            offset,
+            inode,
+            name: name.to_vec(),
             ..Self::default()
         })
     }

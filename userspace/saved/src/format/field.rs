@@ -5,10 +5,10 @@ use std::{
     fmt,
     io::{Read as _, Write as _},
     marker::PhantomData,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
-use acctrace_model::{target::hex, text::Safe};
+use acctrace_model::{sync::lock, target::hex, text::Safe};
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use flate2::{Compression, read::ZlibDecoder, write::ZlibEncoder};
 use serde::{
@@ -102,7 +102,7 @@ pub(super) fn harmless(text: &str) -> String {
 pub(super) fn constant(text: &str) -> &'static str {
     static WORDS: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
     let word = harmless(&text.chars().take(MAX_WORD_CHARACTERS).collect::<String>());
-    let mut words = WORDS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut words = lock(&WORDS);
     match words.get(&*word) {
         Some(known) => known,
         None if words.len() >= MAX_WORDS => "?",

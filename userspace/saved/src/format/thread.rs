@@ -16,7 +16,6 @@ pub(crate) const MAX_FRAMES: usize = 10_000;
 /// Long names can fill a record before `MAX_FRAMES` do. JSON may need six bytes for one.
 const MAX_FRAME_TEXT_BYTES: usize = 4 << 20;
 const MAX_VECTOR_BYTES: usize = 16 << 10;
-const STACK_POINTER: usize = 7;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ThreadRecord {
@@ -54,12 +53,6 @@ pub(crate) struct SavedStack {
     pub(crate) incomplete: Option<String>,
 }
 
-impl SavedStack {
-    pub(crate) fn stack_pointer(activation: Option<&Activation>) -> Option<u64> {
-        activation?.registers.0[STACK_POINTER]
-    }
-}
-
 impl ThreadRecord {
     /// Without frames.
     pub(crate) fn new(SavedThread { thread, registers, vectors }: &SavedThread) -> Self {
@@ -91,7 +84,7 @@ impl ThreadRecord {
                 break;
             }
             let (address, sp) =
-                (Hex(address), SavedStack::stack_pointer(activation.as_ref()).map(Hex));
+                (Hex(address), activation.as_ref().and_then(Activation::stack_pointer).map(Hex));
             self.frames.0.push(FrameRecord { address, function, file, line, module, inlined, sp });
         }
         self

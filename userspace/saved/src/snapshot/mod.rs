@@ -106,7 +106,7 @@ impl Machine for Snapshot {
         let wanted = 2 * frames.len().min(MAX_FRAMES) + SPARE_FRAMES;
         let mut unwound = HashMap::<_, Vec<StackEntry>>::new();
         for entry in native_stack(self, tid, wanted).unwrap_or_default().entries {
-            let sp = SavedStack::stack_pointer(entry.activation.as_ref());
+            let sp = entry.activation.and_then(|it| it.stack_pointer());
             unwound.entry((entry.frame.address, sp)).or_default().push(entry);
         }
         let entry = |(frame, sp): (Frame, Option<u64>)| {

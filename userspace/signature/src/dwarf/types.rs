@@ -59,7 +59,7 @@ fn spelling<'a>(entries: &Entries<'a>, variable: &Entry<'a>) -> Option<String> {
     let (mut target, mut suffix) = (entries.type_of(variable)?, String::new());
     for _ in 0..MAX_CHAIN {
         let Some(modifier) = modifier(target.die.tag()) else {
-            // nvcc gives a lambda its mangled name.
+            // One compiler gives a lambda its mangled name.
             let name = demangle(entries.text(&target, gimli::DW_AT_name)?);
             entries.spend(name.len())?;
             return Some(name + &suffix);

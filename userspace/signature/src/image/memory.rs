@@ -3,8 +3,8 @@
 use std::{io, ops::Range};
 
 use acctrace_model::parameter::ImageError;
+use acctrace_symbols::PAGE;
 
-const PAGE: u64 = 4096;
 const MAX_IMAGE_BYTES: u64 = 2 << 30;
 
 /// The memory from one address on. As a stream, it ends where the readable memory does.

@@ -5,13 +5,14 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
+use acctrace_model::sync::lock;
 use gimli::{
     DebugInfoOffset, DebugTypeSignature, Dwarf, Reader as _, Section as _, SectionId, UnitHeader,
     UnitType,
 };
 
 use super::{DwarfReader, DwarfUnit, split::Package, unit::Parsed};
-use crate::{Elf, lock};
+use crate::Elf;
 
 const MAX_UNITS: usize = 1 << 20;
 /// What was worked out from a unit takes about as much memory as the unit, and this much more.

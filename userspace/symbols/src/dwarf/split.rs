@@ -8,6 +8,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use acctrace_model::sync::lock;
 use gimli::{DebugTypeSignature, Dwarf, DwarfPackage, DwoId, Reader as _, Section as _, SectionId};
 
 use super::{
@@ -15,7 +16,7 @@ use super::{
     file::{DwarfFile, Header, sections},
     unit::Parsed,
 };
-use crate::{deadline::in_time, lock};
+use crate::deadline::in_time;
 
 const MAX_KEPT_TYPE_UNITS: usize = 1024;
 

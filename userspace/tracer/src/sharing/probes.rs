@@ -9,6 +9,7 @@ use std::{
 use acctrace_model::{
     api::Api,
     record::{Record, RuntimeLoad},
+    sync::lock,
 };
 
 use super::{
@@ -16,10 +17,7 @@ use super::{
     wire::{Frame, Note, read_frame, step},
 };
 use crate::{
-    LaunchRing, ProbeGate, Settings, TracerError,
-    maps::{Shared, lock},
-    monotonic_ns,
-    stream::Stream,
+    LaunchRing, ProbeGate, Settings, TracerError, maps::Shared, monotonic_ns, stream::Stream,
 };
 
 const FEED_BUFFER_BYTES: usize = 64 << 10;

@@ -11,7 +11,7 @@ use std::{
 };
 
 use acctrace_abi::{HandleKey, Ticket};
-use acctrace_model::record::RuntimeLoad;
+use acctrace_model::{record::RuntimeLoad, sync::lock};
 use zerocopy::{IntoBytes as _, transmute};
 
 use super::{
@@ -19,7 +19,7 @@ use super::{
     guests::Seat,
     wire::{Note, Request, step},
 };
-use crate::{Probes, maps::lock, monotonic_ns, stream::Stream};
+use crate::{Probes, monotonic_ns, stream::Stream};
 
 /// Between the requests of a guest that has used up its burst.
 const PAUSE_NS: u64 = 500_000;

@@ -9,11 +9,10 @@ use std::{
 };
 
 use acctrace_abi::{self as abi, Config, HandleKey, Ticket};
-use acctrace_model::record::LossCause;
+use acctrace_model::{record::LossCause, sync::lock};
 use zerocopy::{IntoBytes as _, transmute};
 
 use super::wire::{Request, step};
-use crate::maps::lock;
 
 pub(crate) struct Uplink {
     socket: Mutex<UnixStream>,

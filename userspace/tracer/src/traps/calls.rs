@@ -1,15 +1,13 @@
 //! What a thread at a trap is doing: entering a function, leaving one, or jumping between two.
 
 use acctrace_abi::{self as abi, Call, Cookie, Counter, Place, RETURN_WORD, Return, Site};
+use acctrace_model::sync::lock;
 use acctrace_ptrace::Registers;
 use acctrace_symbols::Process;
 use foldhash::{HashMap, HashSet};
 
 use super::{TrapProbes, capture, places::Role};
-use crate::{
-    maps::lock,
-    reader::{Entry, Pieces},
-};
+use crate::reader::{Entry, Pieces};
 
 /// More than this are calls that were left by an exception or a `longjmp`.
 const MAX_FRAMES: usize = 8192;

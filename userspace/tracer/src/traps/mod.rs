@@ -13,7 +13,7 @@ use std::{
 };
 
 use acctrace_abi::{self as abi, Cookie, Counter};
-use acctrace_model::{api::Api, backend::Backend};
+use acctrace_model::{api::Api, backend::Backend, sync::lock};
 use acctrace_ptrace::{AttachError, Owner, PlantError, Traps, Warden};
 use acctrace_symbols::{Mapping, ModuleCache};
 use foldhash::{HashMap, HashSet};
@@ -25,9 +25,7 @@ use self::{
     places::{Places, Role},
 };
 use crate::{
-    LaunchRing, Plan, PlanError, ProbeGate, Settings, TracerError,
-    maps::{Shared, lock},
-    plan::loader_hook,
+    LaunchRing, Plan, PlanError, ProbeGate, Settings, TracerError, maps::Shared, plan::loader_hook,
     stream::Stream,
 };
 

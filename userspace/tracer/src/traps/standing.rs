@@ -6,10 +6,11 @@ use std::sync::{
 };
 
 use acctrace_abi::{self as abi, Config, Counter, Ticket};
+use acctrace_model::sync::lock;
 use acctrace_ptrace::{PROBE_PATIENCE, Warden};
 use foldhash::HashMap;
 
-use crate::{maps::lock, monotonic_ns};
+use crate::monotonic_ns;
 
 pub(crate) struct Standing {
     pub(super) warden: Warden,

@@ -175,7 +175,7 @@ impl Die {
     }
 
     /// For the root of a unit.
-    pub(crate) fn is_opencl(&self) -> bool {
+    pub(crate) fn pads_vectors(&self) -> bool {
         matches!(self.own(gimli::DW_AT_language), Some(Attribute::Language(gimli::DW_LANG_OpenCL)))
     }
 

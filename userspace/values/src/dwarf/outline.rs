@@ -4,9 +4,10 @@
 use std::{
     collections::{HashMap, VecDeque},
     ops::Range,
-    sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
+    sync::{Arc, Mutex, OnceLock, Weak},
 };
 
+use acctrace_model::sync::lock;
 use acctrace_symbols::{DebugInfo, DwarfUnit};
 use gimli::{UnitOffset, constants::*};
 
@@ -41,7 +42,7 @@ struct Parent {
 impl Outline {
     pub(crate) fn of(die: &Die) -> Arc<Self> {
         let (unit, _) = die.id();
-        let kept = || KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = || lock(&KEPT);
         if let Some((.., found)) = kept().iter().find(|each| each.1 == unit) {
             return found.clone();
         }

@@ -1,5 +1,7 @@
 //! Characters and strings.
 
+use acctrace_symbols::PAGE;
+
 use super::{MAX_ELEMENTS, MAX_REPEATS, Printer, reason};
 use crate::{
     Scope, Type,
@@ -7,8 +9,6 @@ use crate::{
     number::{extend, little_endian},
     types::Class,
 };
-
-const PAGE: u64 = 4096;
 
 /// A character, or a unit that is part of none.
 #[derive(Clone, Copy, PartialEq)]

@@ -5,11 +5,10 @@ use std::{borrow::Cow, cell::OnceCell, collections::HashSet, ops::Range};
 use acctrace_model::parameter::Parameter;
 
 use super::{register_map::RegisterMaps, unwind::FrameTable};
-use crate::helper::elf::{SECTION_BYTES, Section, Source, string_at, word};
+use crate::helper::elf::{SECTION_BYTES, SHT_SYMTAB, Section, Source, string_at, word};
 
 const MAX_SECTIONS: u64 = 1 << 20;
 const MAX_NAME_BYTES: usize = 256 << 20;
-const SHT_SYMTAB: u32 = 2;
 const SHT_RELA: u32 = 4;
 const SHT_REL: u32 = 9;
 const SHT_SYMTAB_SHNDX: u32 = 18;

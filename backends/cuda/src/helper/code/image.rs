@@ -7,14 +7,15 @@ use super::{
     cubin::{Cubin, Symbol},
     units,
 };
-use crate::helper::elf::{HEADER_BYTES, SECTION_BYTES, Section};
+use crate::{
+    helper::elf::{HEADER_BYTES, SECTION_BYTES, SHT_STRTAB, SHT_SYMTAB, Section},
+    image::cubin::MACHINE,
+};
 
 const SEGMENT_BYTES: u64 = 56;
 /// The header counts them in 16 bits.
 const MAX_SEGMENTS: usize = 0xfffe;
-const SHT_PROGBITS: u64 = 1;
-const SHT_SYMTAB: u64 = 2;
-const SHT_STRTAB: u64 = 3;
+const SHT_PROGBITS: u32 = 1;
 const PASSED_ON: [&str; 7] = [
     ".debug_loc",
     ".debug_loclists",
@@ -78,7 +79,7 @@ fn symbol_table<'a>(symbols: impl Iterator<Item = &'a Symbol>) -> (Vec<u8>, Vec<
 }
 
 /// The first of `sections` has the symbols' names.
-fn file(segments: &[&Section], mut sections: Vec<(&str, u64, Vec<u8>)>) -> Vec<u8> {
+fn file(segments: &[&Section], mut sections: Vec<(&str, u32, Vec<u8>)>) -> Vec<u8> {
     let mut names = vec![0];
     let all_names = sections.iter().map(|each| each.0).chain([".shstrtab"]);
     let name_offsets = Vec::from_iter(all_names.map(|name| put_string(&mut names, name)));
@@ -86,7 +87,8 @@ fn file(segments: &[&Section], mut sections: Vec<(&str, u64, Vec<u8>)>) -> Vec<u
     let (segment_count, last) = (segments.len() as u64, sections.len() as u64);
     let table = HEADER_BYTES + segment_count * SEGMENT_BYTES;
     let mut bytes = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
-    put(&mut bytes, &[(2, 2), (190, 2), (1, 4), (0, 8), (HEADER_BYTES, 8), (table, 8), (0, 4)]);
+    put(&mut bytes, &[(2, 2), (MACHINE.into(), 2)]);
+    put(&mut bytes, &[(1, 4), (0, 8), (HEADER_BYTES, 8), (table, 8), (0, 4)]);
     let sizes = [HEADER_BYTES, SEGMENT_BYTES, segment_count, SECTION_BYTES, last + 1, last];
     put(&mut bytes, &sizes.map(|size| (size, 2)));
     let mut offset = table + (last + 1) * SECTION_BYTES;
@@ -99,10 +101,8 @@ fn file(segments: &[&Section], mut sections: Vec<(&str, u64, Vec<u8>)>) -> Vec<u
     bytes.extend([0; SECTION_BYTES as usize]);
     for (name, (_, kind, contents)) in name_offsets.into_iter().zip(&sections) {
         let (link, row_bytes) = if *kind == SHT_SYMTAB { (1, 24) } else { (0, 0) };
-        put(
-            &mut bytes,
-            &[(name, 4), (*kind, 4), (0, 8), (0, 8), (offset, 8), (contents.len() as u64, 8)],
-        );
+        put(&mut bytes, &[(name, 4), (u64::from(*kind), 4)]);
+        put(&mut bytes, &[(0, 8), (0, 8), (offset, 8), (contents.len() as u64, 8)]);
         put(&mut bytes, &[(link, 4), (link, 4), (1, 8), (row_bytes, 8)]);
         offset += padded(contents) as u64;
     }

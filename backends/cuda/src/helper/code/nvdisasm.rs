@@ -18,8 +18,8 @@ use acctrace_helper::{Bytes, Instruction, Outcome};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::cubin::Cubin;
+use crate::helper::gpu::INSTRUCTION_BYTES;
 
-const INSTRUCTION_BYTES: u64 = 16;
 /// Starting nvdisasm costs as much as this many bytes do, so it is given that many.
 const CHUNK_BYTES: u64 = 64 << 10;
 const MAX_INSTRUCTIONS: usize = 1 << 16;

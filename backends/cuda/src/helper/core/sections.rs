@@ -14,10 +14,9 @@ use std::{
 use acctrace_helper::{Outcome, Triple};
 
 use super::layout::*;
-use crate::helper::elf::{Header, SECTION_BYTES, Section, Source, string_at, word};
+use crate::helper::elf::{Header, SECTION_BYTES, SHT_STRTAB, Section, Source, string_at, word};
 
 const ET_CORE: u64 = 4;
-const SHT_STRTAB: u32 = 3;
 const MAX_SECTIONS: u64 = 1 << 26;
 /// Of those that are not a lane's.
 const MAX_KEPT_SECTIONS: usize = 1 << 22;

@@ -8,11 +8,10 @@ use super::{Inspector, RegisterId};
 use crate::helper::{
     code::{FrameRules, Home, Rule},
     elf::word,
-    gpu::{Gpu, LaneAt, Memory, WarpAt},
+    gpu::{Gpu, INSTRUCTION_BYTES, LaneAt, Memory, WarpAt},
 };
 
 const STACK_POINTER: Home = Home::Register(1);
-const INSTRUCTION_BYTES: u64 = 16;
 const MAX_FRAMES: usize = 1024;
 
 /// Where a frame's value of a register is now.

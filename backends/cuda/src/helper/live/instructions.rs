@@ -1,7 +1,5 @@
 //! The little that a step has to know of machine code. It holds from sm_70 on.
 
-pub(crate) const INSTRUCTION_BYTES: u64 = 16;
-
 /// The low half of an instruction. Nine bits give the operation, and three more its operands' form.
 #[derive(Clone, Copy)]
 pub(crate) struct Instruction(u64);
@@ -10,7 +8,7 @@ impl Instruction {
     /// It counts as a branch.
     pub(crate) const UNKNOWN: Self = Self(0x947);
 
-    pub(crate) fn of(bytes: [u8; INSTRUCTION_BYTES as usize]) -> Self {
+    pub(crate) fn of(bytes: [u8; size_of::<u128>()]) -> Self {
         Self(u128::from_le_bytes(bytes) as u64)
     }
 

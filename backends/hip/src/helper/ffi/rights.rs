@@ -21,7 +21,7 @@ use object::{Object as _, ObjectSymbol as _, ObjectSymbolTable as _, RelocationT
 
 use crate::helper::driver::debug_ioctl;
 
-const PAGE_BYTES: usize = 4096;
+const PAGE_BYTES: usize = acctrace_symbols::PAGE as usize;
 
 static IOCTL: LazyLock<TracerIoctl> = LazyLock::new(debug_ioctl);
 

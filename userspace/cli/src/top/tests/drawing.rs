@@ -1,10 +1,10 @@
-use acctrace_model::{origin::Origin, record::LossCause};
+use acctrace_model::{origin::Origin, record::LossCause, text::grouped};
 use ratatui::{Terminal, backend::TestBackend};
 
 use super::*;
 use crate::top::{
     keys::actions,
-    look::{Look, grouped, scaled},
+    look::{Look, scaled},
     order::{Order, SortKey},
     view::View,
 };

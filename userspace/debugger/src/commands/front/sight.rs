@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use acctrace_helper::{LaneState, Scope};
 use acctrace_model::target::TargetError;
-use acctrace_symbols::Machine;
+use acctrace_symbols::{Machine, TRAPS};
 
 use super::TargetKind;
 use crate::{
@@ -12,9 +12,6 @@ use crate::{
     commands::{CommandError, Session},
     device::{DeviceTarget, state_name},
 };
-
-/// Those of uprobes and of breakpoints.
-const TRAPS: [u8; 2] = [0xcc, 0xf1];
 
 /// It holds until the process is resumed, or the focus goes to another block.
 #[derive(Clone)]

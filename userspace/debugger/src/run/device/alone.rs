@@ -56,8 +56,7 @@ impl Runner {
     /// kept from the program; it does so before it runs an instruction.
     pub(crate) fn let_ctrl_c_in(&mut self) {
         let has_it = |tid: u32, field| {
-            let status = Process(tid).status().ok();
-            let mask = status.and_then(|status| u64::from_str_radix(status.field(field)?, 16).ok());
+            let mask = Process(tid).status().ok().and_then(|status| status.mask(field));
             mask.is_some_and(|mask| mask >> (libc::SIGINT - 1) & 1 != 0)
         };
         let Some(alone) = self.alone.as_mut().filter(|_| has_it(self.pid, "ShdPnd")) else {

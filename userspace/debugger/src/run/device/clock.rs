@@ -15,8 +15,7 @@ const LOOK_PERIOD: Duration = Duration::from_millis(20);
 const RENEWAL_PERIOD: Duration = Duration::from_secs(1);
 
 fn sleeps(tid: u32) -> bool {
-    let status = Process(tid).status().ok();
-    let is_held = status.is_some_and(|it| it.field("State").is_some_and(|s| s.starts_with('t')));
+    let is_held = Process(tid).status().is_ok_and(|it| it.state() == Some('t'));
     !is_held && (BlockedCall::of(tid).is_some() || !Process(tid).is_live())
 }
 

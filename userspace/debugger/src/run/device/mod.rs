@@ -3,6 +3,7 @@
 mod alone;
 mod clock;
 mod events;
+mod hits;
 mod plan;
 mod start;
 mod traps;

@@ -3,8 +3,9 @@
 use std::{collections::HashSet, fmt::Write as _, rc::Rc};
 
 use acctrace_debugger::commands::Sight;
+use acctrace_symbols::xsave::{X87, XMM, YMM_UPPER, ZMM_16, ZMM_UPPER, avx512_offset, has_avx};
 
-use super::vector::{Part, X87, XMM, YMM_UPPER, avx512_offset, has_avx};
+use super::vector::Part;
 use crate::gdb::facade;
 
 const GENERAL: [&str; 16] = [
@@ -195,7 +196,7 @@ impl Layout {
             layout.series(("ymm#h", 0..16), (16, "uint128"), (YMM_UPPER, 16, 2));
         }
         if let Some(masks) = avx512_offset(&state) {
-            let (upper, others) = (masks + 64, masks + 64 + 512);
+            let (upper, others) = (masks + ZMM_UPPER, masks + ZMM_16);
             layout.feature("org.gnu.gdb.i386.avx512");
             layout.vector_type();
             layout.text += r#"<vector id="v2ui128" type="uint128" count="2"/>"#;

@@ -1,13 +1,9 @@
 //! Registers within the XSAVE area.
 
-pub(super) const X87: usize = 32;
-pub(super) const XMM: usize = 160;
-pub(super) const YMM_UPPER: usize = 576;
+use acctrace_symbols::xsave::{HEADER, X87, XMM};
+
 const STATUS: usize = 2;
 const SHORT_TAGS: usize = 4;
-/// Where Linux says which components the processor has.
-const ENABLED: usize = 464;
-const IN_USE: usize = 512;
 const EMPTY: u16 = 3;
 
 #[derive(Debug, Clone, Copy)]
@@ -19,18 +15,6 @@ pub(super) enum Part {
     },
     /// Two bits for each x87 register, of which the area keeps only one.
     Tags,
-}
-
-/// The masks come first, then the upper halves of zmm0 to zmm15, then the other sixteen.
-pub(super) fn avx512_offset(state: &[u8]) -> Option<usize> {
-    const BYTES: usize = 64 + 512 + 1024;
-    // AMD's processors leave no room for MPX.
-    let offset = [1088, 832].into_iter().find(|offset| state.len() >= offset + BYTES)?;
-    (state[ENABLED] & 0xe0 == 0xe0).then_some(offset)
-}
-
-pub(super) fn has_avx(state: &[u8]) -> bool {
-    state.len() >= YMM_UPPER + 256 && state[ENABLED] & 4 != 0
 }
 
 impl Part {
@@ -73,7 +57,7 @@ impl Part {
             }
         };
         // The kernel ignores a component that is not marked.
-        state.get_mut(IN_USE).into_iter().for_each(|marks| *marks |= 1 << component);
+        state.get_mut(HEADER).into_iter().for_each(|marks| *marks |= 1 << component);
         Some(())
     }
 }

@@ -8,11 +8,11 @@ use super::{
     hits::{ANY_LANE, site_of},
 };
 use crate::helper::{
-    gpu::{WarpAt, WarpState},
+    gpu::{INSTRUCTION_BYTES, WarpAt, WarpState},
     live::{
         ffi::codes::{error, step},
         gpu::{asked, warps_of},
-        instructions::{INSTRUCTION_BYTES, Instruction},
+        instructions::Instruction,
     },
 };
 

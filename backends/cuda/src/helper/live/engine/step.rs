@@ -6,11 +6,8 @@ use acctrace_helper::{Outcome, Step, Thread};
 
 use super::{Engine, Finding, Turn, breakpoints::Site, hits::site_of};
 use crate::helper::{
-    gpu::{Gpu as _, WarpAt, WarpState, kernel_id, lanes_of},
-    live::{
-        ffi::codes::step,
-        instructions::{INSTRUCTION_BYTES, Instruction},
-    },
+    gpu::{Gpu as _, INSTRUCTION_BYTES, WarpAt, WarpState, kernel_id, lanes_of},
+    live::{ffi::codes::step, instructions::Instruction},
 };
 
 /// After so many moves the whole device runs, in case the lane waits for some other block.

@@ -1,14 +1,9 @@
 //! Loads the driver's libraries into the helper, and gets the table of functions.
 
-use std::{
-    error::Error as _,
-    ffi::c_void,
-    fmt,
-    path::Path,
-    sync::{Mutex, PoisonError},
-};
+use std::{error::Error as _, ffi::c_void, fmt, path::Path, sync::Mutex};
 
 use acctrace_helper::Outcome;
+use acctrace_model::sync::lock;
 use libloading::Library;
 
 use super::{Api, Failure};
@@ -58,7 +53,7 @@ static LISTENER: Mutex<Option<Box<dyn Fn() + Send>>> = Mutex::new(None);
 
 /// It runs on a thread of the engine, which refuses all calls from there.
 extern "C" fn on_event(_: *mut c_void) {
-    LISTENER.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|listener| listener());
+    lock(&LISTENER).iter().for_each(|listener| listener());
 }
 
 impl Api {
@@ -104,7 +99,7 @@ impl Api {
 
     /// `listener` is called when there are events.
     pub(crate) fn listen(&self, listener: impl Fn() + Send + 'static) -> Result<(), Failure> {
-        *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(listener));
+        *lock(&LISTENER) = Some(Box::new(listener));
         self.setNotifyNewEventCallback31(on_event)
     }
 }

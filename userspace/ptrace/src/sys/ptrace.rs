@@ -1,31 +1,16 @@
-//! ptrace and waitid, with real-time signal numbers and register sets that nix does not carry.
-#![allow(unsafe_code)]
+//! ptrace, with real-time signal numbers and register sets that nix does not carry.
 
-use std::{
-    ffi::c_void,
-    fs::File,
-    io::IoSliceMut,
-    mem,
-    os::fd::{AsRawFd as _, BorrowedFd, FromRawFd as _, OwnedFd, RawFd},
-};
+use std::{ffi::c_void, mem};
 
 use libc::c_uint;
-use nix::{
-    Result,
-    errno::Errno,
-    sys::socket::{ControlMessageOwned, MsgFlags, recvmsg},
-};
+use nix::{Result, errno::Errno};
 
 use crate::Registers;
 
 const NT_X86_XSTATE: usize = 0x202;
 const NT_X86_SHSTK: usize = 0x204;
 const PTRACE_SECCOMP_GET_FILTER: c_uint = 0x420c;
-/// The kernel's SCM_MAX_FD. With room for all, none is left open unseen.
-const MAX_PASSED_DESCRIPTORS: usize = 253;
 const DEBUG_REGISTERS_AT: usize = mem::offset_of!(libc::user, u_debugreg);
-/// What older versions of gVisor report a stopped thread as killed by.
-const STOP_MISTAKEN_FOR_SIGNAL: i32 = 0x7f;
 /// Room for every XSAVE component, AMX tiles included.
 const MAX_XSTATE_BYTES: usize = 32 * 1024;
 
@@ -163,7 +148,7 @@ pub(crate) fn fault_address(tid: u32) -> Option<u64> {
     Some(unsafe { info.si_addr() } as u64)
 }
 
-fn signal_info(tid: u32) -> Result<libc::siginfo_t> {
+pub(super) fn signal_info(tid: u32) -> Result<libc::siginfo_t> {
     // SAFETY: the structure is plain data, and is the one that this request fills.
     unsafe {
         let mut info: libc::siginfo_t = mem::zeroed();
@@ -197,132 +182,4 @@ pub(crate) fn seccomp_filter(tid: u32, index: usize) -> Result<Vec<libc::sock_fi
         unsafe { ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, filter.as_mut_ptr().cast()) };
     filter.truncate(length? as usize);
     Ok(filter)
-}
-
-/// The clock of the probes' time stamps.
-pub fn monotonic_ns() -> u64 {
-    let now = nix::time::ClockId::CLOCK_MONOTONIC.now().map(std::time::Duration::from);
-    now.unwrap_or_default().as_nanos() as u64
-}
-
-pub(crate) enum Change {
-    /// The signal, with the ptrace event in the second byte.
-    Stopped(i32),
-    Exited,
-}
-
-/// What has happened to this thread, or to any that the calling thread traces. Nothing is consumed.
-pub(crate) fn peek(tid: Option<u32>) -> Result<Option<(u32, Change)>> {
-    Ok(match wait(tid, libc::WEXITED | libc::WSTOPPED | libc::WNOWAIT)? {
-        Some((tid, Change::Stopped(status))) => {
-            Some((tid, Change::Stopped(whole_status(tid, status))))
-        }
-        other => other,
-    })
-}
-
-/// gVisor's `waitid` gives only the ptrace event, or in older versions nothing, where Linux's gives
-/// the signal too. Each stop that is not for a signal has its whole status as its `si_code`.
-fn whole_status(tid: u32, status: i32) -> i32 {
-    let may_be_event = matches!(status, 0..=libc::PTRACE_EVENT_EXEC | libc::PTRACE_EVENT_STOP);
-    let Some(Ok(info)) = may_be_event.then(|| signal_info(tid)) else { return status };
-    let is_event = info.si_code > libc::SI_KERNEL && info.si_code & 0x7f == info.si_signo;
-    if is_event { info.si_code } else { info.si_signo }
-}
-
-pub(crate) fn consume_stop(tid: u32) {
-    let _ = wait(Some(tid), libc::WSTOPPED);
-}
-
-/// Passes an exited thread on to its real parent.
-pub(crate) fn reap(tid: u32) {
-    let _ = wait(Some(tid), libc::WEXITED);
-}
-
-/// As `reap`, from a thread that is not the tracer.
-pub(crate) fn reap_for_other_thread(tid: u32) {
-    // SAFETY: the status may be null.
-    unsafe { libc::waitpid(tid as i32, std::ptr::null_mut(), libc::WNOHANG | libc::__WALL) };
-}
-
-fn wait(tid: Option<u32>, options: i32) -> Result<Option<(u32, Change)>> {
-    let (kind, id) = tid.map_or((libc::P_ALL, 0), |tid| (libc::P_PID, tid));
-    // SAFETY: the structure is plain data, and waitid fills the fields that are read.
-    unsafe {
-        let mut info: libc::siginfo_t = mem::zeroed();
-        let options = options | libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD;
-        Errno::result(libc::waitid(kind, id, &mut info, options))?;
-        let change = match info.si_code {
-            libc::CLD_TRAPPED | libc::CLD_STOPPED => Change::Stopped(info.si_status()),
-            libc::CLD_KILLED if info.si_status() == STOP_MISTAKEN_FOR_SIGNAL => Change::Stopped(0),
-            _ => Change::Exited,
-        };
-        Ok((info.si_pid() != 0).then_some((info.si_pid() as u32, change)))
-    }
-}
-
-/// Returns the number of bytes, and the last descriptor that came with them.
-pub(crate) fn receive(socket: BorrowedFd, bytes: &mut [u8]) -> Result<(usize, Option<OwnedFd>)> {
-    let mut room = nix::cmsg_space!([RawFd; MAX_PASSED_DESCRIPTORS]);
-    let (bytes, flags) = (&mut [IoSliceMut::new(bytes)], MsgFlags::MSG_CMSG_CLOEXEC);
-    let message = recvmsg::<()>(socket.as_raw_fd(), bytes, Some(&mut room), flags)?;
-    let mut last = None;
-    for each in message.cmsgs().into_iter().flatten() {
-        let ControlMessageOwned::ScmRights(descriptors) = each else { continue };
-        for descriptor in descriptors {
-            // SAFETY: the kernel has just made it for us.
-            last = Some(unsafe { OwnedFd::from_raw_fd(descriptor) });
-        }
-    }
-    Ok((message.bytes, last))
-}
-
-/// `structure` has the size that `request` says, and no pointer but to `buffer`, at that offset.
-pub(crate) fn ioctl(
-    device: &File,
-    request: u32,
-    structure: &mut [u8],
-    buffer: Option<(usize, &mut [u8])>,
-) -> Result<i32> {
-    let pointer = buffer.map(|(at, buffer)| (at..at + 8, buffer.as_mut_ptr() as u64));
-    let given = structure.to_vec();
-    if let Some((place, address)) = pointer.clone() {
-        structure[place].copy_from_slice(&address.to_ne_bytes());
-    }
-    // SAFETY: the driver touches the structure, and as much of the buffer as the structure says,
-    // which the caller has checked.
-    let result = unsafe { libc::ioctl(device.as_raw_fd(), request.into(), structure.as_mut_ptr()) };
-    let result = Errno::result(result);
-    if let Some((place, _)) = pointer {
-        structure[place.clone()].copy_from_slice(&given[place]);
-    }
-    result
-}
-
-/// Older versions of QEMU's emulator take `int1` for an illegal instruction. Only there is it tried.
-pub(crate) fn int1_traps() -> bool {
-    extern "C" fn exit_with(signal: i32) {
-        // SAFETY: it may be called in a handler.
-        unsafe { libc::_exit(signal) }
-    }
-    const HYPERVISOR_LEAF: u32 = 0x4000_0000;
-    if std::arch::x86_64::__cpuid(HYPERVISOR_LEAF).ebx != u32::from_le_bytes(*b"TCGT") {
-        return true;
-    }
-    let mut status = 0;
-    // SAFETY: the child makes only system calls, and exits in a handler.
-    unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            for signal in [libc::SIGTRAP, libc::SIGILL] {
-                libc::signal(signal, exit_with as *const () as usize);
-            }
-            let _ = nix::sys::signal::SigSet::empty().thread_set_mask();
-            std::arch::asm!(".byte 0xf1");
-            libc::_exit(0);
-        }
-        child > 0
-            && libc::waitpid(child, &mut status, 0) == child
-            && libc::WEXITSTATUS(status) == libc::SIGTRAP
-    }
 }
