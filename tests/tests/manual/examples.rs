@@ -114,6 +114,7 @@ impl Host {
     }
 
     #[track_caller]
+    #[expect(clippy::print_stdout, reason = "a failed test shows its last example")]
     fn assert_runs(&self, Example { line, typed }: &Example) {
         println!("{line}");
         let is_only_parsed = ONLY_PARSED.iter().any(|part| line.contains(part));
