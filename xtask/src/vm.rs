@@ -38,6 +38,9 @@ pub(crate) struct Vm {
     /// Boot this image, which needs virtiofs built in, and not Debian's kernels
     #[arg(long, value_name = "BZIMAGE")]
     kernel: Option<PathBuf>,
+    /// Test this acctrace, and not a fresh release build
+    #[arg(long)]
+    binary: Option<PathBuf>,
     /// More words for the kernel's command line
     #[arg(long, default_value = "")]
     append: String,
@@ -113,7 +116,7 @@ impl Vm {
             "export PATH=/usr/sbin:/usr/bin TMPDIR=/run/tmp HOME=/run/tmp\n\
              export ACCTRACE_BINARY=/run/acctrace ACCTRACE_SLOWNESS=5\n\
              cp '{}' $ACCTRACE_BINARY && uname -r\n",
-            build_release(shell)?.display()
+            self.binary.clone().map_or_else(|| build_release(shell), Ok)?.canonicalize()?.display()
         );
         for tests in tests.chunk_by(|a, b| a.0 == b.0) {
             let (tier, names) = (tests[0].0, Vec::from_iter(tests.iter().map(|test| test.1)));

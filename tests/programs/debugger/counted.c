@@ -73,8 +73,10 @@ static void *breed(void *unused)
         if (!(children[1] = vfork()))
             check(-1), _exit(0);
         CHECK(posix_spawn(&children[2], "/bin/true", NULL, NULL, (char *[]){"true", NULL}, NULL) == 0);
-        for (int status, index = 0; index < 3; index++)
-            CHECK(TEMP_FAILURE_RETRY(waitpid(children[index], &status, 0)) > 0 && status == 0);
+        for (int status, index = 0; index < 3; index++) {
+            CHECK(TEMP_FAILURE_RETRY(waitpid(children[index], &status, 0)) > 0);
+            CHECK(status == 0 || !fprintf(stderr, "child %d ended with status %#x\n", index, status));
+        }
         pthread_t thread;
         CHECK(pthread_create(&thread, NULL, check_once, NULL) == 0 && pthread_join(thread, NULL) == 0);
     }
