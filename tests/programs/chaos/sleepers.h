@@ -40,6 +40,10 @@ static void wake(struct sleeper *sleeper)
 
 static void *sleep_on(void *argument)
 {
+    /* Even with no tracer, Linux wakes some thread for a child that ends while `posix_spawn` blocks signals. */
+    sigset_t children;
+    CHECK(sigemptyset(&children) == 0 && sigaddset(&children, SIGCHLD) == 0);
+    pthread_sigmask(SIG_BLOCK, &children, NULL);
     for (struct sleeper *sleeper = argument;;) {
         eventfd_t rings;
         if (sleeper->way == IN_POLL)

@@ -50,7 +50,15 @@ pub(super) fn leave_parent_behind(kept: Option<RawFd>) -> std::io::Result<Option
     if unistd::getsid(None)? != Pid::this() {
         // The leader of a group cannot start a session.
         let _ = unistd::getpgid(Some(Pid::parent())).map(|to| unistd::setpgid(Pid::this(), to));
-        unistd::setsid()?;
+        // Under nsenter the parent's group has no id here. It then keeps its own, without the terminal.
+        if unistd::setsid().is_err()
+            && let Ok(terminal) = fs::File::open("/dev/tty")
+        {
+            // SAFETY: the request takes no argument.
+            nix::errno::Errno::result(unsafe {
+                libc::ioctl(std::os::fd::AsRawFd::as_raw_fd(&terminal), libc::TIOCNOTTY)
+            })?;
+        }
     }
     // SAFETY: it is open, and nothing else in this process owns it.
     Ok(kept.map(|it| unsafe { OwnedFd::from_raw_fd(it) }))
