@@ -123,10 +123,14 @@ impl Discovery {
             .runtimes
             .into_attachments()
             .chain(loaders.flat_map(LoaderProbes::into_attachments));
+        let attachments = Vec::from_iter(attachments.inspect(Attachment::silence));
+        // Removal waits for threads that are inside a probe, so they must be let out.
+        drop(self.loader_ring.waiting());
         thread::scope(|scope| {
-            let removal = scope.spawn(|| Attachment::remove_all(attachments));
-            // Removal waits for threads that are inside a probe, so they must be let out.
-            while !removal.is_finished() {
+            // A thread that cannot start drops them here.
+            let removal =
+                thread::Builder::new().spawn_scoped(scope, || Attachment::remove_all(attachments));
+            while removal.as_ref().is_ok_and(|removal| !removal.is_finished()) {
                 drop(self.loader_ring.waiting());
                 thread::sleep(Duration::from_millis(1));
             }
