@@ -41,6 +41,9 @@ pub(crate) struct Vm {
     /// Test this acctrace, and not a fresh release build
     #[arg(long)]
     binary: Option<PathBuf>,
+    /// Give each machine two processors. Placing a probe can then outlast the time that a thread waits
+    #[arg(long)]
+    smp: bool,
     /// More words for the kernel's command line
     #[arg(long, default_value = "")]
     append: String,
@@ -142,7 +145,10 @@ impl Vm {
         let root = install::as_root();
         let mut machine = Command::new(&root[0]);
         machine.args(&root[1..]).args(["timeout", MAX_MINUTES, "bash", "-c", BOOT, "boot", server]);
-        machine.arg(fs::canonicalize(image)?).arg(&self.append).current_dir(folder);
+        machine
+            .arg(fs::canonicalize(image)?)
+            .args([&self.append, if self.smp { "2" } else { "1" }])
+            .current_dir(folder);
         let mut machine = machine.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
         let mut passed = 0;
         for line in BufReader::new(machine.stdout.take().context("no output")?).split(b'\n') {
@@ -156,12 +162,12 @@ impl Vm {
     }
 }
 
-/// Takes the file server, the image and more kernel options. The server ends with the machine.
-/// With a second emulated processor, placing a probe can outlast the time that a thread waits.
+/// Takes the file server, the image, more kernel options and the number of processors.
+/// The server ends with the machine.
 const BOOT: &str = r#"
     $1 --socket-path="$PWD/socket" -o source=/ -o sandbox=chroot -o cache=always -o log_level=err 2> server.log &
     until [ -S socket ] || ! kill -0 $!; do sleep 0.1; done
-    qemu-system-x86_64 -accel tcg -cpu max,-la57 -smp 1 -m 3G -nic none -display none -serial stdio -no-reboot \
+    qemu-system-x86_64 -accel tcg -cpu max,-la57 -smp $4 -m 3G -nic none -display none -serial stdio -no-reboot \
         -object memory-backend-memfd,id=memory,size=3G,share=on -numa node,memdev=memory \
         -chardev socket,id=files,path=socket -device vhost-user-fs-pci,chardev=files,tag=host \
         -kernel "$2" -initrd initramfs -append "console=ttyS0 quiet panic=-1 mitigations=off $3" || cat server.log

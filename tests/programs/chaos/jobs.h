@@ -18,7 +18,7 @@ static char **arguments;
 static void *relu, *told, *buffer, *factors[3];
 static mockKernel matmul;
 static float left[ELEMENTS], right[ELEMENTS];
-static atomic_long arrived;
+static atomic_long arrived, is_executing;
 static volatile long watched;
 
 /* Keeps integers, floats and flags in registers, where a step or a call could spoil them. */
@@ -80,7 +80,9 @@ static void on_the_device(void)
 static void in_a_thread(void)
 {
     pthread_t thread;
-    CHECK(pthread_create(&thread, NULL, launch, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    int result = pthread_create(&thread, NULL, launch, NULL);
+    /* An exec that has begun refuses new threads. */
+    CHECK(result == 0 ? pthread_join(thread, NULL) == 0 : result == EAGAIN && is_executing);
 }
 
 static void check_status(int status)
@@ -138,10 +140,10 @@ static void sleep_in_full(void)
 
 static void by_signal(void);
 
-static struct job { void (*once)(void); int pause_us; pthread_t thread; atomic_long rounds; } jobs[] = {
-    {compute, 4000}, {compute, 4000}, {launch_with_arguments, 4000}, {launch_with_arguments, 4000},
-    {launch_new_kernel, 10000}, {on_the_device, 10000}, {in_a_thread, 5000}, {in_a_fork, 15000},
-    {in_a_program, 15000}, {in_a_library, 15000}, {sleep_in_full, 0}, {by_signal, 2000},
+static struct job { void (*once)(void); int pause_us; pthread_t thread; atomic_long rounds; int bell; } jobs[] = {
+    {compute, 8000}, {compute, 8000}, {launch_with_arguments, 10000}, {launch_with_arguments, 10000},
+    {launch_new_kernel, 20000}, {on_the_device, 40000}, {in_a_thread, 20000}, {in_a_fork, 70000},
+    {in_a_program, 70000}, {in_a_library, 70000}, {sleep_in_full, 5000}, {by_signal, 5000},
 };
 
 static void on_signal(int signal, siginfo_t *info, void *context)

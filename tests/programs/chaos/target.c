@@ -31,7 +31,9 @@ static void *repeat(void *argument)
 {
     for (struct job *job = argument;; job->rounds++) {
         job->once();
-        usleep(job->pause_us);
+        struct timespec pause = {0, job->pause_us * 1000};
+        if (ppoll(&(struct pollfd){job->bell, POLLIN}, 1, &pause, NULL) == 1)
+            eventfd_read(job->bell, &(eventfd_t){0});
     }
     return NULL;
 }
@@ -39,7 +41,7 @@ static void *repeat(void *argument)
 static void await_progress(void)
 {
     long before[JOBS];
-    EACH(job, jobs) before[job - jobs] = job->rounds;
+    EACH(job, jobs) before[job - jobs] = job->rounds, eventfd_write(job->bell, 2);
     EACH(sleeper, sleepers) wake(sleeper);
     EACH(sleeper, sleepers) while (sleeper->is_due) usleep(500);
     EACH(job, jobs) while (job->rounds < before[job - jobs] + 2) usleep(500);
@@ -63,6 +65,7 @@ static int compare_with_file(struct dl_phdr_info *module, size_t size, void *cha
 
 static void *execute(void *unused)
 {
+    is_executing = 1;
     execv(arguments[0], arguments);
     CHECK(!"executed");
     return NULL;
@@ -89,7 +92,7 @@ int main(int argc, char **argv)
     for (int status; wait(&status) > 0;)
         check_status(status);
     prepare_jobs();
-    EACH(job, jobs) start(&job->thread, repeat, job);
+    EACH(job, jobs) job->bell = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE), start(&job->thread, repeat, job);
     EACH(sleeper, sleepers) start(&(pthread_t){0}, sleep_on, prepare_sleeper(sleeper, sleeper - sleepers));
     await_progress();
     for (say("ready"); next_line(line);) {
