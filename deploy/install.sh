@@ -12,8 +12,10 @@ if ! mkdir -p "$prefix" 2>/dev/null || [ ! -w "$prefix" ]; then
     exit 1
 fi
 # `install` replaces a file, so a daemon that is running does not stand in the way.
-find bin -type f -exec install -D -m 755 {} "$prefix/{}" \;
-find lib share -type f -exec install -D -m 644 {} "$prefix/{}" \;
+install -D -m 755 bin/acctrace "$prefix/bin/acctrace"
+find lib share -type f | while read -r file; do
+    install -D -m 644 "$file" "$prefix/$file"
+done
 sed -i "s|=/usr/bin/acctrace|=$prefix/bin/acctrace|" "$prefix/lib/systemd/system/acctrace.service"
 config=/etc/acctrace/daemon.toml
 if [ -w /etc ] && [ ! -e $config ]; then

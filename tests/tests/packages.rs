@@ -6,23 +6,23 @@ use acctrace_tests::{CommandExt as _, Finished, Workshop, assert_contains, binar
 
 /// Also hides the checkout.
 const PRIVATE_SYSTEM: &str = r#"
-    mount -t tmpfs layers "$WORK" && cp "$PACKAGE" "$WORK" && cd "$WORK"
+    mount -t tmpfs layers "$WORK"; cp "$PACKAGE" "$WORK"; cd "$WORK"
     for folder in usr etc var; do
         mkdir $folder $folder.work
         mount -t overlay overlay -o lowerdir=/$folder,upperdir=$WORK/$folder,workdir=$WORK/$folder.work /$folder
     done
-    mount -t tmpfs hidden /run && mount -t tmpfs hidden "$CHECKOUT"
+    mount -t tmpfs hidden /run; mount -t tmpfs hidden "$CHECKOUT"
 "#;
 
 const USE: &str = r#"
     acctrace demo --batch
     acctrace daemon --check
     unit=$PREFIX/lib/systemd/system/acctrace.service
-    systemd-analyze verify $unit && grep ExecStart $unit
+    systemd-analyze verify $unit; grep ExecStart $unit
     MANWIDTH=200 man acctrace-trace
     zsh -n $PREFIX/share/zsh/vendor-completions/_acctrace
     . $PREFIX/share/bash-completion/completions/acctrace
-    COMP_WORDS=(acctrace s) COMP_CWORD=1 && _acctrace acctrace s acctrace && echo "offers ${COMPREPLY[*]}."
+    COMP_WORDS=(acctrace s) COMP_CWORD=1; _acctrace acctrace s acctrace; echo "offers ${COMPREPLY[*]}."
 "#;
 
 fn package(extension: &str) -> PathBuf {
@@ -57,8 +57,8 @@ fn the_deb_installs_keeps_a_changed_config_and_is_purged() {
     let script = format!(
         "dpkg -i *.deb {USE}
         echo '# mine' >> /etc/acctrace/daemon.toml
-        dpkg -i *.deb && cat /etc/acctrace/daemon.toml
-        dpkg --purge acctrace && test ! -e /etc/acctrace/daemon.toml && test ! -e /usr/bin/acctrace"
+        dpkg -i *.deb; cat /etc/acctrace/daemon.toml
+        dpkg --purge acctrace; test ! -e /etc/acctrace/daemon.toml; test ! -e /usr/bin/acctrace"
     );
     assert_usable(with_package("deb", "/usr", &script), "/usr");
 }
@@ -66,15 +66,15 @@ fn the_deb_installs_keeps_a_changed_config_and_is_purged() {
 #[test]
 fn the_tarball_installs_and_keeps_a_changed_config() {
     let script = format!(
-        "tar xf *.gz && acctrace-*/install.sh {USE}
+        "tar xf *.gz; acctrace-*/install.sh {USE}
         echo '# mine' >> /etc/acctrace/daemon.toml
-        acctrace-*/install.sh && cat /etc/acctrace/daemon.toml"
+        acctrace-*/install.sh; cat /etc/acctrace/daemon.toml"
     );
     assert_usable(with_package("gz", "/usr/local", &script), "/usr/local");
 }
 
 #[test]
 fn the_tarball_names_a_processor_that_is_not_supported() {
-    let run = with_package("gz", "", "tar xf *.gz && setarch i686 acctrace-*/install.sh");
+    let run = with_package("gz", "", "tar xf *.gz; setarch i686 acctrace-*/install.sh");
     assert_contains(&run.with_status(1).stderr, "Linux i686 is not supported yet");
 }

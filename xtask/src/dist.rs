@@ -49,6 +49,10 @@ fn lay_out(shell: &Shell, binary: &Path, tree: &Path) -> Result<()> {
     let bin = folder("bin")?;
     cmd!(shell, "objcopy --compress-debug-sections=zlib {binary} {bin}/acctrace").quiet().run()?;
     shell.copy_file("deploy/acctrace.service", folder("lib/systemd/system")?)?;
+    shell.copy_file(
+        "deploy/debian-kernels.conf",
+        folder("lib/systemd/system/acctrace.service.d")?,
+    )?;
     shell.copy_file("deploy/daemon.toml", folder("etc/acctrace")?)?;
     let (pages, documents) = (folder("share/man/man1")?, folder("share/doc/acctrace")?);
     cmd!(shell, "{binary} man-pages {pages}").quiet().run()?;

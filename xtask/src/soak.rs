@@ -66,7 +66,8 @@ fn soak(binary: &Path, minutes: u32) -> Result<()> {
         let descriptors = fs::read_dir(format!("/proc/{}/fd", daemon.pid()))?.count();
         samples.push((resident, descriptors));
         let [recorded, lost] =
-            ["acctrace_launches_total", "acctrace_lost_total"].map(|it| daemon.metric(it) as u64);
+            ["acctrace_launches_total", r#"acctrace_lost_total{cause="buffer_full"}"#]
+                .map(|it| daemon.metric(it) as u64);
         let (launches, processes) = (made.launches.load(SeqCst), made.processes.load(SeqCst));
         let minute = started.elapsed().as_secs_f64() / 60.0;
         let is_over = minute >= minutes.into();

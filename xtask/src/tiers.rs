@@ -236,7 +236,7 @@ const TIERS: &[Tier] = &[
     Tier {
         name: "packages",
         prepare: |shell| {
-            let tools = ["man-db", "mount", "systemd", "util-linux", "zsh"];
+            let tools = ["man-db", "mount", "procps", "systemd", "util-linux", "zsh"];
             prepare_end_to_end(shell, &[install::POCL, &tools].concat())
         },
         run: |shell, tier| crate::dist::build(shell).and_then(|()| end_to_end(shell, tier)),

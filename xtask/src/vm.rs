@@ -147,7 +147,7 @@ impl Vm {
         machine.args(&root[1..]).args(["timeout", MAX_MINUTES, "bash", "-c", BOOT, "boot", server]);
         machine
             .arg(fs::canonicalize(image)?)
-            .args([&self.append, if self.smp { "2" } else { "1" }])
+            .args([&*self.append, if self.smp { "2" } else { "1" }])
             .current_dir(folder);
         let mut machine = machine.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
         let mut passed = 0;

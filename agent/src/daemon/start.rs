@@ -10,7 +10,7 @@ use std::{
 use acctrace_ptrace::{BlockedCall, Warden};
 use acctrace_tracer::{
     Probes, Settings, TracerError, TrapCosts, build_fingerprint, raise_thread_priority,
-    raise_thread_share,
+    raise_thread_share, return_free_memory,
 };
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use tokio::sync::mpsc;
@@ -33,6 +33,8 @@ const UPKEEP_PERIOD: Duration = Duration::from_secs(1);
 const ASSUMED_COSTS: TrapCosts = TrapCosts { emulated_ns: 3000.0, stepped_ns: 10_000.0 };
 /// With an exclusion, even an empty one, each process has probes of its own.
 const SCOPE: Scope = Scope::Except(&Scope::Host, &[]);
+/// In batches, of some 100 KB each.
+const LONG_BACKLOG: usize = 16;
 const LOG_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Returns after SIGTERM or SIGINT, with the probes removed and the histories saved. Some of its
@@ -108,7 +110,9 @@ fn wait_for(is_done: impl Fn() -> bool) {
 fn record(core: &Core, events: &Receiver<Event>, fail: &mpsc::Sender<AgentError>) {
     raise_thread_share();
     let mut due = Instant::now() + UPKEEP_PERIOD;
+    let mut was_behind = false;
     loop {
+        was_behind |= events.len() >= LONG_BACKLOG;
         match events.recv_deadline(due) {
             Ok(Event::Records(batch)) => {
                 let recorder = &mut *core.recorder.lock();
@@ -121,6 +125,9 @@ fn record(core: &Core, events: &Receiver<Event>, fail: &mpsc::Sender<AgentError>
         }
         if Instant::now() >= due {
             core.recorder.lock().tend();
+            if events.is_empty() && std::mem::take(&mut was_behind) {
+                return_free_memory();
+            }
             due = Instant::now() + UPKEEP_PERIOD;
         }
     }

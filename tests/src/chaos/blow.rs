@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    process::{Command, Stdio},
+    process::Command,
     thread,
     time::{Duration, Instant},
 };
@@ -13,6 +13,7 @@ use nix::{
 };
 
 use super::round::Blow;
+use crate::CommandExt as _;
 
 impl Blow {
     /// The victim may have ended by itself.
@@ -21,7 +22,10 @@ impl Blow {
         let run = |words: &str| {
             let mut words = words.split(' ');
             let mut command = Command::new(words.next().unwrap());
-            command.args(words).arg(victim.to_string()).stderr(Stdio::null()).status().unwrap();
+            let run = command.args(words).arg(victim.to_string()).env("LC_ALL", "C").run();
+            // The victim or one of its threads may be gone.
+            let is_gone = run.stderr.contains("No such");
+            assert!(run.status.success() || is_gone, "{}", run.stderr);
         };
         match self {
             Self::Kill => send(Signal::SIGKILL),

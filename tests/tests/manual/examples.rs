@@ -11,10 +11,10 @@ use nix::sys::signal::{Signal, killpg};
 use crate::{pages, root};
 
 const HOST: &str = r#"
-    hostname node1 && ip link set lo up
-    mount -t tmpfs private /run && mount -t tmpfs private /var/lib
-    printf '#!/bin/sh\nexec python3 train.py\n' > program && printf '#!/bin/sh\nexec "$@"\n' > sudo
-    chmod +x program sudo && cp program app && cp crash.nvcudmp gpu.nvcudmp
+    hostname node1; ip link set lo up
+    mount -t tmpfs private /run; mount -t tmpfs private /var/lib
+    printf '#!/bin/sh\nexec python3 train.py\n' > program; printf '#!/bin/sh\nexec "$@"\n' > sudo
+    chmod +x program sudo; cp program app; cp crash.nvcudmp gpu.nvcudmp
     echo 4241 > /proc/sys/kernel/ns_last_pid
     python3 train.py forever &
     wait
@@ -70,7 +70,7 @@ impl Host {
         fs::copy(root().join("backends/opencl/src/demo/matmul.cl"), workshop.path("matmul.cl"))
             .unwrap();
         fs::copy(workshop.faulted_cuda_core(), workshop.path("crash.nvcudmp")).unwrap();
-        std::os::unix::fs::symlink(binary(), workshop.path("acctrace")).unwrap();
+        Command::new("cp").arg(binary()).arg(workshop.path("acctrace")).run().with_status(0);
         let mut unshare = Self::command(&workshop, "unshare");
         unshare.args([
             "--pid",

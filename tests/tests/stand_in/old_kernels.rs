@@ -52,6 +52,13 @@ fn the_daemon_records_lap_after_lap_and_says_that_it_is_in_a_stops_way() {
     }
     assert_eq!(daemon.metric("acctrace_lost_total"), 0.0);
 
+    let mut tracer = old(daemon.client(&["trace", "--json"])).on(&job).start();
+    tracer.expect_status("using the daemon's probes");
+    tracer.expect_record("ready");
+    job.perform(&["launch relu 1 0"]);
+    assert_eq!(tracer.expect_record("launch")["kernel"], "relu");
+    drop(tracer);
+
     let mut debugger = old(daemon.client(&["--break-on-launch", "matmul", "--json", "--batch"]));
     let mut debugger = debugger.on(&job).start();
     debugger.expect_status(&format!("not using the daemon: {REASON}"));

@@ -8,7 +8,7 @@ use acctrace_agent::{
 use acctrace_debugger::{Controller, Extent, Notice, Purpose, Remote, Warden};
 use acctrace_model::pattern::Pattern;
 use acctrace_tracer::{
-    LaunchRing, LinkKind, Mode, ProbeGate, Probes, Settings, SharedProbes, TrapProbes,
+    LaunchRing, LinkKind, Mode, ProbeGate, Probes, Settings, SharedProbes, TracerError, TrapProbes,
     raise_thread_priority,
 };
 use crossbeam_channel::Receiver;
@@ -21,6 +21,9 @@ use crate::{
     scope::explain_refusal,
     socket, warden,
 };
+
+const NAMED_LATE: &str = "no thread can wait in this kernel's probes, so names are read afterwards, \
+    as with --no-stop; Linux 6.0 or later mends that";
 
 pub(crate) type Placed = (ActiveProbes, Receiver<Event>);
 
@@ -98,6 +101,17 @@ impl ActiveProbes {
             return None;
         }
         let shared = socket::daemon_if_any()?.share(&APIS, scope, (*mode).into());
+        if matches!(mode, Mode::Record { .. })
+            && shared
+                .as_ref()
+                .is_err_and(|error| error.to_string() == TracerError::CannotHold.to_string())
+        {
+            let mut settings = settings.clone();
+            settings.mode = Mode::RecordUnnamed;
+            let placed = Self::of_daemon(scope, &settings, remote);
+            placed.iter().flatten().for_each(|(probes, _)| probes.queue.warn(NAMED_LATE));
+            return placed;
+        }
         let (socket, feed) =
             shared.inspect_err(|error| status!("not using the daemon: {error}")).ok()?;
         let start = || {
@@ -123,10 +137,7 @@ impl ActiveProbes {
         let misses = may_miss && probes.link_kind() == LinkKind::PerfEvent;
         let (queue, events) = arm(remote, launch_ring, gate, patterns);
         if !probes.can_hold() && mode != Mode::RecordUnnamed {
-            queue.warn(
-                "no thread can wait in this kernel's probes, so names are read afterwards, as with \
-                 --no-stop; Linux 6.0 or later mends that",
-            );
+            queue.warn(NAMED_LATE);
         }
         let pause = (mode != Mode::RecordUnnamed).then(|| -> PauseThread {
             let remote = remote.clone();

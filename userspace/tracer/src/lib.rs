@@ -39,6 +39,8 @@ pub use probes::{Probes, is_in_initial_pid_namespace};
 pub use rings::{Doorbell, LaunchRing, LoaderRing, LoaderWait};
 pub use settings::{Mode, Settings};
 pub use sharing::{Claim, Guest, Invitation, SharedProbes, build_fingerprint};
-pub use sys::{exit_status_of, open_pidfd, raise_thread_priority, raise_thread_share};
+pub use sys::{
+    exit_status_of, open_pidfd, raise_thread_priority, raise_thread_share, return_free_memory,
+};
 pub use tracepoint::{Hit, Tracepoint};
 pub use traps::{Loaded, TrapProbes};

@@ -207,3 +207,12 @@ pub(crate) fn link_perf_event(
         })
     }
 }
+
+/// glibc keeps what a burst has taken, though it is free.
+pub fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the call takes no pointers.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}

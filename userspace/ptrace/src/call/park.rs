@@ -5,7 +5,7 @@
 
 use std::{fs::File, io, os::unix::fs::FileExt as _};
 
-use acctrace_symbols::{AddressSpace, Mapping, Process, is_loader};
+use acctrace_symbols::{AddressSpace, Mapping, Process};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -116,10 +116,11 @@ fn is_libc(mapping: &Mapping) -> bool {
 /// Code that is never unloaded, since the words are written for as long as a debugger likes.
 fn lasting_code(tid: u32, space: &AddressSpace) -> impl Iterator<Item = &Mapping> {
     let program = std::fs::read_link(Process(tid).entry("exe")).ok();
+    let is_glibcs_loader = |each: &Mapping| each.path.to_string_lossy().contains("/ld-linux");
     let is_program = move |each: &Mapping| Some(&each.path) == program.as_ref();
     (space.mappings().iter())
         .filter(|each| each.executable && !each.writable)
-        .filter(move |each| is_program(each) || is_libc(each) || is_loader(&each.path))
+        .filter(move |each| is_program(each) || is_libc(each) || is_glibcs_loader(each))
 }
 
 fn restorer_in_libc(tid: u32, space: &AddressSpace) -> Option<u64> {

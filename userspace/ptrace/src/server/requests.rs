@@ -172,7 +172,8 @@ impl Server {
     /// A thread that is not traced would die of a trap, so it is all of them or none.
     fn follow(&mut self, pid: u32) -> Result<(), AttachError> {
         let mut tried = std::collections::BTreeSet::new();
-        let before = Code::open(Process(pid).live_thread());
+        let start_up = || std::fs::read(Process(pid).live_thread().entry("auxv")).ok();
+        let before = (Code::open(Process(pid).live_thread()), start_up());
         loop {
             let mut threads = Process(pid).threads().or(Err(AttachError::NoProcess(pid)))?;
             threads.retain(|tid| tried.insert(*tid) && !self.threads.contains_key(tid));
@@ -187,11 +188,14 @@ impl Server {
             }
             births::wait_out(threads.into_iter());
         }
-        if crate::undertaker::has_reaped() {
+        let has_reaped = crate::undertaker::has_reaped();
+        if has_reaped {
             self.look_at_each_thread();
         }
-        // The traps were meant for the program before an exec.
-        if before.is_ok_and(|code| code.is_abandoned()) && Process(pid).live_thread().is_live() {
+        // The traps were meant for the program before an exec, whose memory a child of vfork may keep alive.
+        let has_changed = before.0.map_or(has_reaped, |code| code.is_abandoned())
+            || (has_reaped && start_up() != before.1);
+        if has_changed && Process(pid).live_thread().is_live() {
             return Err(AttachError::Changing(pid));
         }
         if self.is_leaving || self.threads.values().all(|thread| thread.tracee.pid != pid) {
