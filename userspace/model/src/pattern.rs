@@ -11,6 +11,11 @@ use crate::{
     text::Safe,
 };
 
+/// The longest name that is demangled fits.
+const MAX_BYTES: usize = 256 << 10;
+/// A class of two bytes, such as `\w`, takes kilobytes while the expression is compiled.
+const MAX_REGEX_BYTES: usize = 16 << 10;
+
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum PatternError {
@@ -18,6 +23,8 @@ pub enum PatternError {
     Empty,
     #[error("{}; mend the regular expression, or leave out 're:' to match plain text", cause(.0))]
     Regex(#[from] regex::Error),
+    #[error("the pattern has more than {} KiB; give a part of the name, or several patterns", .0 >> 10)]
+    TooLong(usize),
 }
 
 /// The last line of the error; those before it only repeat the expression.
@@ -57,7 +64,9 @@ impl FromStr for Pattern {
             .into_iter()
             .find_map(|prefix| Some((prefix, text.strip_prefix(prefix)?)))
             .unwrap_or(("", text));
+        let limit = if prefix == "re:" { MAX_REGEX_BYTES } else { MAX_BYTES };
         let rule = match prefix {
+            _ if body.len() > limit => return Err(PatternError::TooLong(limit)),
             _ if body.trim().is_empty() => return Err(PatternError::Empty),
             "re:" => Rule::Regex(ignoring_case(body)?),
             "=" => Rule::Exact(body.to_owned()),

@@ -25,8 +25,10 @@ fn is_active(character: char) -> bool {
 
 /// The one of `words` that `typed` is most likely a slip for.
 pub fn nearest_word<'a>(typed: &str, words: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored =
-        words.into_iter().map(|word| (strsim::normalized_damerau_levenshtein(typed, word), word));
+    // The distance takes memory for the product of the lengths, and these could not score enough.
+    let length = typed.chars().count();
+    let near = words.into_iter().filter(|word| length < 2 * word.len());
+    let scored = near.map(|word| (strsim::normalized_damerau_levenshtein(typed, word), word));
     scored
         .filter(|(score, _)| *score > 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))

@@ -8,6 +8,7 @@ use crate::{
     text::Safe,
 };
 
+const MAX_BYTES: usize = 16 << 10;
 const MAX_DEPTH: usize = 32;
 const EQUAL: [bool; 3] = [false, true, false];
 const UNEQUAL: [bool; 3] = [true, false, true];
@@ -30,6 +31,9 @@ impl FromStr for Condition {
     type Err = ConditionError;
 
     fn from_str(text: &str) -> Result<Self, ConditionError> {
+        if text.len() > MAX_BYTES {
+            return Err(ConditionError(format!("it has more than {} KiB", MAX_BYTES >> 10)));
+        }
         let mut parser = Parser { rest: text.trim() };
         let root = parser.any(0)?;
         if !parser.rest.is_empty() {
