@@ -1,9 +1,14 @@
 //! Readable names for C++ and Rust symbols.
 
-use std::fmt;
+use std::{fmt, thread};
 
 /// A short symbol can expand without bound through its back-references.
 const MAX_DEMANGLED_BYTES: usize = 256 * 1024;
+/// A level takes kilobytes of stack, and any thread has room for this many.
+const USUAL_DEPTH: u32 = 64;
+/// GEMM libraries nest templates deeper. Such names get a stack of their own.
+const MAX_DEPTH: u32 = 256;
+const DEEP_STACK_BYTES: usize = 32 << 20;
 
 /// The demangled name, or the symbol itself where it is not mangled.
 pub fn demangle(symbol: &str) -> String {
@@ -19,9 +24,16 @@ fn demangle_cpp(symbol: &str) -> Option<String> {
     if !symbol.starts_with("_Z") {
         return None;
     }
-    // GEMM libraries nest templates deeper than the default limits allow.
-    let parse = cpp_demangle::ParseOptions::default().recursion_limit(256);
-    let print = cpp_demangle::DemangleOptions::default().recursion_limit(512);
+    demangle_within(symbol, USUAL_DEPTH).or_else(|| {
+        let deep = || demangle_within(symbol, MAX_DEPTH);
+        let own = thread::Builder::new().name("demangler".into()).stack_size(DEEP_STACK_BYTES);
+        thread::scope(|scope| own.spawn_scoped(scope, deep).ok()?.join().ok()?)
+    })
+}
+
+fn demangle_within(symbol: &str, depth: u32) -> Option<String> {
+    let parse = cpp_demangle::ParseOptions::default().recursion_limit(depth);
+    let print = cpp_demangle::DemangleOptions::default().recursion_limit(2 * depth);
     let mut name = Bounded(String::new());
     let parsed = cpp_demangle::Symbol::new_with_options(symbol, &parse).ok()?;
     parsed.structured_demangle(&mut name, &print).ok()?;
