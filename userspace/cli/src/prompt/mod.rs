@@ -97,7 +97,7 @@ fn read_plain_line(cancelled: &PipeReader) -> Input {
         status!("a background job cannot read commands; use --ex with --batch");
         return Input::End;
     }
-    while byte != *b"\n" && line.len() < MAX_LINE_BYTES {
+    while byte != *b"\n" {
         let mut sources =
             [cancelled.as_fd(), input.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         let read = poll(&mut sources, PollTimeout::NONE).and_then(|_| match sources[0].any() {
@@ -105,11 +105,17 @@ fn read_plain_line(cancelled: &PipeReader) -> Input {
             _ => Ok(0),
         });
         match read {
+            Ok(1) if line.len() > MAX_LINE_BYTES => {}
             Ok(1) => line.extend(byte),
             Err(Errno::EINTR | Errno::EAGAIN) => {}
             _ if line.is_empty() => return Input::End,
             _ => break,
         }
+    }
+    // Neither its start nor its rest is what was meant.
+    if line.len() > MAX_LINE_BYTES {
+        status!("error: a line of more than 64 KiB is passed over; give one command to a line");
+        line.clear();
     }
     Input::Line(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').into())
 }
