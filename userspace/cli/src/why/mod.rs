@@ -1,5 +1,6 @@
 //! `acctrace why`: a process's history beside its stacks, or several of them lined up.
 
+mod file;
 mod ranks;
 mod report;
 mod text;
@@ -41,7 +42,7 @@ pub(crate) fn run(Why { subjects, pid: mut pids, no_stop, json }: Why) -> anyhow
     for subject in subjects {
         match subject.to_str().and_then(|text| text.parse().ok()) {
             Some(pid) => pids.push(pid),
-            None => match Report::read_all(Path::new(&subject)) {
+            None => match file::read(Path::new(&subject)) {
                 Ok(reports) => outcomes.extend(reports.into_iter().map(Ok)),
                 Err(error) => outcomes.push(Err(error)),
             },

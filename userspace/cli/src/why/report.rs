@@ -1,24 +1,14 @@
 //! All that `why` knows of one process, as it is saved and read again.
 
-use std::{
-    fs::File,
-    io::Read as _,
-    path::Path,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use acctrace_model::{
-    history::{HISTORY_VERSION, History},
-    origin::Origin,
-};
+use acctrace_model::{history::History, origin::Origin};
 use acctrace_symbols::Process;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::threads::{self, Thread};
 
-const VERSION: u32 = 1;
-const MAX_FILE_BYTES: u64 = 256 << 20;
+pub(super) const VERSION: u32 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, tag = "type", rename = "why")]
@@ -38,7 +28,7 @@ pub(super) struct Report {
 }
 
 impl Report {
-    fn of_history(history: History) -> Self {
+    pub(super) fn of_history(history: History) -> Self {
         let History { host, pid, process, origin, unix_time_ns, .. } = history.clone();
         let history = Some(history);
         Self {
@@ -84,37 +74,6 @@ impl Report {
             }
         }
         Ok(report)
-    }
-
-    /// Takes JSON Lines, and what jq has made of them. Other records are passed over.
-    pub(super) fn read_all(path: &Path) -> Result<Vec<Self>, String> {
-        const CURE: &str = "give a pid, or what 'acctrace why --json' has written; 'acctrace open' reads snapshots";
-        let (name, mut bytes) = (path.display(), Vec::new());
-        let read = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
-        read.map_err(|error| format!("cannot read {name}: {error}; {CURE}"))?;
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let damaged = |error| format!("{name} is damaged or no report: {error}; {CURE}");
-        let mut reports = Vec::new();
-        for value in serde_json::Deserializer::from_slice(bytes).into_iter::<Value>() {
-            let records = match value.map_err(damaged)? {
-                Value::Array(records) => records,
-                record => vec![record],
-            };
-            for record in records {
-                let (known, read): (_, fn(Value) -> _) = match record["type"].as_str() {
-                    Some("why") => (VERSION, serde_json::from_value),
-                    Some("history") => {
-                        (HISTORY_VERSION, |it| serde_json::from_value(it).map(Self::of_history))
-                    }
-                    _ => continue,
-                };
-                if record["version"].as_u64() > Some(known.into()) {
-                    return Err(format!("{name} is of a later format; upgrade acctrace"));
-                }
-                reports.push(read(record).map_err(damaged)?);
-            }
-        }
-        if reports.is_empty() { Err(format!("{name} has no report; {CURE}")) } else { Ok(reports) }
     }
 
     /// The threads that wait for the device, each with its call, the longest wait first.
