@@ -139,8 +139,10 @@ impl Client {
             if let Some(RecvAncillaryMessage::ScmRights(mut rights)) = passed.drain().next() {
                 self.passed = rights.next();
             }
-            if count == 0 || line.len() > MAX_ANSWER_BYTES {
+            if count == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
+            } else if line.len() + count > MAX_ANSWER_BYTES {
+                return Err(io::Error::other("its answer has more than 64 MiB"));
             }
             line.extend_from_slice(&part[..count]);
         }

@@ -6,7 +6,7 @@
 use std::{
     collections::BTreeMap,
     fs::{self, DirBuilder, File},
-    io::{self, Write as _},
+    io::{self, Read as _, Write as _},
     os::unix::fs::{DirBuilderExt as _, OpenOptionsExt as _},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
@@ -23,6 +23,8 @@ const HISTORIES: &str = "history";
 const SNAPSHOTS: &str = "snapshots";
 const UNFINISHED: &str = "unfinished";
 const MAX_FILES: usize = 2048;
+/// Above a history whose streams are all full of graphs with the longest names.
+const MAX_HISTORY_BYTES: u64 = 256 << 20;
 const MAX_UNSAVED: usize = 512;
 const RETRY_PERIOD: Duration = Duration::from_secs(5);
 
@@ -117,9 +119,13 @@ impl Store {
     }
 
     fn read(&self, name: &str) -> Result<History, String> {
-        let path = self.folder.join(name);
-        let bytes =
-            fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        let (path, mut bytes) = (self.folder.join(name), Vec::new());
+        File::open(&path)
+            .and_then(|file| file.take(MAX_HISTORY_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        if bytes.len() as u64 > MAX_HISTORY_BYTES {
+            return Err(format!("{} has more than 256 MiB; delete it", path.display()));
+        }
         match serde_json::from_slice::<Stored<History>>(&bytes) {
             Ok(Stored::History(it)) if it.version <= HISTORY_VERSION => Ok(it),
             Ok(_) => Err(format!("{} is of a later format; upgrade acctrace", path.display())),

@@ -51,6 +51,11 @@ pub struct Config {
     pub(crate) otlp: Option<Otlp>,
 }
 
+#[derive(Deserialize)]
+struct Rules {
+    rule: Vec<toml::Spanned<serde::de::IgnoredAny>>,
+}
+
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Retention {
@@ -113,6 +118,13 @@ impl Config {
             let key = key.chars().take(64).collect();
             ConfigError::Invalid { path: path.into(), line: line + 1, key, problem }
         };
+        // Reading a rule compiles its pattern, which may take megabytes.
+        if let Ok(Rules { rule }) = toml::from_str(text)
+            && let Some(extra) = rule.get(MAX_RULES)
+        {
+            let problem = "there can be 64 at most; drop some".into();
+            return Err(invalid(extra.span().start, Some("rule"), problem));
+        }
         let mut config: Self = toml::from_str(text).map_err(|error| {
             let cure = match error.message() {
                 it if it.ends_with("expected a string") => {
@@ -129,12 +141,11 @@ impl Config {
         })?;
         for (index, table) in std::mem::take(&mut config.rule_tables).into_iter().enumerate() {
             let start = table.span().start;
-            let rule = table.into_inner().into_rule(index + 1).and_then(|rule| match () {
-                () if index == MAX_RULES => Err(("rule", "there can be 64 at most; drop some")),
-                () if config.rules.iter().any(|other| other.name == rule.name) => {
-                    Err(("name", "another rule has it; choose a different one"))
+            let rule = table.into_inner().into_rule(index + 1).and_then(|rule| {
+                match config.rules.iter().any(|other| other.name == rule.name) {
+                    true => Err(("name", "another rule has it; choose a different one")),
+                    false => Ok(rule),
                 }
-                () => Ok(rule),
             });
             let at_key = |(key, problem): (&str, &str)| {
                 invalid(start + offset_in_table(&text[start..], key), Some(key), problem.into())

@@ -12,6 +12,7 @@ const HEADER_SIZE: u64 = 16;
 const MIN_ENTRY_HEADER_SIZE: u64 = 48;
 const MAX_ENTRIES: usize = 4096;
 const DAMAGED: ImageError = ImageError::Damaged("fat binary");
+const TOO_MANY: ImageError = ImageError::Unsupported("table of more than 4096 copies");
 
 const KIND_PTX: u64 = 1;
 const KIND_CUBIN: u64 = 2;
@@ -47,7 +48,10 @@ pub(super) fn take_container<'a>(
     let mut entries = Vec::new();
     while !body.is_empty() {
         budget.spend(MIN_ENTRY_HEADER_SIZE)?;
-        entries.push(take_entry(&mut body).filter(|_| entries.len() < MAX_ENTRIES).ok_or(DAMAGED)?);
+        if entries.len() == MAX_ENTRIES {
+            return Err(TOO_MANY);
+        }
+        entries.push(take_entry(&mut body).ok_or(DAMAGED)?);
     }
     entries.retain(|entry| matches!(entry.kind, KIND_PTX | KIND_CUBIN));
     entries.sort_by_key(|entry| entry.compression().map(|(_, size)| size));

@@ -12,6 +12,7 @@ const MAX_ENTRIES: u64 = 4096;
 /// What an entry costs to list and to open.
 const ENTRY_COST: u64 = 256;
 const DAMAGED: ImageError = ImageError::Damaged("offload bundle");
+const TOO_MANY: ImageError = ImageError::Unsupported("table of more than 4096 copies");
 
 struct Table {
     entries: Vec<Range<u64>>,
@@ -23,7 +24,7 @@ impl Table {
     fn read(field: impl Fn(u64) -> Result<u64, ImageError>) -> Result<Self, ImageError> {
         let count = Some(field(MAGIC.len() as u64)?).filter(|count| *count <= MAX_ENTRIES);
         let (mut entries, mut row) = (Vec::new(), MAGIC.len() as u64 + 8);
-        for _ in 0..count.ok_or(DAMAGED)? {
+        for _ in 0..count.ok_or(TOO_MANY)? {
             // Once a field has been read there, the row is far from overflowing.
             let (offset, size) = (field(row)?, field(row + 8)?);
             entries.push(offset..offset.checked_add(size).ok_or(DAMAGED)?);

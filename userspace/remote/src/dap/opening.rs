@@ -148,7 +148,13 @@ impl Opening {
         outlet.on_stall(move || drop(stalled.send(Message(Content::Dap(Arrival::Closed)))));
         thread::Builder::new().name("client".into()).spawn(move || {
             let tell = |arrival| post.send(Message(Content::Dap(arrival))).is_ok();
-            while wire::read(&mut source)
+            let mut next = || {
+                wire::read(&mut source).map_err(|error| {
+                    let has_left = error.kind() == io::ErrorKind::UnexpectedEof;
+                    has_left || tell(Arrival::Damaged(error.to_string()))
+                })
+            };
+            while next()
                 .is_ok_and(|read| tell(read.map_or_else(Arrival::Damaged, Arrival::Request)))
             {
             }

@@ -17,6 +17,8 @@ use serde_json::{Value, json};
 const MAX_MESSAGE_BYTES: u64 = 4 << 20;
 const WRITE_PATIENCE_MS: u16 = 10_000;
 const MAX_HEADER_BYTES: u64 = 4 << 10;
+const LONG_HEADER: &str =
+    "a message's header has more than 4 KiB; an editor must start 'acctrace dap'";
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Request {
@@ -41,6 +43,9 @@ pub(super) fn read(source: &mut impl BufRead) -> io::Result<Result<Request, Stri
         let mut line = String::new();
         match (header.read_line(&mut line)?, line.trim().split_once(':')) {
             (0, _) if header.limit() > 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            _ if !line.ends_with('\n') && header.limit() == 0 => {
+                return Err(io::Error::other(LONG_HEADER));
+            }
             (_, Some((name, value))) if name.eq_ignore_ascii_case("Content-Length") => {
                 length = value.trim().parse::<u64>().ok()
             }
@@ -53,7 +58,7 @@ pub(super) fn read(source: &mut impl BufRead) -> io::Result<Result<Request, Stri
     ))?;
     if length > MAX_MESSAGE_BYTES {
         io::copy(&mut source.take(length), &mut io::sink())?;
-        return Ok(Err("a message of more than 4 MiB is passed over".into()));
+        return Ok(Err("a message of more than 4 MiB is passed over; send it in parts".into()));
     }
     let mut body = vec![0; length as usize];
     source.read_exact(&mut body)?;

@@ -228,7 +228,7 @@ impl GdbServer {
             }
             Input::Oversized => {
                 client.acknowledge(true);
-                client.reply(Err("the packet is too long".into()));
+                client.reply(Err("the packet has more than 128 KiB; send it in parts".into()));
             }
             Input::Repeat => client.repeat(),
             Input::Interrupt => session.interrupt(),

@@ -22,7 +22,7 @@ use crate::{About, files::Wanted, memory::Pages, thread::Threads};
 const SAMPLE_BYTES: u64 = 1024;
 const MAX_HEADER_BYTES: usize = 64 << 10;
 const MAX_RECORD_BYTES: usize = 32 << 20;
-const MAX_FILE_BYTES: u64 = 1 << 30;
+const MAX_FILE_BYTES: usize = 1 << 30;
 const MAX_DAMAGED_RECORDS: u64 = 1000;
 const NEITHER: &str = "it is neither a snapshot nor a core";
 const ALTERED: &str = "it does not start with a snapshot's header record as acctrace wrote it; open the original file";
@@ -57,9 +57,9 @@ struct Edition {
 impl Records {
     /// Fails with the reason why `input` is not for this acctrace.
     pub(crate) fn read(input: impl Read) -> Result<Self, String> {
-        let allowance = Cell::new(MAX_HEADER_BYTES);
+        let (allowance, in_all) = (Cell::new(MAX_HEADER_BYTES), Cell::new(MAX_FILE_BYTES));
         let (mut input, mut start) =
-            (DecodeReaderBytes::new(input.take(MAX_FILE_BYTES)), Vec::new());
+            (DecodeReaderBytes::new(Rationed { input, allowance: &in_all }), Vec::new());
         (&mut input)
             .take(SAMPLE_BYTES)
             .read_to_end(&mut start)
@@ -82,7 +82,14 @@ impl Records {
             let count = counted(damaged, "record is", "records are");
             records.warnings.push(format!("{count} damaged or beyond the limits, and left out"));
         }
-        if !records.is_whole {
+        if !records.is_whole && allowance.get().min(in_all.get()) == 0 {
+            records.warnings.push(format!(
+                "the file is damaged or too large after record {whole}: a record may have {} MiB, \
+                 and a snapshot {} GiB; open the file as acctrace wrote it",
+                MAX_RECORD_BYTES >> 20,
+                MAX_FILE_BYTES >> 30
+            ));
+        } else if !records.is_whole {
             records.warnings.push(format!(
                 "the file is truncated or damaged after record {whole}, so threads or memory may \
                  be missing; copy it again"

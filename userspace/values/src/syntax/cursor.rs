@@ -7,6 +7,12 @@ const MAX_NESTING: usize = 48;
 /// Bounds the depth of the tree, which a chain such as `1+1+1` makes without any nesting.
 const MAX_OPERATORS: usize = 200;
 
+pub(super) fn beyond(limit: usize, unit: &str) -> ValueError {
+    ValueError::Syntax(format!(
+        "an expression may have {limit} {unit}; print its parts, and join them as $1 and $2"
+    ))
+}
+
 pub(super) struct Parser<'a> {
     pub(super) rest: &'a str,
     pub(super) dialect: Dialect<'a>,
@@ -75,7 +81,7 @@ impl<'a> Parser<'a> {
 
     pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.nesting >= MAX_NESTING {
-            return Err(ValueError::Syntax("the expression is nested too deeply".into()));
+            return Err(beyond(MAX_NESTING, "levels of nesting"));
         }
         self.nesting += 1;
         let found = read(self);
@@ -86,9 +92,7 @@ impl<'a> Parser<'a> {
     pub(super) fn operand(&mut self, node: Node) -> Result<Box<Node>> {
         self.operators += 1;
         if self.operators > MAX_OPERATORS {
-            return Err(ValueError::Syntax(format!(
-                "an expression may have {MAX_OPERATORS} operators"
-            )));
+            return Err(beyond(MAX_OPERATORS, "operators"));
         }
         Ok(Box::new(node))
     }

@@ -121,7 +121,7 @@ impl FromStr for Expression {
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
         if text.len() > MAX_BYTES {
-            return Err(ValueError::Syntax(format!("an expression may have {MAX_BYTES} bytes")));
+            return Err(cursor::beyond(MAX_BYTES, "bytes"));
         }
         let mut parser = Parser::new(text, Dialect { is_type: &|_| false, is_rust: false });
         let tree = Arc::new(parser.whole()?);
