@@ -29,6 +29,8 @@ use std::{
 use acctrace_model::{api::Api, backend::Backend};
 use acctrace_tracer::{Probes, TracerError, monotonic_ns};
 
+#[doc(hidden)]
+pub use self::control::rewrite_request;
 pub use self::{
     client::{Client, ClientError},
     config::{Config, ConfigError},

@@ -100,6 +100,13 @@ pub struct Host {
 }
 
 impl Host {
+    /// For fuzzing a helper in the caller's process: acctrace has gone before the first question.
+    #[doc(hidden)]
+    pub fn gone() -> std::io::Result<Self> {
+        let waker = Waker(Arc::new(Mutex::new(UnixStream::pair()?.0)));
+        Ok(Self { waker, lines: crossbeam_channel::bounded(0).1, deadline: Arc::default() })
+    }
+
     pub(crate) fn next_line(&self) -> Option<Vec<u8>> {
         let deadline = *self.deadline.lock().unwrap_or_else(PoisonError::into_inner);
         match deadline {

@@ -38,6 +38,8 @@ pub use plan::Plan;
 pub use probes::{Probes, is_in_initial_pid_namespace};
 pub use rings::{Doorbell, LaunchRing, LoaderRing, LoaderWait};
 pub use settings::{Mode, Settings};
+#[doc(hidden)]
+pub use sharing::rewrite_frame;
 pub use sharing::{Claim, Guest, Invitation, SharedProbes, build_fingerprint};
 pub use sys::{exit_status_of, open_pidfd, raise_thread_priority, raise_thread_share};
 pub use tracepoint::{Hit, Tracepoint};

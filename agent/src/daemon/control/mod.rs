@@ -100,6 +100,11 @@ fn parse(line: &[u8]) -> Result<Request, Refusal> {
     serde_json::from_value(body).map_err(read)
 }
 
+/// For fuzzing: the request as a client would write it, or why it is refused.
+pub fn rewrite_request(line: &[u8]) -> Result<Vec<u8>, String> {
+    parse(line).map(protocol::line).map_err(|refusal| refusal.message)
+}
+
 fn reply(value: impl Serialize) -> Vec<u8> {
     protocol::line(Answer::Reply(value))
 }

@@ -9,6 +9,8 @@ mod live;
 
 use acctrace_helper::{Helper, Host, Process};
 
+#[doc(hidden)]
+pub use self::code::fuzzing::read_cubin;
 pub use self::core::is_core;
 #[doc(hidden)]
 pub use self::live::binding_facts;

@@ -4,6 +4,8 @@ mod code;
 mod core;
 mod driver;
 mod ffi;
+#[doc(hidden)]
+pub mod fuzzing;
 mod gpu;
 mod live;
 mod unwind;

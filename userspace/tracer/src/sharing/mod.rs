@@ -18,6 +18,7 @@ pub(crate) use self::{guests::Guests, uplink::Uplink, wire::daemons_name};
 pub use self::{
     probes::SharedProbes,
     serving::{Guest, Invitation},
+    wire::rewrite_frame,
 };
 use crate::{Mode, Settings, sites::Sites};
 

@@ -111,7 +111,10 @@ pub(super) fn write_note(to: &mut Vec<u8>, note: &Note) {
 fn read_body(from: &mut impl Read) -> io::Result<(u32, Vec<u8>)> {
     let mut head = [0u32; 2];
     from.read_exact(head.as_mut_bytes())?;
-    let mut body = vec![0; head[1].min(MAX_FRAME_BYTES) as usize];
+    if head[1] > MAX_FRAME_BYTES {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    let mut body = vec![0; head[1] as usize];
     from.read_exact(&mut body).map(|()| (head[0], body))
 }
 
@@ -137,4 +140,15 @@ pub(crate) fn daemons_name<'a>(
     let (source, symbol) = str::from_utf8(pieces.get(NAME)?).ok()?.split_once('\0')?;
     let mut known = sites.iter().map(|(_, site)| site.name).chain(["host_symbol"]);
     Some((symbol, known.find(|name| *name == source).unwrap_or("daemon")))
+}
+
+/// For fuzzing: takes a frame from `from`, and gives it as the daemon would write it.
+pub fn rewrite_frame(from: &mut &[u8]) -> Option<Vec<u8>> {
+    let mut to = Vec::new();
+    match read_frame(from)? {
+        Frame::Entry(Entry::Call(call, pieces)) => write_call(&mut to, &call, &pieces, None),
+        Frame::Entry(Entry::Return(returned)) => write_return(&mut to, &returned),
+        Frame::Note(note) => write_note(&mut to, &note),
+    }
+    Some(to)
 }

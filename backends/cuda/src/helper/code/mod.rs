@@ -1,6 +1,7 @@
 //! The cubins that are loaded on the devices.
 
 mod cubin;
+pub(super) mod fuzzing;
 mod image;
 mod lines;
 mod nvdisasm;

@@ -17,8 +17,10 @@ use std::{
 use acctrace_helper::{CodeObject, MAX_READ_BYTES, Outcome};
 use acctrace_symbols::{AddressSpace, DeviceCode, Process};
 
-pub(super) use self::outline::{Function, Outline};
-use self::uri::Uri;
+pub(super) use self::{
+    outline::{Function, Outline},
+    uri::Uri,
+};
 use super::ffi::{All, Of, Session, abi::*};
 
 const MAX_IMAGE_BYTES: u64 = 1 << 30;

@@ -33,7 +33,7 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
-    pub(super) fn of(image: &[u8], bias: u64) -> Option<Self> {
+    pub(crate) fn of(image: &[u8], bias: u64) -> Option<Self> {
         let elf = ElfFile64::<LittleEndian>::parse(image).ok()?;
         let symbols = || elf.symbols().chain(elf.dynamic_symbols());
         let descriptors = HashMap::<_, _>::from_iter(symbols().filter_map(|symbol| {

@@ -3,7 +3,7 @@
 use std::{ffi::OsString, os::unix::ffi::OsStringExt as _, path::PathBuf};
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Uri {
+pub(crate) struct Uri {
     /// `None` for the memory of the process.
     pub(super) file: Option<PathBuf>,
     pub(super) offset: u64,
@@ -20,7 +20,7 @@ fn number(text: &str) -> Option<u64> {
 }
 
 impl Uri {
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let (scheme, rest) = text.split_once("://")?;
         let (path, range) = rest.split_once(['#', '?']).unwrap_or((rest, ""));
         let field = |name| range.split('&').find_map(|field| field.strip_prefix(name));

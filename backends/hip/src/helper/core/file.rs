@@ -58,7 +58,7 @@ fn check(note: &[u8]) -> Outcome<()> {
     (size() == Some(note.len() as u64)).then_some(()).ok_or_else(|| damaged.into())
 }
 
-pub(super) struct CoreMemory {
+pub(crate) struct CoreMemory {
     file: File,
     segments: Vec<Segment>,
     changed: RefCell<BTreeMap<u64, u8>>,
@@ -68,7 +68,7 @@ pub(super) struct CoreMemory {
 
 impl CoreMemory {
     /// Also gives the note.
-    pub(super) fn open(path: &str, host: Host) -> Outcome<(Vec<u8>, Self)> {
+    pub(crate) fn open(path: &str, host: Host) -> Outcome<(Vec<u8>, Self)> {
         let file = File::open(path).map_err(|error| format!("cannot open {path}: {error}"))?;
         let (note, mut segments) = parse(&file).ok_or("the file is no core with an AMDGPU note")?;
         check(&note)?;
@@ -76,7 +76,7 @@ impl CoreMemory {
         Ok((note, Self { file, segments, changed: RefCell::default(), host }))
     }
 
-    pub(super) fn is_cut_short(&self) -> bool {
+    pub(crate) fn is_cut_short(&self) -> bool {
         let size = self.file.metadata().map_or(0, |metadata| metadata.len());
         self.segments.iter().any(|segment| segment.offset.saturating_add(segment.bytes) > size)
     }

@@ -9,7 +9,7 @@ use acctrace_helper::{
     Launch, Outcome, Register, Residents, Stop,
 };
 
-use self::file::CoreMemory;
+pub(super) use self::file::CoreMemory;
 pub use self::file::is_core;
 use super::{
     ffi::{All, Library, Of, Subject, abi::*, take_warning},

@@ -160,7 +160,7 @@ impl<'a> Row<'a> {
 }
 
 /// `unit` is how many bytes of the wave's private memory the stack pointer counts as one.
-pub(super) fn rules(debug_frame: &[u8], address: u64, unit: u32) -> Option<Rules> {
+pub(crate) fn rules(debug_frame: &[u8], address: u64, unit: u32) -> Option<Rules> {
     let mut rest = Bytes::new(debug_frame, LittleEndian);
     let (common, reach, code) = loop {
         let mut entry = entry(&mut rest)?;

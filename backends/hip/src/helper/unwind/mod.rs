@@ -1,8 +1,8 @@
 //! The calls of a lane. A function keeps its return address in scalar registers, or in lanes of a
 //! vector register, which its own callees may push on the stack.
 
-mod cfi;
-mod prologue;
+pub(super) mod cfi;
+pub(super) mod prologue;
 
 use std::{collections::HashMap, rc::Rc};
 
@@ -36,7 +36,7 @@ enum Vector {
 
 /// Where the caller's registers are at one instruction. Those not named are where they were.
 #[derive(Debug, Default)]
-pub(super) struct Rules(HashMap<(Bank, u32), Kept>);
+pub(crate) struct Rules(HashMap<(Bank, u32), Kept>);
 
 /// In every version of the calling convention.
 fn is_preserved(bank: Bank, number: u32) -> bool {

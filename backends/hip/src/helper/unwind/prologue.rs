@@ -188,7 +188,7 @@ impl State {
 }
 
 /// `scale` is what the stack pointer counts for each byte of a lane.
-pub(super) fn rules(listing: &Listing, pc: u64, scale: u32) -> Option<Rules> {
+pub(crate) fn rules(listing: &Listing, pc: u64, scale: u32) -> Option<Rules> {
     let mut state = State { scale: scale as i32, ..State::default() };
     path_to(listing, pc)?.into_iter().for_each(|operation| state.run(operation));
     let mut rules = Rules::default();
