@@ -3,6 +3,7 @@
 
 mod bench;
 mod ebpf;
+mod fuzz;
 mod hardware;
 mod install;
 mod pythons;
@@ -33,6 +34,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Run each parser, or those named, under libFuzzer
+    Fuzz(fuzz::Fuzz),
     /// Make a folder that checks acctrace on a machine with an NVIDIA GPU
     HardwareBundle {
         /// Pack a debug build, whose timings mean little
@@ -62,6 +65,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test { tiers } => tiers::run(&shell, &tiers),
         Task::Lint => lint(&shell),
         Task::Ebpf { check } => ebpf::rebuild(&shell, &ebpf::Toolchain::install(&shell)?, check),
+        Task::Fuzz(arguments) => fuzz::run(&shell, arguments),
         Task::HardwareBundle { debug } => hardware::bundle(&shell, debug),
         Task::Bench { binary: None, .. } => bench::set_up_and_run(&shell),
         Task::Bench { binary: Some(binary), parts } => bench::run(&binary, &parts),
@@ -96,7 +100,8 @@ fn lint(shell: &Shell) -> Result<()> {
     let ruff = install::ruff(shell)?;
     cmd!(shell, "{ruff} check --no-cache tests").run()?;
     cmd!(shell, "{ruff} format --no-cache --check tests").run()?;
-    cmd!(shell, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
+    let fuzz = "--features=acctrace-fuzz/targets";
+    cmd!(shell, "cargo clippy --locked --workspace --all-targets {fuzz} -- -D warnings").run()?;
     Ok(ebpf::Toolchain::install(shell)?
         .cargo(shell, "clippy")
         .args(["--", "-D", "warnings"])

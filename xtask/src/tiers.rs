@@ -21,6 +21,7 @@ const TIERS: &[Tier] = &[
         run: |shell, _| ebpf::rebuild(shell, &ebpf::Toolchain::install(shell)?, true),
     },
     Tier { name: "report", prepare: crate::viewers::install, run: unprivileged },
+    Tier { name: "parsers", prepare: crate::fuzz::install_tools, run: unprivileged },
     Tier { name: "device_code", prepare: install::device_compilers, run: unprivileged },
     Tier {
         name: "cuda_cores",

@@ -1,0 +1,2 @@
+#![no_main]
+acctrace_fuzz::fuzz!(acctrace_fuzz::CUBIN);
