@@ -5,6 +5,7 @@ mod bench;
 mod chaos;
 mod dist;
 mod ebpf;
+mod fuzz;
 mod hardware;
 mod install;
 mod pythons;
@@ -37,6 +38,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Run each parser, or those named, under libFuzzer
+    Fuzz(fuzz::Fuzz),
     /// Make a folder that checks acctrace on a machine with an NVIDIA GPU
     HardwareBundle {
         /// Pack a debug build, whose timings mean little
@@ -78,6 +81,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test { tiers } => tiers::run(&shell, &tiers),
         Task::Lint => lint(&shell),
         Task::Ebpf { check } => ebpf::rebuild(&shell, &ebpf::Toolchain::install(&shell)?, check),
+        Task::Fuzz(arguments) => fuzz::run(&shell, arguments),
         Task::HardwareBundle { debug } => hardware::bundle(&shell, debug),
         Task::Dist { try_cargo_install: false } => dist::build(&shell),
         Task::Dist { .. } => dist::build(&shell).and_then(|()| dist::check_cargo_install(&shell)),
@@ -132,7 +136,8 @@ fn lint(shell: &Shell) -> Result<()> {
     let ruff = install::ruff(shell)?;
     cmd!(shell, "{ruff} check --no-cache tests").run()?;
     cmd!(shell, "{ruff} format --no-cache --check tests").run()?;
-    cmd!(shell, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
+    let fuzz = "--features=acctrace-fuzz/targets";
+    cmd!(shell, "cargo clippy --locked --workspace --all-targets {fuzz} -- -D warnings").run()?;
     Ok(ebpf::Toolchain::install(shell)?
         .cargo(shell, "clippy")
         .args(["--", "-D", "warnings"])

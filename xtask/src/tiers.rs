@@ -24,6 +24,7 @@ const TIERS: &[Tier] = &[
     },
     Tier { name: "layout", prepare: |_| Ok(()), run: unprivileged },
     Tier { name: "report", prepare: crate::viewers::install, run: unprivileged },
+    Tier { name: "parsers", prepare: crate::fuzz::install_tools, run: unprivileged },
     Tier { name: "device_code", prepare: install::device_compilers, run: unprivileged },
     Tier {
         name: "cuda_cores",
