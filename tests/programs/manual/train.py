@@ -11,9 +11,13 @@ SIDE = 64
 
 context = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(context)
-matmul = cl.Program(context, Path("matmul.cl").read_text()).build(cache_dir=False).matmul
+matmul = (
+    cl.Program(context, Path("matmul.cl").read_text()).build(cache_dir=False).matmul
+)
 ones = np.ones((SIDE, SIDE), np.float32)
-a, b, c = (cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=ones) for _ in range(3))
+a, b, c = (
+    cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=ones) for _ in range(3)
+)
 
 
 def multiply():
