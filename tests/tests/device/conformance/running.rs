@@ -179,7 +179,8 @@ pub(super) fn queued_launches_keep_their_turn(subject: &Subject) {
     assert_eq!(prompt.run("enter")["cause"], "entered");
     prompt.ok(&format!("break :{} block 1,1 thread 7,7", subject.line("the store")));
     assert_eq!(prompt.run("continue")["cause"], "breakpoint");
-    assert_eq!(prompt.run("continue")["cause"], "launch");
+    let next = prompt.run("continue");
+    assert_eq!(next["cause"], "launch", "{}", prompt.finish().stdout);
     assert_eq!(prompt.run("enter")["cause"], "entered");
     assert_ends_right(prompt);
 }

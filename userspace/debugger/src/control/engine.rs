@@ -114,10 +114,11 @@ impl Engine {
         let is_current = |serial| self.stop.as_ref().is_some_and(|stop| stop.serial == serial);
         let notice = match event {
             Event::Threads { serial, threads } if is_current(serial) => {
-                self.stop.as_mut().and_then(|stop| {
+                let notice = self.stop.as_mut().and_then(|stop| {
                     stop.process.update(threads);
                     stop.notice.take()
-                })
+                });
+                notice.inspect(|_| self.tell_gate())
             }
             Event::Vanished { serial } if is_current(serial) => {
                 self.end_stop();
@@ -192,7 +193,9 @@ impl Engine {
             (None, _) => self.focus.map(|focus| focus.pid),
         };
         if let Some(gate) = &mut self.holdings.gate {
-            gate.set_stopped_thread(self.stop.as_ref().map(|stop| stop.process.tid()));
+            // Until the stop is in place, the thread's launches are still the program's own.
+            let in_place = self.stop.as_ref().filter(|stop| stop.notice.is_none());
+            gate.set_stopped_thread(in_place.map(|stop| stop.process.tid()));
             gate.set_stopped_process(only);
         }
     }
