@@ -52,7 +52,7 @@ pub const POCL_DEBUG_SETTINGS: [(&str, &str); 3] = [
 /// Only a hang takes this long. No test depends on anything being quick.
 fn patience() -> Duration {
     let slowness = env::var("ACCTRACE_SLOWNESS").ok().and_then(|factor| factor.parse().ok());
-    Duration::from_secs(40) * slowness.unwrap_or(1)
+    Duration::from_secs(90) * slowness.unwrap_or(1)
 }
 
 /// The binary under test: the one beside this test's own.

@@ -117,7 +117,7 @@ impl Vm {
         // Unoptimised, acctrace would miss its own time limits under emulation.
         let mut script = format!(
             "export PATH=/usr/sbin:/usr/bin TMPDIR=/run/tmp HOME=/run/tmp\n\
-             export ACCTRACE_BINARY=/run/acctrace ACCTRACE_SLOWNESS=5\n\
+             export ACCTRACE_BINARY=/run/acctrace ACCTRACE_SLOWNESS=3\n\
              cp '{}' $ACCTRACE_BINARY && uname -r\n",
             self.binary.clone().map_or_else(|| build_release(shell), Ok)?.canonicalize()?.display()
         );

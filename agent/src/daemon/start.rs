@@ -9,8 +9,8 @@ use std::{
 
 use acctrace_ptrace::{BlockedCall, Warden};
 use acctrace_tracer::{
-    Probes, Settings, TracerError, TrapCosts, build_fingerprint, raise_thread_priority,
-    raise_thread_share, return_free_memory,
+    Probes, Settings, TracerError, TrapCosts, build_fingerprint, keep_little_free_memory,
+    raise_thread_priority, raise_thread_share, return_free_memory,
 };
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use tokio::sync::mpsc;
@@ -41,6 +41,7 @@ const LOG_PATIENCE: Duration = Duration::from_secs(1);
 /// threads stay, so the program is to end then.
 pub fn run(options: Options) -> Result<(), DaemonError> {
     let Options { apis, backends, socket, state_folder, read_config, metrics, tell, .. } = options;
+    keep_little_free_memory();
     let config = read_config()?;
     let (listener, _claimed) = control::claim(&socket, &state_folder)?;
     let bind = |address| {

@@ -42,7 +42,8 @@ pub use settings::{Mode, Settings};
 pub use sharing::rewrite_frame;
 pub use sharing::{Claim, Guest, Invitation, SharedProbes, build_fingerprint};
 pub use sys::{
-    exit_status_of, open_pidfd, raise_thread_priority, raise_thread_share, return_free_memory,
+    exit_status_of, keep_little_free_memory, open_pidfd, raise_thread_priority, raise_thread_share,
+    return_free_memory,
 };
 pub use tracepoint::{Hit, Tracepoint};
 pub use traps::{Loaded, TrapProbes};

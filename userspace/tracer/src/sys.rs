@@ -208,7 +208,17 @@ pub(crate) fn link_perf_event(
     }
 }
 
-/// glibc keeps what a burst has taken, though it is free.
+/// Left to itself, glibc learns from one burst to keep tens of megabytes that are free.
+pub fn keep_little_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the calls take no pointers.
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+    }
+}
+
+/// Also what lies between blocks that are in use.
 pub fn return_free_memory() {
     #[cfg(target_env = "gnu")]
     // SAFETY: the call takes no pointers.

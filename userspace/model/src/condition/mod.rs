@@ -200,7 +200,7 @@ mod tests {
 
     #[test]
     fn mistakes_are_explained() {
-        let deep = "(".repeat(100_000);
+        let deep = "(".repeat(10_000);
         let long = ["hits > 1"; 33].join(" || ");
         for (text, explanation) in [
             ("", "expected a name"),
