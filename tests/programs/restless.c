@@ -2,14 +2,11 @@
  * LIBCUDA is a second copy of the runtime. Answers each line once every job has made progress,
  * and at the end prints how many launches its processes have made.
  */
-#include "runtime.h"
+#include "offspring.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
-#include <sys/wait.h>
 
 int cuStreamSynchronize(void *stream);
 
@@ -37,38 +34,24 @@ static void in_a_thread(void)
     CHECK(pthread_create(&thread, NULL, launch, NULL) == 0 && pthread_join(thread, NULL) == 0);
 }
 
-static void wait_for(pid_t child)
-{
-    int status;
-    CHECK(waitpid(child, &status, 0) == child);
-    if (status != 0)
-        fprintf(stderr, "a child ended with status %#x\n", status);
-    CHECK(status == 0);
-    launches++;
-}
-
 static void in_a_fork(void)
 {
     pid_t child = fork();
     if (child == 0)
         _exit(launch(NULL) != NULL);
     wait_for(child);
+    launches++;
 }
 
 static void in_a_program(void)
 {
-    pid_t child;
-    CHECK(posix_spawn(&child, arguments[0], NULL, NULL, (char *[]){arguments[0], NULL}, environ) == 0);
-    wait_for(child);
+    run_program(arguments[0]);
+    launches++;
 }
 
 static void in_a_library(void)
 {
-    void *library = dlopen(arguments[1], RTLD_NOW | RTLD_DEEPBIND), *own;
-    CHECK(library);
-    int (*get)(void **, void *, const char *) = dlsym(library, "cuModuleGetFunction");
-    int (*launch)(void *) = dlsym(library, "cuLaunch");
-    CHECK(get(&own, NULL, "relu") == 0 && launch(own) == 0 && dlclose(library) == 0);
+    CHECK(launch_in_library(arguments[1]) == 0);
     launches++;
 }
 

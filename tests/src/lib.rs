@@ -9,6 +9,7 @@ mod cuda_gpu;
 mod daemon;
 pub mod device_code;
 mod mock;
+mod processes;
 mod prompt;
 pub mod pythons;
 mod random;

@@ -1,7 +1,6 @@
 //! A session that is driven command by command.
 
 use std::{
-    fs,
     ops::{Deref, DerefMut},
     path::Path,
 };
@@ -9,7 +8,10 @@ use std::{
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use crate::{CommandExt as _, Running, Service, acctrace};
+use crate::{
+    CommandExt as _, Running, Service, acctrace,
+    processes::{children_of, command_line},
+};
 
 /// A `--json` prompt at a stop.
 pub struct Prompt(pub Running);
@@ -76,13 +78,8 @@ impl Prompt {
 
     /// The child of acctrace that is not its warden.
     pub fn helper(&self) -> Pid {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap();
-        let lists = threads.flatten().flat_map(|it| fs::read_to_string(it.path().join("children")));
-        let is_helper = |pid: &&str| {
-            fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("helper"))
-        };
-        let children = lists.collect::<String>();
-        Pid::from_raw(children.split_whitespace().find(is_helper).unwrap().parse().unwrap())
+        let mut children = children_of(self.pid()).into_iter();
+        Pid::from_raw(children.find(|pid| command_line(*pid).contains("helper")).unwrap() as i32)
     }
 
     /// Deletes the breakpoints, and returns the output once the program has succeeded.

@@ -10,7 +10,7 @@ use std::{
 };
 
 use acctrace_model::{api::Api, history::History, text::Safe};
-use acctrace_tracer::{Claim, build_fingerprint};
+use acctrace_tracer::{Claim, TracerError, build_fingerprint};
 use nix::{
     sys::socket::{getsockopt, sockopt::PeerCredentials},
     unistd::Uid,
@@ -40,6 +40,9 @@ pub enum ClientError {
     NotFound(String),
     #[error("{}", Safe(.0))]
     Refused(String),
+    /// Its probes only record, and the claim needs threads to wait.
+    #[error("{}", TracerError::CannotHold)]
+    CannotHold,
 }
 
 pub struct Client {
@@ -115,6 +118,7 @@ impl Client {
                 Answer::Error(Refusal { kind, message }) => match &*kind {
                     Refusal::BUSY if started.elapsed() < PATIENCE => thread::sleep(BUSY_PAUSE),
                     Refusal::NOT_FOUND => return Err(ClientError::NotFound(message)),
+                    Refusal::CANNOT_HOLD => return Err(ClientError::CannotHold),
                     _ => return Err(ClientError::Refused(message)),
                 },
             }

@@ -49,6 +49,8 @@ pub(super) struct Refusal {
 impl Refusal {
     pub(super) const BAD_REQUEST: &str = "bad_request";
     pub(super) const BUSY: &str = "busy";
+    /// Only to `share`.
+    pub(super) const CANNOT_HOLD: &str = "cannot_hold";
     pub(super) const NOT_FOUND: &str = "not_found";
     pub(super) const REFUSED: &str = "refused";
 

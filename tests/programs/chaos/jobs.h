@@ -1,13 +1,11 @@
 /* What the busy threads do, again and again. */
+#include "../offspring.h"
 #include "mockacc.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
-#include <sys/wait.h>
 #include <time.h>
 
 CUresult cuMemAlloc_v2(void **out, size_t bytes);
@@ -85,20 +83,6 @@ static void in_a_thread(void)
     CHECK(result == 0 ? pthread_join(thread, NULL) == 0 : result == EAGAIN && is_executing);
 }
 
-static void check_status(int status)
-{
-    if (status != 0)
-        fprintf(stderr, "a child ended with status %#x\n", status);
-    CHECK(status == 0);
-}
-
-static void wait_for(pid_t child)
-{
-    int status;
-    CHECK(waitpid(child, &status, 0) == child);
-    check_status(status);
-}
-
 static void in_a_fork(void)
 {
     pid_t child = fork();
@@ -109,20 +93,12 @@ static void in_a_fork(void)
 
 static void in_a_program(void)
 {
-    pid_t child;
-    CHECK(posix_spawn(&child, arguments[0], NULL, NULL, (char *[]){arguments[0], NULL}, environ) == 0);
-    wait_for(child);
+    run_program(arguments[0]);
 }
 
 static void in_a_library(void)
 {
-    void *library = dlopen(arguments[1], RTLD_NOW | RTLD_DEEPBIND), *own;
-    CHECK(library);
-    int (*get)(void **, void *, const char *) = dlsym(library, "cuModuleGetFunction");
-    int (*launch)(void *) = dlsym(library, "cuLaunch");
-    CHECK(get(&own, NULL, "relu") == 0);
-    launch(own);
-    CHECK(dlclose(library) == 0);
+    launch_in_library(arguments[1]);
 }
 
 static long now_ns(void)

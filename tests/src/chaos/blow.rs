@@ -1,7 +1,6 @@
 //! Deals a blow to a process that the round has started.
 
 use std::{
-    fs,
     process::Command,
     thread,
     time::{Duration, Instant},
@@ -59,14 +58,4 @@ fn occupy_processors(length: Duration) {
             scope.spawn(|| while Instant::now() < until {});
         }
     });
-}
-
-pub(super) fn children_of(pid: u32) -> Vec<u32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children")));
-    lists.collect::<String>().split_whitespace().map(|child| child.parse().unwrap()).collect()
-}
-
-pub(super) fn command_line(pid: u32) -> String {
-    fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default().replace('\0', " ")
 }

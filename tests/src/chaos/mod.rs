@@ -22,12 +22,12 @@ use nix::{
     unistd::Pid,
 };
 
-use self::{blow::children_of, round::Probes, session::Session};
+use self::{round::Probes, session::Session};
 pub use self::{
     round::{Blow, Round},
     script::{Phase, Victim},
 };
-use crate::{Daemon, Job, Mock, Runtime, acctrace_at, wait_until};
+use crate::{Daemon, Job, Mock, Runtime, acctrace_at, processes::children_of, wait_until};
 
 /// A process can have only one, since it takes all its other children for leftovers.
 pub struct Arena {

@@ -4,11 +4,11 @@ use std::process::Command;
 
 use nix::sys::signal::Signal;
 
-use super::{
-    blow::{children_of, command_line},
-    script::{Step, Victim},
+use super::script::{Step, Victim};
+use crate::{
+    CommandExt as _, Running,
+    processes::{children_of, command_line},
 };
-use crate::{CommandExt as _, Running};
 
 const GDB_IS_DONE: &str = "gdb is done";
 

@@ -1,7 +1,7 @@
 //! When ptrace breakpoints stand in for BPF, and what the user is told about it.
 
 use acctrace_agent::{AgentError, Scope};
-use acctrace_tracer::{Mode, TracerError};
+use acctrace_tracer::{Mode, NO_HOLDS, TracerError};
 use anyhow::bail;
 
 const SWITCH: &str = "ACCTRACE_NO_BPF";
@@ -36,9 +36,7 @@ impl Reason {
             TracerError::Rejected { error, .. } => {
                 (format!("the kernel refused the BPF program: {error}"), SEE_DOCTOR)
             }
-            TracerError::CannotHold => {
-                ("no thread can wait in this kernel's probes".into(), "boot Linux 6.0 or later")
-            }
+            TracerError::CannotHold => (NO_HOLDS.into(), "boot Linux 6.0 or later"),
             _ => return None,
         };
         Some(Self { cause, cure })

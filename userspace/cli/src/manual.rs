@@ -1,14 +1,11 @@
 //! Shell completions and manual pages, made from the command line's description.
 
-use std::{
-    io::{self, Write as _},
-    path::Path,
-};
+use std::path::Path;
 
 use clap::{Command, CommandFactory as _};
 use clap_complete::Shell;
 
-use crate::arguments::Arguments;
+use crate::{arguments::Arguments, printer::write_answer};
 
 /// The generators would offer the hidden subcommands too.
 fn public_command() -> Command {
@@ -26,10 +23,7 @@ fn public_command() -> Command {
 pub(crate) fn print_completions(shell: Shell) -> anyhow::Result<u8> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut public_command(), "acctrace", &mut script);
-    match io::stdout().write_all(&script) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(0),
-    }
+    write_answer(&String::from_utf8_lossy(&script)).map(|_| 0)
 }
 
 pub(crate) fn write_pages(folder: &Path) -> anyhow::Result<u8> {

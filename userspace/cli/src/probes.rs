@@ -4,11 +4,12 @@ use std::any::Any;
 
 use acctrace_agent::{
     Agent, AgentError, Event, EventQueue, PauseThread, Scope, SharedAgent, TrapAgent,
+    daemon::ClientError,
 };
 use acctrace_debugger::{Controller, Extent, Notice, Purpose, Remote, Warden};
 use acctrace_model::pattern::Pattern;
 use acctrace_tracer::{
-    LaunchRing, LinkKind, Mode, ProbeGate, Probes, Settings, SharedProbes, TracerError, TrapProbes,
+    LaunchRing, LinkKind, Mode, NO_HOLDS, ProbeGate, Probes, Settings, SharedProbes, TrapProbes,
     raise_thread_priority,
 };
 use crossbeam_channel::Receiver;
@@ -21,9 +22,6 @@ use crate::{
     scope::explain_refusal,
     socket, warden,
 };
-
-const NAMED_LATE: &str = "no thread can wait in this kernel's probes, so names are read afterwards, \
-    as with --no-stop; Linux 6.0 or later mends that";
 
 pub(crate) type Placed = (ActiveProbes, Receiver<Event>);
 
@@ -101,15 +99,11 @@ impl ActiveProbes {
             return None;
         }
         let shared = socket::daemon_if_any()?.share(&APIS, scope, (*mode).into());
-        if matches!(mode, Mode::Record { .. })
-            && shared
-                .as_ref()
-                .is_err_and(|error| error.to_string() == TracerError::CannotHold.to_string())
-        {
+        if matches!(mode, Mode::Record { .. }) && matches!(shared, Err(ClientError::CannotHold)) {
             let mut settings = settings.clone();
             settings.mode = Mode::RecordUnnamed;
             let placed = Self::of_daemon(scope, &settings, remote);
-            placed.iter().flatten().for_each(|(probes, _)| probes.queue.warn(NAMED_LATE));
+            placed.iter().flatten().for_each(|(probes, _)| warn_of_late_names(&probes.queue));
             return placed;
         }
         let (socket, feed) =
@@ -137,7 +131,7 @@ impl ActiveProbes {
         let misses = may_miss && probes.link_kind() == LinkKind::PerfEvent;
         let (queue, events) = arm(remote, launch_ring, gate, patterns);
         if !probes.can_hold() && mode != Mode::RecordUnnamed {
-            queue.warn(NAMED_LATE);
+            warn_of_late_names(&queue);
         }
         let pause = (mode != Mode::RecordUnnamed).then(|| -> PauseThread {
             let remote = remote.clone();
@@ -183,4 +177,10 @@ fn arm(
     let reports = queue.clone();
     remote.arm(Box::new(gate), patterns, Box::new(move |record| reports.push(record)));
     (queue, events)
+}
+
+fn warn_of_late_names(queue: &EventQueue) {
+    queue.warn(format_args!(
+        "{NO_HOLDS}, so names are read afterwards, as with --no-stop; Linux 6.0 or later mends that"
+    ));
 }

@@ -3,18 +3,14 @@
 use std::{
     ffi::OsString,
     fs,
-    io::{self, BufRead as _, ErrorKind, Write as _},
-    os::unix::{
-        ffi::OsStringExt as _,
-        fs::{FileTypeExt as _, MetadataExt as _},
-        net::UnixStream,
-        process::CommandExt as _,
-    },
+    io::{self, BufRead as _, Write as _},
+    os::unix::{ffi::OsStringExt as _, fs::MetadataExt as _, process::CommandExt as _},
     path::{Path, PathBuf},
     process::{ChildStdin, Stdio},
     sync::LazyLock,
 };
 
+use acctrace_remote::gdb::remove_stale_socket;
 use nix::unistd::Uid;
 
 use crate::own_command::own_command;
@@ -40,13 +36,6 @@ pub(crate) fn run() -> anyhow::Result<u8> {
         fs::remove_dir_all(folder)?;
     }
     // Another server may have the path by now.
-    let is_unheard = |error: io::Error| error.kind() == ErrorKind::ConnectionRefused;
-    for socket in sockets {
-        if fs::symlink_metadata(socket).is_ok_and(|found| found.file_type().is_socket())
-            && UnixStream::connect(socket).is_err_and(is_unheard)
-        {
-            fs::remove_file(socket)?;
-        }
-    }
+    sockets.iter().try_for_each(|socket| remove_stale_socket(socket))?;
     Ok(0)
 }

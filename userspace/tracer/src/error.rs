@@ -2,6 +2,9 @@
 
 use std::io;
 
+/// What is so where `Probes::can_hold` is false.
+pub const NO_HOLDS: &str = "no thread can wait in this kernel's probes";
+
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TracerError {
@@ -17,7 +20,7 @@ pub enum TracerError {
          uprobes and BTF\n{log}"
     )]
     Rejected { error: io::Error, log: String },
-    #[error("no thread can wait in this kernel's probes; that takes Linux 6.0 or later")]
+    #[error("{NO_HOLDS}; that takes Linux 6.0 or later")]
     CannotHold,
     #[error("the built-in BPF object is unusable: {0}; rebuild it with 'cargo xtask ebpf'")]
     Object(String),

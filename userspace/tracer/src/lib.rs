@@ -31,7 +31,7 @@ mod verdicts;
 pub use acctrace_ptrace::monotonic_ns;
 pub use attach::{Attachment, LinkKind};
 pub use calibration::TrapCosts;
-pub use error::{PlanError, TracerError};
+pub use error::{NO_HOLDS, PlanError, TracerError};
 pub use gate::ProbeGate;
 pub use loads::{LoadEvent, LoadWatcher, TimedLoad};
 pub use plan::Plan;

@@ -46,42 +46,44 @@ pub(super) fn start(
                 }
                 core.recorder.lock().see_off(&guest);
             }
-            Err(reason) => {
-                _ = socket.write_all(&core.refusal(Refusal::new(Refusal::REFUSED, reason)))
-            }
+            Err(refusal) => _ = socket.write_all(&core.refusal(refusal)),
         }
     };
     spawn("guest", host).ok().map(drop)
 }
 
 /// Returns once its processes have their probes, with its end of the feed.
-fn welcome(core: &Core, share: Share, peer: Peer) -> Result<(Arc<Guest>, UnixStream), String> {
+fn welcome(core: &Core, share: Share, peer: Peer) -> Result<(Arc<Guest>, UnixStream), Refusal> {
     if share.build != core.build {
-        return Err("it is another build of acctrace, or has other plugins".into());
+        return Err(refused("it is another build of acctrace, or has other plugins"));
     }
     if share.claim != Claim::Listen && !core.probes.can_hold() {
-        return Err(TracerError::CannotHold.to_string());
+        return Err(Refusal::new(Refusal::CANNOT_HOLD, TracerError::CannotHold));
     }
     if !peer.may_attach() {
-        return Err("kernel.yama.ptrace_scope lets only root trace".into());
+        return Err(refused("kernel.yama.ptrace_scope lets only root trace"));
     }
-    let (claim, visit) = (share.claim, Visit::new(peer, share)?);
+    let (claim, visit) = (share.claim, Visit::new(peer, share).map_err(refused)?);
     let members = visit.members.clone();
     // What an exited process has left in the ring was checked last when it lived.
     let may_see = move |pid| {
         let process = lock(&members).get(&pid).cloned();
         process.is_some_and(|it| peer.may_see(&it) || it.has_exited())
     };
-    let (feed, theirs) = UnixStream::pair().map_err(|error| error.to_string())?;
+    let (feed, theirs) = UnixStream::pair().map_err(refused)?;
     let may_see = (!peer.sees_all).then(|| Box::new(may_see) as _);
     let guest = core.probes.invite(Invitation { claim, feed, may_see });
-    let guest = Arc::new(guest.map_err(|error| error.to_string())?);
-    core.recorder.lock().welcome(visit, guest.clone())?;
+    let guest = Arc::new(guest.map_err(refused)?);
+    core.recorder.lock().welcome(visit, guest.clone()).map_err(refused)?;
     if !core.errands.await_done() {
         core.recorder.lock().see_off(&guest);
-        return Err("it has not placed the probes in time".into());
+        return Err(refused("it has not placed the probes in time"));
     }
     Ok((guest, theirs))
+}
+
+fn refused(reason: impl ToString) -> Refusal {
+    Refusal::new(Refusal::REFUSED, reason)
 }
 
 fn hand_over(socket: &UnixStream, feed: UnixStream) -> rustix::io::Result<usize> {

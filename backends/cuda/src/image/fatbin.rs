@@ -3,16 +3,16 @@
 use std::{borrow::Cow, ops::Range};
 
 use acctrace_model::parameter::ImageError;
-use acctrace_signature::image::{Budget, Compression, Lookup, Memory, number, part};
+use acctrace_signature::image::{
+    Budget, Compression, Lookup, MAX_COPIES, Memory, TOO_MANY_COPIES, number, part,
+};
 
 use super::{cubin, ptx};
 
 pub(super) const MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
 const HEADER_SIZE: u64 = 16;
 const MIN_ENTRY_HEADER_SIZE: u64 = 48;
-const MAX_ENTRIES: usize = 4096;
 const DAMAGED: ImageError = ImageError::Damaged("fat binary");
-const TOO_MANY: ImageError = ImageError::Unsupported("table of more than 4096 copies");
 
 const KIND_PTX: u64 = 1;
 const KIND_CUBIN: u64 = 2;
@@ -48,8 +48,8 @@ pub(super) fn take_container<'a>(
     let mut entries = Vec::new();
     while !body.is_empty() {
         budget.spend(MIN_ENTRY_HEADER_SIZE)?;
-        if entries.len() == MAX_ENTRIES {
-            return Err(TOO_MANY);
+        if entries.len() == MAX_COPIES {
+            return Err(TOO_MANY_COPIES);
         }
         entries.push(take_entry(&mut body).ok_or(DAMAGED)?);
     }

@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use acctrace_model::parameter::ImageError;
-use acctrace_signature::image::{Budget, DeviceElf, Lookup, Memory, merge, number, part};
+use acctrace_signature::image::{
+    Budget, DeviceElf, Lookup, MAX_COPIES, Memory, TOO_MANY_COPIES, merge, number, part,
+};
 
 use super::code_object;
 
 const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const MAX_ENTRIES: u64 = 4096;
 /// What an entry costs to list and to open.
 const ENTRY_COST: u64 = 256;
 const DAMAGED: ImageError = ImageError::Damaged("offload bundle");
-const TOO_MANY: ImageError = ImageError::Unsupported("table of more than 4096 copies");
 
 struct Table {
     entries: Vec<Range<u64>>,
@@ -22,9 +22,9 @@ struct Table {
 impl Table {
     /// After the magic comes a count. Each row has an offset, a size, and a name with its length.
     fn read(field: impl Fn(u64) -> Result<u64, ImageError>) -> Result<Self, ImageError> {
-        let count = Some(field(MAGIC.len() as u64)?).filter(|count| *count <= MAX_ENTRIES);
+        let count = Some(field(MAGIC.len() as u64)?).filter(|count| *count <= MAX_COPIES as u64);
         let (mut entries, mut row) = (Vec::new(), MAGIC.len() as u64 + 8);
-        for _ in 0..count.ok_or(TOO_MANY)? {
+        for _ in 0..count.ok_or(TOO_MANY_COPIES)? {
             // Once a field has been read there, the row is far from overflowing.
             let (offset, size) = (field(row)?, field(row + 8)?);
             entries.push(offset..offset.checked_add(size).ok_or(DAMAGED)?);
@@ -41,7 +41,7 @@ impl Table {
             return Err(ImageError::Unrecognised);
         }
         let count = number(bundle, MAGIC.len(), 8).ok_or(DAMAGED)?;
-        budget.spend(count.min(MAX_ENTRIES) * ENTRY_COST)?;
+        budget.spend(count.min(MAX_COPIES as u64) * ENTRY_COST)?;
         Self::read(|offset| number(bundle, offset as usize, 8).ok_or(DAMAGED))
     }
 }

@@ -137,14 +137,16 @@ fn bad_manifests_leave_the_other_back_ends_working() {
         acme.write(&format!("bad{number}.toml"), &other.replace(from, to));
     }
     let cuda = acme.workshop.program("cuda_entry_points", Runtime::CudaStandIn);
-    let script = format!("{} && {}", acme.program().display(), cuda.display());
-    let mut trace = acme.acctrace(&["trace", "--json"]);
-    let traced = trace.launching("sh".as_ref(), &["-c", &script]).run().with_status(0);
-    for (number, (.., expected)) in cases.iter().enumerate() {
-        let name = format!("bad{number}.toml");
-        assert_contains(traced.stderr.lines().find(|line| line.contains(&name)).unwrap(), expected);
+    for (program, backend) in [(acme.program(), "acme"), (cuda, "cuda")] {
+        let mut trace = acme.acctrace(&["trace", "--json"]);
+        let traced = trace.launching(&program, &[]).run().with_status(0);
+        for (number, (.., expected)) in cases.iter().enumerate() {
+            let name = format!("bad{number}.toml");
+            let warning = traced.stderr.lines().find(|line| line.contains(&name));
+            assert_contains(warning.unwrap(), expected);
+        }
+        let mut backends = traced.each("launch", "/backend");
+        backends.dedup();
+        assert_eq!(backends, [backend]);
     }
-    let mut backends = traced.each("launch", "/backend");
-    backends.dedup();
-    assert_eq!(backends, ["acme", "cuda"]);
 }

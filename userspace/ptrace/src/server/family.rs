@@ -1,6 +1,6 @@
 //! Threads and processes that come and go: clone, fork, exec and exit.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use acctrace_symbols::Process;
 
@@ -10,7 +10,7 @@ use crate::{
     tracee::{State, Tracee},
 };
 
-/// A newborn stops before its parent reports it. One that waits this long has lost its parent.
+/// A newborn stops before its parent reports it. One that waits this long may have lost its parent.
 const ORPHAN_AGE: Duration = Duration::from_millis(500);
 
 impl Server {
@@ -55,11 +55,32 @@ impl Server {
     }
 
     pub(super) fn adopt_orphans(&mut self) {
-        let is_old =
-            |(tid, since): (&u32, &Instant)| (since.elapsed() >= ORPHAN_AGE).then_some(*tid);
-        for tid in self.newborn.iter().filter_map(is_old).collect::<Vec<_>>() {
-            self.adopt(self.departed.as_ref().map_or(tid, |(pid, _)| *pid), tid, false);
+        let old = self.newborn.iter().filter(|(_, since)| since.elapsed() >= ORPHAN_AGE);
+        let orphans = Vec::from_iter(old.map(|(tid, _)| *tid).filter(|tid| !self.has_parent(*tid)));
+        if !orphans.is_empty() {
+            // The parent's report, or that of its end, may have come since the last look.
+            self.collect_changes();
         }
+        for tid in orphans {
+            if self.newborn.contains_key(&tid) {
+                self.adopt(self.departed.as_ref().map_or(tid, |(pid, _)| *pid), tid, false);
+            }
+        }
+    }
+
+    /// Whether some thread may yet report the newborn. Age does not tell: on a starved host a parent
+    /// can be later than any limit, and its child would be let go with the traps in it.
+    fn has_parent(&self, newborn: u32) -> bool {
+        let Ok(status) = Process(newborn).status() else { return false };
+        let parent = status.number("Tgid").filter(|pid| *pid != newborn).or(status.number("PPid"));
+        // This is copied by a fork, and made anew by an exec, which ends the forking thread.
+        let vector = |tid| std::fs::read(Process(tid).entry("auxv")).unwrap_or_default();
+        let inherited = vector(newborn);
+        // A thread that is dying has none, and its end is about to be reported.
+        let may_be_it = |own: Vec<u8>| own.is_empty() || own == inherited;
+        self.threads.values().map(|thread| &thread.tracee).any(|tracee| {
+            Some(tracee.pid) == parent && !tracee.is_stopped() && may_be_it(vector(tracee.tid))
+        })
     }
 
     /// The thread that executed has taken the main thread's id, and all others are gone.

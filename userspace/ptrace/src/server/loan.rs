@@ -104,6 +104,15 @@ impl Server {
     }
 
     pub(super) fn tend_calls_in_stops(&mut self) {
+        // Its frame takes the thread back without us, and another debugger may want to see why not.
+        if self.is_leaving {
+            let is_stuck =
+                |call: &Call| call.kind == Kind::InStop && call.started.elapsed() >= CALL_PATIENCE;
+            for thread in self.threads.values_mut() {
+                thread.call.take_if(|call| is_stuck(call));
+            }
+        }
+        // This comes second: once the last thread is let go, there may be no next turn.
         if let Some(tid) = self.awaited_call.as_ref().map(|awaited| awaited.tid) {
             let call = self.threads.get(&tid).and_then(|thread| thread.call.as_ref());
             let age = call.map_or(Duration::MAX, |call| call.started.elapsed());
@@ -114,14 +123,6 @@ impl Server {
                 && self.lend(None)
             {
                 self.awaited_call.iter_mut().for_each(|awaited| awaited.has_lent_more = true);
-            }
-        }
-        // Its frame takes the thread back without us, and another debugger may want to see why not.
-        if self.is_leaving {
-            let is_stuck =
-                |call: &Call| call.kind == Kind::InStop && call.started.elapsed() >= CALL_PATIENCE;
-            for thread in self.threads.values_mut() {
-                thread.call.take_if(|call| is_stuck(call));
             }
         }
     }

@@ -160,12 +160,18 @@ impl Socket {
     }
 }
 
-fn bind_privately(path: &Path, owner: Option<u32>) -> io::Result<UnixListener> {
+/// Does nothing unless the path is a socket on which nobody listens.
+pub fn remove_stale_socket(path: &Path) -> io::Result<()> {
     let is_socket = fs::symlink_metadata(path).is_ok_and(|found| found.file_type().is_socket());
     let is_unheard = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
     if is_socket && UnixStream::connect(path).is_err_and(is_unheard) {
         fs::remove_file(path)?;
     }
+    Ok(())
+}
+
+fn bind_privately(path: &Path, owner: Option<u32>) -> io::Result<UnixListener> {
+    remove_stale_socket(path)?;
     let socket =
         net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
     // The file is made with this mode, so it is never open to others.

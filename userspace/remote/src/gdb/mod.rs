@@ -34,8 +34,8 @@ use acctrace_debugger::{
 use acctrace_model::text::Safe;
 use crossbeam_channel::{Receiver, Sender};
 
-pub use self::address::Address;
 pub(crate) use self::listener::Arrival;
+pub use self::{address::Address, listener::remove_stale_socket};
 use self::{
     client::Client,
     facade::Facade,

@@ -17,6 +17,9 @@ pub type Lookup = Result<Option<Vec<Parameter>>, ImageError>;
 /// No runtime passes as many bytes to a kernel.
 pub const MAX_PARAMETER_BYTES: u32 = 1 << 20;
 pub const MAX_PARAMETERS: usize = 1 << 15;
+/// Of the code in one container, each for another GPU.
+pub const MAX_COPIES: usize = 4096;
+pub const TOO_MANY_COPIES: ImageError = ImageError::Unsupported("table of more than 4096 copies");
 
 /// The little-endian number in `width` bytes at `offset`.
 pub fn number(bytes: &[u8], offset: usize, width: usize) -> Option<u64> {
