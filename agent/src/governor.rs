@@ -10,6 +10,7 @@ use std::{
 
 use acctrace_model::{record::RuntimeLoad, sync::lock};
 use acctrace_symbols::Process;
+use acctrace_tracer::Removal;
 use crossbeam_channel::{Receiver, Sender};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
@@ -46,6 +47,8 @@ pub(crate) trait Governor: Send + Sync {
     fn on_missed(&self);
     fn coverage(&self, pid: u32) -> Coverage;
     fn on_covered(&self, pid: u32, wanted: Coverage, coverage: Coverage);
+    /// The process's silenced probes go on costing it their traps until then.
+    fn on_slow_removal(&self, pid: u32, removal: Removal);
 }
 
 /// Work for the thread that places the probes.

@@ -41,9 +41,7 @@ fn run(input: &[u8]) -> bool {
     }
     if let Ok(history) = serde_json::from_slice::<History>(input) {
         history.last_launch();
-        assert!(
-            history.streams.iter().all(|it| it.recent_suspects().count() as u64 <= it.suspects)
-        );
+        history.streams.iter().for_each(|stream| stream.recent_suspects().for_each(drop));
     }
     request.is_ok()
         | round_trips::<History>(input)

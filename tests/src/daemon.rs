@@ -112,9 +112,9 @@ impl Daemon {
         self.running = Some(running);
     }
 
-    pub fn end_by(&mut self, signal: Signal) {
+    pub fn end_by(&mut self, signal: Signal) -> std::process::ExitStatus {
         self.signal(signal);
-        self.wait();
+        self.wait()
     }
 
     pub fn reload(&mut self, config: &str) {

@@ -57,7 +57,7 @@ fn lay_out(shell: &Shell, binary: &Path, tree: &Path) -> Result<()> {
     let (pages, documents) = (folder("share/man/man1")?, folder("share/doc/acctrace")?);
     cmd!(shell, "{binary} man-pages {pages}").quiet().run()?;
     cmd!(shell, "gzip -9nr {pages}").quiet().run()?;
-    let parts = ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs"];
+    let parts = ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs", "editors"];
     cmd!(shell, "cp -r {parts...} {documents}").quiet().run()?;
     for (name, path) in COMPLETIONS {
         let script = cmd!(shell, "{binary} completions {name}").read()?;

@@ -27,14 +27,16 @@ const MODULES: [&str; 7] = [
     "virtiofs",
 ];
 const FILE_SERVERS: [&str; 2] = ["/usr/libexec/virtiofsd", "/usr/lib/qemu/virtiofsd"];
-/// A line for each test: its tier and its name.
-const TESTS: &str = include_str!("../../tests/vm/tests.txt");
+const TESTS: &str = "tests/vm/tests.txt";
 const MAX_MINUTES: &str = "30m";
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Vm {
     /// Only the tests whose tier or name has this
     filter: Option<String>,
+    /// Run these tests, and not those of tests/vm/tests.txt. Each line has a tier and a test's name
+    #[arg(long, value_name = "FILE")]
+    tests: Option<PathBuf>,
     /// Boot this image, which needs virtiofs built in, and not Debian's kernels
     #[arg(long, value_name = "BZIMAGE")]
     kernel: Option<PathBuf>,
@@ -110,10 +112,12 @@ impl Vm {
 
     /// With the number of its tests.
     fn script(&self, shell: &Shell) -> Result<(String, usize)> {
+        let list = self.tests.as_deref().unwrap_or(TESTS.as_ref());
+        let lines = shell.read_file(list)?;
         let is_chosen = |line: &&str| line.contains(self.filter.as_deref().unwrap_or(" "));
         let tests =
-            Vec::from_iter(TESTS.lines().filter(is_chosen).filter_map(|it| it.split_once(' ')));
-        ensure!(!tests.is_empty(), "no line of tests/vm/tests.txt has that");
+            Vec::from_iter(lines.lines().filter(is_chosen).filter_map(|it| it.split_once(' ')));
+        ensure!(!tests.is_empty(), "no line of {} has that", list.display());
         // Unoptimised, acctrace would miss its own time limits under emulation.
         let mut script = format!(
             "export PATH=/usr/sbin:/usr/bin TMPDIR=/run/tmp HOME=/run/tmp\n\

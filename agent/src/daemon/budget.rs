@@ -8,19 +8,29 @@ const WINDOW_NS: f64 = 2e9;
 const BURST_NS: f64 = 10e9;
 /// Probes that could not be removed in time do not cost more than this in blindness.
 const MAX_DEBT_NS: f64 = 60e9;
+/// Charges come with batches of records, and two may be close together by chance.
+const MIN_SAMPLE_NS: u64 = 10_000_000;
 
 pub(super) struct Budget {
     /// Of allowance for each nanosecond.
     rate: f64,
     credit_ns: f64,
     updated_ns: u64,
+    /// When it was last charged for calls, and the share of the time that those took.
+    demand: (u64, f64),
     is_open: bool,
 }
 
 impl Budget {
     pub(super) fn new(share: f64, now_ns: u64) -> Self {
         let rate = share * USABLE;
-        Self { rate, credit_ns: rate * WINDOW_NS, updated_ns: now_ns, is_open: true }
+        Self {
+            rate,
+            credit_ns: rate * WINDOW_NS,
+            updated_ns: now_ns,
+            demand: (now_ns, 0.0),
+            is_open: true,
+        }
     }
 
     /// Whether the process is to have probes.
@@ -30,6 +40,19 @@ impl Budget {
 
     /// `cost_ns` is for the time since the last charge.
     pub(super) fn charge(&mut self, cost_ns: f64, now_ns: u64) {
+        if cost_ns > 0.0 {
+            let since_ns = now_ns.saturating_sub(self.demand.0).max(MIN_SAMPLE_NS);
+            self.demand = (now_ns, (cost_ns / since_ns as f64).min(1.0));
+        }
+        self.settle(cost_ns, now_ns);
+    }
+
+    /// For probes that trap, but give no records to count.
+    pub(super) fn charge_as_before(&mut self, now_ns: u64) {
+        self.settle(self.demand.1 * now_ns.saturating_sub(self.updated_ns) as f64, now_ns);
+    }
+
+    fn settle(&mut self, cost_ns: f64, now_ns: u64) {
         let elapsed = now_ns.saturating_sub(std::mem::replace(&mut self.updated_ns, now_ns)) as f64;
         let credit = (self.credit_ns + elapsed * self.rate).min(self.rate * BURST_NS);
         self.credit_ns = (credit - cost_ns).max(-self.rate * MAX_DEBT_NS);
@@ -42,23 +65,38 @@ mod tests {
     use super::*;
 
     /// The share of time that probes took, and that in which they were there.
-    fn run(demand: f64) -> (f64, f64) {
+    fn run(demand: f64, removal_steps: u64) -> (f64, f64) {
         const STEP_NS: u64 = 10_000_000;
         const STEPS: u64 = 60_000;
-        let (mut budget, mut open_steps) = (Budget::new(0.01, 0), 0.0);
+        let (mut budget, mut open_steps, mut removed_at) = (Budget::new(0.01, 0), 0.0, 0);
         for step in 1..=STEPS {
-            let is_open = f64::from(u8::from(budget.is_open()));
-            open_steps += is_open;
-            budget.charge(is_open * demand * STEP_NS as f64, step * STEP_NS);
+            if budget.is_open() {
+                removed_at = step + removal_steps;
+                budget.charge(demand * STEP_NS as f64, step * STEP_NS);
+            } else if step <= removed_at {
+                budget.charge_as_before(step * STEP_NS);
+            } else {
+                budget.charge(0.0, step * STEP_NS);
+            }
+            open_steps += f64::from(u8::from(step <= removed_at));
         }
         (open_steps * demand / STEPS as f64, open_steps / STEPS as f64)
     }
 
     #[test]
     fn only_a_demand_beyond_it_has_gaps() {
-        assert_eq!(run(0.007).1, 1.0);
+        assert_eq!(run(0.007, 0).1, 1.0);
         for demand in [0.02, 0.3, 1.0] {
-            assert!((0.007..0.01).contains(&run(demand).0), "{demand}: {:?}", run(demand));
+            let (share, _) = run(demand, 0);
+            assert!((0.007..0.01).contains(&share), "{demand}: {share}");
+        }
+    }
+
+    #[test]
+    fn a_slow_removal_makes_the_gap_longer() {
+        for demand in [0.02, 0.1] {
+            let (share, _) = run(demand, 300);
+            assert!((0.007..0.01).contains(&share), "{demand}: {share}");
         }
     }
 }

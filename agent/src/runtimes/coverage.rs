@@ -30,7 +30,12 @@ impl Runtimes {
         let (wanted, is_frozen) = (governor.coverage(pid), has_debugger(pid));
         let (mut reached, mut outcome) = (wanted, Ok(()));
         if !is_frozen {
-            self.take_beyond(pid, wanted).into_iter().for_each(|each| self.retire(each));
+            for attachment in self.take_beyond(pid, wanted) {
+                if let Some(removal) = attachment.removal().filter(|_| wanted == Coverage::None) {
+                    governor.on_slow_removal(pid, removal);
+                }
+                self.retire(attachment);
+            }
         }
         for link in self.links.iter_mut().filter(|link| link.owner == Some(pid)) {
             // A guest must see every launch, so it takes the risk that it would take on its own.

@@ -8,8 +8,9 @@ mod session;
 
 use std::{
     fs,
+    os::unix::process::ExitStatusExt as _,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, ExitStatus},
     thread,
 };
 
@@ -85,16 +86,24 @@ impl Arena {
             thread::sleep(round.length);
         }
 
-        let said = session.end();
         let is_starved = matches!(round.blow, Blow::StarveOfDescriptors | Blow::StarveOfMemory);
-        assert!(is_starved || !said.contains("panicked"), "{said}");
+        let ended = session.end();
+        if !(is_starved && victim == Victim::Acctrace) {
+            assert_has_not_crashed(ended.status);
+        }
+        // A warden or a helper panics on acctrace's standard error.
+        assert!(is_starved || !ended.stderr.contains("panicked"), "{}", ended.stderr);
         if has_daemon {
-            self.daemon.end_by(Signal::SIGTERM);
+            let status = self.daemon.end_by(Signal::SIGTERM);
+            if !(is_starved && victim == Victim::Daemon) {
+                assert_has_not_crashed(status);
+            }
         }
         self.assert_no_process_is_left();
         self.await_progress(exec);
         // The warden of a trace with BPF is one of its threads.
-        let was_tracer = victim == Victim::Warden || round.script.arguments.starts_with("trace");
+        let is_trace = round.script.arguments.starts_with("trace");
+        let was_tracer = victim == Victim::Warden || (is_trace && victim == Victim::Acctrace);
         self.assert_target_is_as_before(was_tracer && round.blow.may_be_fatal());
         self.assert_no_file_is_left();
         victim
@@ -150,4 +159,14 @@ impl Arena {
         let left = Vec::from_iter(fs::read_dir(&self.scratch).unwrap().flatten());
         assert!(left.is_empty(), "{left:?}");
     }
+}
+
+/// A panic aborts, so only a signal that the round sends may have ended it.
+#[track_caller]
+fn assert_has_not_crashed(status: ExitStatus) {
+    let sent = [Signal::SIGKILL, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP];
+    assert!(
+        status.signal().is_none_or(|it| sent.map(|each| each as i32).contains(&it)),
+        "{status}"
+    );
 }

@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 
 use super::script::{Step, Victim};
 use crate::{
-    CommandExt as _, Running,
+    CommandExt as _, Finished, Running,
     processes::{children_of, command_line},
 };
 
@@ -73,11 +73,10 @@ impl Session {
         }
     }
 
-    /// Returns what acctrace has said.
-    pub(super) fn end(mut self) -> String {
+    pub(super) fn end(mut self) -> Finished {
         self.gdb = None;
         // A debugger that has let the target go may have ended already, and is not yet reaped.
         self.acctrace.signal(Signal::SIGTERM);
-        self.acctrace.finish().stderr
+        self.acctrace.finish()
     }
 }

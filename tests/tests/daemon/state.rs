@@ -157,6 +157,8 @@ fn a_bad_config_is_named_and_leaves_the_old_one_in_force() {
     job.perform(&["fail 0"]);
     assert_eq!(daemon.expect_record("rule")["pid"], job.pid());
     assert_contains(&error(daemon.command().arg("--check")), "daemon.toml:5: budget");
+    daemon.configure("watch = full");
+    assert_contains(&error(daemon.command().arg("--check")), "write a word in quotes");
     daemon.reload("");
     assert_eq!(daemon.metric("acctrace_config_ok"), 1.0);
     daemon.command().arg("--check").run().with_status(0);

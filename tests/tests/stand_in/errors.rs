@@ -41,6 +41,10 @@ fn a_bad_pattern_time_or_subcommand() {
     assert_one_error(&batch("", &[]).run(), "the pattern is empty", "'*' for every launch");
     assert_one_error(&batch("re:(", &[]).run(), "unclosed group", "leave out 're:'");
     assert_one_error(&acctrace(&["trace", "--duration", "5"]).run(), "'5' is not a time", "500ms");
+    assert_one_error(&acctrace(&["attach", "python"]).run(), "invalid value 'python'", "pgrep");
+    for (words, tip) in [(["-p1", "trace"], "comes first"), (["trace", "./job"], "after '--'")] {
+        assert_contains(&acctrace(&words).run().with_status(2).stderr, tip);
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use acctrace_model::{api::Group, selection::Selection};
 use acctrace_tracer::{Mode, Settings};
+use clap::ValueHint;
 
 use crate::arguments::UsageError;
 
@@ -12,10 +13,10 @@ const OPERATIONS: [Group; 3] = [Group::Memory, Group::Copies, Group::Syncs];
 #[derive(clap::Args, Default)]
 pub(crate) struct Groups {
     /// Leave these calls unprobed: names, graphs, memory, copies, syncs
-    #[arg(long, value_name = GROUP_NAMES, value_delimiter = ',')]
+    #[arg(long, value_name = GROUP_NAMES, value_delimiter = ',', value_hint = ValueHint::Other)]
     without: Vec<Group>,
     /// Probe these calls even where they are off, as the last three are under a filter
-    #[arg(long, value_name = GROUP_NAMES, value_delimiter = ',')]
+    #[arg(long, value_name = GROUP_NAMES, value_delimiter = ',', value_hint = ValueHint::Other)]
     with: Vec<Group>,
 }
 

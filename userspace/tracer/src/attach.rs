@@ -8,7 +8,7 @@ use std::{
         unix::ffi::OsStrExt as _,
     },
     path::Path,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Weak},
     thread,
 };
 
@@ -72,6 +72,17 @@ impl Linker {
 pub struct Attachment {
     links: Vec<OwnedFd>,
     audience: Audience,
+    /// Only where removal is slow.
+    life: Option<Arc<()>>,
+}
+
+/// Tells whether probes that were given up may still trap.
+pub struct Removal(Weak<()>);
+
+impl Removal {
+    pub fn is_over(&self) -> bool {
+        self.0.strong_count() == 0
+    }
 }
 
 impl Attachment {
@@ -87,7 +98,8 @@ impl Attachment {
             .iter()
             .map(|&(at, cookie)| (at, Cookie(cookie).with_link(audience.row).0))
             .collect();
-        let mut attachment = Self { links: Vec::new(), audience };
+        let life = (kind == LinkKind::PerfEvent).then(Arc::default);
+        let mut attachment = Self { links: Vec::new(), audience, life };
         let path = CString::new(path.as_os_str().as_bytes())?;
         if kind == LinkKind::Multi {
             attachment.links.push(sys::link_multi(program, &path, &places, pid.unwrap_or(0))?);
@@ -116,6 +128,11 @@ impl Attachment {
     /// Makes the probes do nothing from now on. Removing them takes much longer.
     pub fn silence(&self) {
         self.audience.dismiss();
+    }
+
+    /// `None` where the traps go as soon as the removal begins.
+    pub fn removal(&self) -> Option<Removal> {
+        self.life.as_ref().map(|life| Removal(Arc::downgrade(life)))
     }
 
     /// Removes many at once, so that they share the kernel's grace periods.

@@ -29,7 +29,7 @@ mod traps;
 mod verdicts;
 
 pub use acctrace_ptrace::monotonic_ns;
-pub use attach::{Attachment, LinkKind};
+pub use attach::{Attachment, LinkKind, Removal};
 pub use calibration::TrapCosts;
 pub use error::{NO_HOLDS, PlanError, TracerError};
 pub use gate::ProbeGate;

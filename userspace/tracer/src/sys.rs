@@ -12,6 +12,7 @@ use aya_obj::{
     Function,
     generated::{BPF_F_SLEEPABLE, bpf_attach_type, bpf_attr, bpf_cmd, bpf_prog_type},
 };
+use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -24,23 +25,36 @@ pub(crate) struct Plain<T>(pub(crate) T);
 unsafe impl<T: FromBytes + IntoBytes + Immutable + Copy + 'static> aya::Pod for Plain<T> {}
 
 /// A BPF array, mapped. The programs write to it at any time, so it is seen only as atomics.
-pub(crate) struct SharedWords(memmap2::MmapRaw);
+pub(crate) struct SharedWords {
+    map: MmapRaw,
+    /// Older kernels map the pages only once, and answer a later fault with SIGBUS.
+    pages_come_back: bool,
+}
 
 impl SharedWords {
     pub(crate) fn map(array: BorrowedFd<'_>, bytes: usize) -> io::Result<Self> {
-        memmap2::MmapOptions::new().len(bytes).map_raw(array.as_raw_fd()).map(Self)
+        let map = |bytes| MmapOptions::new().len(bytes).map_raw(array.as_raw_fd());
+        let trial = map(1)?;
+        drop_pages(&trial);
+        Ok(Self { map: map(bytes)?, pages_come_back: trial.advise(Advice::PopulateRead).is_ok() })
     }
 
     /// They are the kernel's, and come back as they were when they are next read.
     pub(crate) fn unmap_pages(&self) {
-        // SAFETY: the mapping is a shared one, whose contents the advice does not change.
-        let _ = unsafe { self.0.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        if self.pages_come_back {
+            drop_pages(&self.map);
+        }
     }
 
     pub(crate) fn words(&self) -> &[AtomicU64] {
         // SAFETY: the mapping is page-aligned, has this length, and lives as long as `self`.
-        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }
+        unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), self.map.len() / 8) }
     }
+}
+
+fn drop_pages(shared: &MmapRaw) {
+    // SAFETY: the advice does not change the contents of a shared mapping.
+    let _ = unsafe { shared.unchecked_advise(UncheckedAdvice::DontNeed) };
 }
 
 /// A descriptor that becomes readable when the process has exited.

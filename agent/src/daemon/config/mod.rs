@@ -130,6 +130,7 @@ impl Config {
                 it if it.ends_with("expected a string") => {
                     r#"; write it in quotes, with its unit, as in "1%" or "30s""#
                 }
+                it if it.starts_with("invalid boolean") => "; write a word in quotes",
                 it if it.ends_with("map, expected a sequence") => "; write it in double brackets",
                 _ => "",
             };

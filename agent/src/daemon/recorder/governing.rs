@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use acctrace_model::{history::Level, record::RuntimeLoad, sync::lock};
 use acctrace_symbols::Process;
-use acctrace_tracer::monotonic_ns;
+use acctrace_tracer::{Removal, monotonic_ns};
 
 use super::{Recorder, watched::Watched};
 use crate::{
@@ -117,6 +117,12 @@ impl Governor for SharedRecorder {
     fn coverage(&self, pid: u32) -> Coverage {
         let recorder = self.lock();
         recorder.processes.get(&pid).map_or(Coverage::None, |it| recorder.wanted_coverage(it))
+    }
+
+    fn on_slow_removal(&self, pid: u32, removal: Removal) {
+        if let Some(process) = self.lock().processes.get_mut(&pid) {
+            process.removal = Some(removal);
+        }
     }
 
     fn on_covered(&self, pid: u32, wanted: Coverage, coverage: Coverage) {

@@ -36,7 +36,11 @@ impl Recorder {
 
     fn tend_process(&mut self, pid: u32, now_ns: u64) {
         let Some(process) = self.processes.get_mut(&pid) else { return };
-        process.budget.charge(0.0, now_ns);
+        match process.removal.is_some() && !process.budget.is_open() {
+            true => process.budget.charge_as_before(now_ns),
+            false => process.budget.charge(0.0, now_ns),
+        }
+        process.removal.take_if(|removal| removal.is_over());
         process.track.mark_if_due(now_ns);
         process.is_dirty |= process.track.waits.check(pid, now_ns.saturating_sub(LEAST_WAIT_NS));
         for (index, rule) in

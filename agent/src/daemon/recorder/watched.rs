@@ -8,7 +8,7 @@ use acctrace_model::{
 };
 use acctrace_ptrace::unix_time_ns;
 use acctrace_symbols::Process;
-use acctrace_tracer::monotonic_ns;
+use acctrace_tracer::{Removal, monotonic_ns};
 
 use super::track::Track;
 use crate::{
@@ -35,6 +35,8 @@ pub(super) struct Watched {
     pub(super) loads: Vec<RuntimeLoad>,
     pub(super) budget: Budget,
     pub(super) coverage: Coverage,
+    /// Of the probes that it has lost last.
+    pub(super) removal: Option<Removal>,
     /// When its coverage was last asked to change.
     pub(super) asked_ns: u64,
     /// A bit for each rule that applies to it, and when each may next fire.
@@ -74,6 +76,7 @@ impl Watched {
             loads: Vec::new(),
             budget: Budget::new(0.0, now_ns),
             coverage: Coverage::None,
+            removal: None,
             asked_ns: 0,
             rules: 0,
             pauses: Vec::new(),

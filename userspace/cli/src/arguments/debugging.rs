@@ -63,7 +63,10 @@ impl ProcessId {
 }
 
 pub(super) fn process_id() -> impl clap::builder::TypedValueParser<Value = u32> {
-    clap::value_parser!(u32).range(1..=i64::from(i32::MAX))
+    |text: &str| {
+        let id = text.parse().ok().filter(|id| (1..=i32::MAX as u32).contains(id));
+        id.ok_or("give a process's number, which 'acctrace ps' or 'pgrep NAME' shows")
+    }
 }
 
 #[derive(clap::Args, Default)]

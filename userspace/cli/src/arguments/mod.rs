@@ -10,7 +10,10 @@ use acctrace_model::{
     pattern::Pattern,
     text::{Safe, nearest_word},
 };
-use clap::{CommandFactory as _, Parser as _};
+use clap::{
+    CommandFactory as _, Parser as _,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
 
 use self::debugging::process_id;
 pub(crate) use self::debugging::{Attach, Break, Holding, ProcessId, Script};
@@ -69,9 +72,22 @@ impl Arguments {
         if let Some(nearest) = nearest_word(&first, names).filter(|nearest| **nearest != first) {
             let message =
                 format!("there is no subcommand '{}'; did you mean '{nearest}'?", Safe(&first));
-            return Err(command.error(clap::error::ErrorKind::InvalidSubcommand, message));
+            return Err(command.error(ErrorKind::InvalidSubcommand, message));
         }
-        Self::try_parse_from(words)
+        Self::try_parse_from(words).map_err(|mut error| {
+            let stray = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+            let tip = match stray.filter(|_| error.kind() == ErrorKind::UnknownArgument) {
+                Some(word) if command.find_subcommand(&word).is_some() => {
+                    format!("the subcommand comes first: 'acctrace {word} ...'")
+                }
+                Some(word) if word.contains('/') && !word.starts_with('-') => {
+                    "a command to start comes last, after '--'".into()
+                }
+                _ => return error,
+            };
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            error
+        })
     }
 }
 

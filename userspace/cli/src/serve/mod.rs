@@ -29,7 +29,7 @@ pub(crate) struct Serve {
     #[arg(long = "serve", value_name = "ADDR", group = "served")]
     address: Option<Address>,
     /// Start gdb or lldb, connected to both targets; arguments may follow its name, in one word
-    #[arg(long, value_name = "gdb|lldb", group = "served")]
+    #[arg(long, value_name = "gdb|lldb", group = "served", value_hint = clap::ValueHint::Other)]
     debugger: Option<String>,
     /// Let --serve listen beyond loopback. Whoever connects controls the process
     #[arg(long, requires = "address")]

@@ -21,6 +21,8 @@ use crate::{
 
 /// Ranks that wait for each other should be seen at about the same moment.
 const STOPS_AT_ONCE: usize = 8;
+const NO_DAEMON: &str = "no daemon is running; 'acctrace daemon' records launches, and 'why FILE' \
+    reads what it has saved in history/ of its state folder";
 
 #[derive(clap::Args)]
 pub(crate) struct Why {
@@ -84,7 +86,7 @@ fn examine(
         let begin = |id: &u32| {
             let history = match &mut daemon {
                 Some(daemon) => fetch(daemon, *id).map_err(|error| error.to_string()),
-                None => Err("no daemon is running; 'acctrace daemon' records launches".into()),
+                None => Err(NO_DAEMON.into()),
             };
             let pid = history.as_ref().map_or_else(|_| process_of(*id), |it| it.pid);
             scope.spawn(move || Report::of_process(pid, history, no_stop))

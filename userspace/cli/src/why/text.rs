@@ -72,11 +72,11 @@ fn waits(report: &Report) -> Vec<String> {
         ));
     }
     if let Some(thread) = report.chief_thread().filter(|_| waiting.is_empty()) {
-        text.push(format!(
-            "No wait for the device was recorded. Thread {} ({}) is here:",
-            thread.tid,
-            Safe(&thread.name)
-        ));
+        let why = match report.history {
+            Some(_) => "No wait for the device was recorded",
+            None => "Without a history, a wait for the device may not be known as one",
+        };
+        text.push(format!("{why}. Thread {} ({}) is here:", thread.tid, Safe(&thread.name)));
         text.extend(stack(thread));
     }
     text

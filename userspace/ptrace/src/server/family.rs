@@ -1,7 +1,5 @@
 //! Threads and processes that come and go: clone, fork, exec and exit.
 
-use std::time::Duration;
-
 use acctrace_symbols::Process;
 
 use super::{Server, followed::Followed, thread::Thread};
@@ -9,9 +7,6 @@ use crate::{
     CallError, Event, Listener, Owner, Traps, sys,
     tracee::{State, Tracee},
 };
-
-/// A newborn stops before its parent reports it. One that waits this long may have lost its parent.
-const ORPHAN_AGE: Duration = Duration::from_millis(500);
 
 impl Server {
     pub(super) fn on_birth(&mut self, parent: u32) {
@@ -21,11 +16,12 @@ impl Server {
         }
     }
 
-    fn adopt(&mut self, host: u32, tid: u32, shares_memory: bool) {
+    pub(super) fn adopt(&mut self, host: u32, tid: u32, shares_memory: bool) {
         let state = self.newborn.remove(&tid).map_or(State::Running, |_| State::Stopped);
-        let Some(pid) = Process(tid).status().ok().and_then(|status| status.number("Tgid")) else {
-            return;
-        };
+        let status = Process(tid).status().ok();
+        // One that was taken for an orphan may have been let go already.
+        let status = status.filter(|status| status.number("TracerPid") != Some(0));
+        let Some(pid) = status.and_then(|status| status.number("Tgid")) else { return };
         if self.threads.contains_key(&tid) {
             return;
         }
@@ -38,12 +34,7 @@ impl Server {
             process.code.writers.guests.push(tid);
         }
         self.threads.insert(tid, thread);
-        let parent = self.followed.get(&host).or(self
-            .departed
-            .as_ref()
-            .filter(|(pid, _)| *pid == host)
-            .map(|d| &d.1));
-        if let Some(parent) = parent.filter(|_| is_copy)
+        if let Some(parent) = self.followed.get(&host).filter(|_| is_copy)
             && let Ok(mut child) = parent.clean_copy(Process(pid))
             && let Some(traps) = parent.traps(Owner::Probes)
         {
@@ -52,35 +43,6 @@ impl Server {
             self.apply_traps(pid);
             self.report(pid, Owner::Probes, Event::Forked { parent: host, pid });
         }
-    }
-
-    pub(super) fn adopt_orphans(&mut self) {
-        let old = self.newborn.iter().filter(|(_, since)| since.elapsed() >= ORPHAN_AGE);
-        let orphans = Vec::from_iter(old.map(|(tid, _)| *tid).filter(|tid| !self.has_parent(*tid)));
-        if !orphans.is_empty() {
-            // The parent's report, or that of its end, may have come since the last look.
-            self.collect_changes();
-        }
-        for tid in orphans {
-            if self.newborn.contains_key(&tid) {
-                self.adopt(self.departed.as_ref().map_or(tid, |(pid, _)| *pid), tid, false);
-            }
-        }
-    }
-
-    /// Whether some thread may yet report the newborn. Age does not tell: on a starved host a parent
-    /// can be later than any limit, and its child would be let go with the traps in it.
-    fn has_parent(&self, newborn: u32) -> bool {
-        let Ok(status) = Process(newborn).status() else { return false };
-        let parent = status.number("Tgid").filter(|pid| *pid != newborn).or(status.number("PPid"));
-        // This is copied by a fork, and made anew by an exec, which ends the forking thread.
-        let vector = |tid| std::fs::read(Process(tid).entry("auxv")).unwrap_or_default();
-        let inherited = vector(newborn);
-        // A thread that is dying has none, and its end is about to be reported.
-        let may_be_it = |own: Vec<u8>| own.is_empty() || own == inherited;
-        self.threads.values().map(|thread| &thread.tracee).any(|tracee| {
-            Some(tracee.pid) == parent && !tracee.is_stopped() && may_be_it(vector(tracee.tid))
-        })
     }
 
     /// The thread that executed has taken the main thread's id, and all others are gone.
@@ -165,13 +127,11 @@ impl Server {
         let Some(mut process) = self.followed.remove(&pid) else { return };
         Owner::ALL.into_iter().for_each(|owner| process.want(owner, None));
         process.apply([false; 2]);
+        self.bequest.add(process.originals());
         let mut guests = self.threads.values_mut().filter(|thread| thread.host == pid).peekable();
-        match guests.peek().map(|guest| guest.tracee.pid) {
-            Some(heir) => {
-                guests.for_each(|guest| guest.host = heir);
-                self.followed.insert(heir, process);
-            }
-            None => self.departed = Some((pid, process)),
+        if let Some(heir) = guests.peek().map(|guest| guest.tracee.pid) {
+            guests.for_each(|guest| guest.host = heir);
+            self.followed.insert(heir, process);
         }
     }
 }

@@ -14,6 +14,7 @@ mod gentle;
 mod goal;
 mod limits;
 mod loan;
+mod orphans;
 mod parking;
 mod relay;
 mod requests;
@@ -45,7 +46,7 @@ pub(crate) use self::{
 };
 use self::{
     followed::Followed, gentle::Gentle, goal::Goal, limits::Deafness, loan::AwaitedCall,
-    relay::Relay, stop::Stop, thread::Thread,
+    orphans::Bequest, relay::Relay, stop::Stop, thread::Thread,
 };
 use crate::{
     Event, Listener, Owner, WARDEN_NAME,
@@ -67,8 +68,7 @@ struct Server {
     /// Threads that the kernel has attached, and whose parents have yet to report them.
     newborn: BTreeMap<u32, Instant>,
     followed: BTreeMap<u32, Followed>,
-    /// The last process that went, for a child that it forked as it died.
-    departed: Option<(u32, Followed)>,
+    bequest: Bequest,
     stop: Option<Stop>,
     /// The call in a stop for which the client waits.
     awaited_call: Option<AwaitedCall>,
@@ -103,7 +103,7 @@ pub fn serve_standard_input() -> io::Result<()> {
 pub(crate) fn serve(socket: UnixStream, signals: Option<SignalFd>) -> io::Result<()> {
     socket.set_nonblocking(true)?;
     crate::undertaker::start();
-    let (threads, newborn, followed, departed, stop, limit) = Default::default();
+    let (threads, newborn, followed, bequest, stop, limit) = Default::default();
     let (deafness, gentle, is_observing, is_leaving, detaching, modules) = Default::default();
     let (link, last_change, last_tick) = (Some(Link::new(socket)), Instant::now(), Instant::now());
     let mut server = Server {
@@ -112,7 +112,7 @@ pub(crate) fn serve(socket: UnixStream, signals: Option<SignalFd>) -> io::Result
         threads,
         newborn,
         followed,
-        departed,
+        bequest,
         stop,
         awaited_call: None,
         goal: None,
