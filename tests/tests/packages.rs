@@ -47,7 +47,9 @@ fn assert_usable(run: Finished, prefix: &str) {
     let run = run.with_status(0);
     assert_contains(&run.stderr, "the demo's product is correct");
     let unit = format!("ExecStart={prefix}/bin/acctrace daemon");
-    for part in ["row = 36", "demo/ffi.rs:", &unit, "--no-stop", "SEE ALSO", "offers snapshot.", "mine"] {
+    for part in
+        ["row = 36", "demo/ffi.rs:", &unit, "--no-stop", "SEE ALSO", "offers snapshot.", "mine"]
+    {
         assert_contains(&run.stdout, part);
     }
 }

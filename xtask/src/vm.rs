@@ -121,8 +121,9 @@ impl Vm {
         // Unoptimised, acctrace would miss its own time limits under emulation.
         let mut script = format!(
             "export PATH=/usr/sbin:/usr/bin TMPDIR=/run/tmp HOME=/run/tmp\n\
-             export ACCTRACE_BINARY=/run/acctrace ACCTRACE_SLOWNESS=3\n\
+             export ACCTRACE_BINARY=/run/acctrace ACCTRACE_SLOWNESS=3 ACCTRACE_DEPENDENCIES='{}'\n\
              cp '{}' $ACCTRACE_BINARY && uname -r\n",
+            dependencies_folder().display(),
             self.binary.clone().map_or_else(|| build_release(shell), Ok)?.canonicalize()?.display()
         );
         for tests in tests.chunk_by(|a, b| a.0 == b.0) {

@@ -122,8 +122,13 @@ impl Probes {
     pub fn plan_runtime(&self, file: File, backend: &Backend) -> Result<Plan, PlanError> {
         let Shared { sites, compiled, .. } = &*self.linker.shared;
         // Where each probe is slow to remove, those behind the few calls that are made are fewer.
+        // But the daemon holds no first call, and a first wait's result may be a job's last word.
+        let is_wait = |site| {
+            let role = sites.get(site).map(|site| site.role);
+            matches!(role, Some(Role::Follow(it)) if it.effect.group() == Group::Syncs)
+        };
         let needs_exits = |site| {
-            self.linker.kind == LinkKind::Multi
+            (self.linker.kind == LinkKind::Multi || (self.has_guests && is_wait(site)))
                 && compiled[usize::from(site)].has(abi::AWAITS_RETURN)
         };
         let plan = Plan::for_runtime(file, backend, sites, needs_exits)?;
