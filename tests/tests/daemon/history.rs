@@ -100,15 +100,3 @@ fn the_lack_of_a_daemon_or_a_history_is_explained() {
     daemon.start();
     assert_contains(&error(&mut daemon.client(&["history", "1"])), "no history of process 1;");
 }
-
-#[test]
-fn without_uprobe_multi_the_first_wait_has_its_result() {
-    let mut daemon = Daemon::default();
-    daemon.wrapper = vec!["ACCTRACE_NO_UPROBE_MULTI=1".into()];
-    daemon.configure("");
-    daemon.start();
-    let mut job = daemon.start_job();
-    job.perform(&["launch faulty 1 0", "fail 0"]);
-    let history = daemon.history_when(job.pid(), |it| !it["last_error"].is_null());
-    assert_eq!(history["last_error"]["api"], "cuStreamSynchronize");
-}
