@@ -6,7 +6,9 @@ use std::{
     process::Command,
 };
 
-use acctrace_tests::{CommandExt as _, Workshop, acctrace, as_user, assert_contains};
+use acctrace_tests::{
+    CommandExt as _, Workshop, acctrace, as_user, assert_contains, binary, wait_until,
+};
 
 use crate::{Served, busy_service, scripted::Scripted};
 
@@ -102,4 +104,18 @@ fn a_bad_address_is_refused_before_anything_is_stopped() {
     }
     assert_eq!(fs::read_to_string(file).unwrap(), "kept");
     service.assert_unharmed();
+}
+
+#[test]
+fn a_server_that_runs_out_of_descriptors_leaves_no_folder() {
+    let workshop = Workshop::default();
+    let temporary = workshop.path("temporary");
+    fs::create_dir(&temporary).unwrap();
+    // Some of these are enough to make the folder, and too few to start the sweeper.
+    for limit in 4..9 {
+        let mut server = Command::new("prlimit");
+        server.arg(format!("--nofile={limit}")).arg(binary()).env("TMPDIR", &temporary);
+        assert!(!server.args(["attach", "2147483647", "--serve", "0"]).run().status.success());
+        wait_until("the folder is gone", || fs::read_dir(&temporary).unwrap().next().is_none());
+    }
 }

@@ -47,6 +47,14 @@ impl Folder {
     }
 }
 
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // Listing it takes a descriptor, and the lack of those may be why the server ends.
+        let is_gone = fs::remove_dir(self.folder.path()).is_ok();
+        self.folder.disable_cleanup(is_gone);
+    }
+}
+
 /// Whether each file of code is found here under the path that the process knows it by.
 fn has_our_files(space: &AddressSpace) -> bool {
     let code = space.mappings().iter().filter(|each| each.executable && each.inode != 0);
