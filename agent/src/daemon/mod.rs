@@ -21,13 +21,14 @@ use std::{
     net::SocketAddr,
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
 use acctrace_model::{api::Api, backend::Backend};
-use acctrace_tracer::{Probes, TracerError, monotonic_ns};
+use acctrace_ptrace::Warden;
+use acctrace_tracer::{Probes, TracerError, monotonic_ns, raise_thread_priority};
 
 #[doc(hidden)]
 pub use self::control::rewrite_request;
@@ -58,6 +59,8 @@ pub struct Options {
     pub take_snapshot: TakeSnapshot,
     /// Gets the processes that have probes, just before those are removed.
     pub before_leaving: Box<dyn FnOnce(Vec<u32>)>,
+    /// Called for the first guest. Only a process lets a thread go while the daemon is frozen.
+    pub start_warden: fn() -> Option<Warden>,
 }
 
 impl Options {
@@ -77,6 +80,7 @@ impl Options {
             tell: Box::new(drop),
             take_snapshot: Box::new(|_, _| Err("this program takes none".into())),
             before_leaving: Box::new(drop),
+            start_warden: || Warden::in_thread(raise_thread_priority).ok(),
         }
     }
 }
@@ -113,9 +117,15 @@ struct Core {
     outlet: Outlet,
     build: String,
     has_bad_config: AtomicBool,
+    /// With the means to start it.
+    warden: (OnceLock<Option<Warden>>, fn() -> Option<Warden>),
 }
 
 impl Core {
+    fn warden(&self) -> Option<&Warden> {
+        self.warden.0.get_or_init(|| self.warden.1().inspect(Warden::limit_holds)).as_ref()
+    }
+
     fn is_healthy(&self) -> bool {
         monotonic_ns().saturating_sub(self.recorder.lock().tended_ns) < STALL_NS
     }

@@ -10,7 +10,7 @@ use std::{
 use acctrace_ptrace::{BlockedCall, Warden};
 use acctrace_tracer::{
     Probes, Settings, TracerError, TrapCosts, build_fingerprint, keep_little_free_memory,
-    raise_thread_priority, raise_thread_share, return_free_memory,
+    raise_thread_share, return_free_memory,
 };
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use tokio::sync::mpsc;
@@ -68,7 +68,9 @@ pub fn run(options: Options) -> Result<(), DaemonError> {
     let recorder = Arc::new(SharedRecorder(Recorder::new(equipment, config).into()));
     let government = Government { governor: recorder.clone(), errands: errands.clone() };
     let (build, has_bad_config) = (build_fingerprint(apis), false.into());
-    let core = Arc::new(Core { recorder, probes, errands, store, outlet, build, has_bad_config });
+    let warden = (OnceLock::new(), options.start_warden);
+    let core = Core { recorder, probes, errands, store, outlet, build, has_bad_config, warden };
+    let core = Arc::new(core);
 
     let ((queue, events), (fail, failures)) = (EventQueue::new(ring), mpsc::channel(1));
     let (for_recorder, for_saver, for_exporter) = (core.clone(), core.clone(), core.clone());
@@ -143,11 +145,9 @@ fn pause_for_guests(core: Arc<Core>) -> PauseThread {
             self.0.settle();
         }
     }
-    let warden = OnceLock::new();
     Box::new(move |pid, tid| {
         let is_wanted = core.recorder.lock().is_awaited(pid) && BlockedCall::of(tid).is_none();
-        let start = || Warden::in_thread(raise_thread_priority).ok();
-        let warden = is_wanted.then(|| warden.get_or_init(start).clone()).flatten();
+        let warden = is_wanted.then(|| core.warden().cloned()).flatten();
         Box::new(warden.filter(|it| it.hold(pid, tid).is_ok()).map(|it| Paused(it, tid)))
     })
 }

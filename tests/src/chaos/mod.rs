@@ -101,10 +101,7 @@ impl Arena {
         }
         self.assert_no_process_is_left();
         self.await_progress(exec);
-        // The warden of a trace with BPF is one of its threads.
-        let is_trace = round.script.arguments.starts_with("trace");
-        let was_tracer = victim == Victim::Warden || (is_trace && victim == Victim::Acctrace);
-        self.assert_target_is_as_before(was_tracer && round.blow.may_be_fatal());
+        self.assert_target_is_as_before(victim == Victim::Warden && round.blow.may_be_fatal());
         self.assert_no_file_is_left();
         victim
     }

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use acctrace_tests::{CommandExt as _, assert_contains};
+use acctrace_tests::{CommandExt as _, assert_contains, wait_until};
 use nix::{libc, sys::signal::Signal};
 use serde_json::Value;
 
@@ -106,6 +106,28 @@ fn a_call_undoes_itself_when_acctrace_is_killed_during_it() {
     debugger.wait();
     fs::write(go, "").unwrap();
     assert_contains(&target.finish().with_status(0).stdout, "intact");
+}
+
+#[test]
+fn a_thread_goes_on_when_a_trace_is_frozen_during_its_call() {
+    for without_bpf in ["0", "1"] {
+        let (workshop, program) = built("registers_survive");
+        let (go, mut target) = (workshop.path("go"), opaque(Command::new(program)));
+        let mut target =
+            target.arg("waits").env("STAND_IN_LOG", "1").env("STAND_IN_GO", &go).start();
+        target.expect("ready");
+        let mut tracer = acctrace(&["trace", "--json"]);
+        let mut tracer = tracer.env("ACCTRACE_NO_BPF", without_bpf).on(&target).start();
+        tracer.expect_record("ready");
+        target.send("");
+        target.expect_status("asked for waits");
+        tracer.signal(Signal::SIGSTOP);
+        wait_until("acctrace is frozen", || tracer.all_threads_are('T'));
+        fs::write(go, "").unwrap();
+        assert_contains(&target.finish().with_status(0).stdout, "intact");
+        tracer.signal(Signal::SIGCONT);
+        tracer.finish().with_status(0);
+    }
 }
 
 #[test]

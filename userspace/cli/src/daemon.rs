@@ -16,7 +16,7 @@ use crate::{
     own_command::own_command,
     printer::status,
     scope::check_proc,
-    socket,
+    socket, warden,
     watch::raise_descriptor_limit,
 };
 
@@ -69,6 +69,7 @@ pub(crate) fn run(Daemon { config, state_dir, metrics, check }: Daemon) -> anyho
     (options.read_config, options.metrics) = (Box::new(read_config), metrics);
     (options.tell, options.take_snapshot) = (Box::new(tell), Box::new(take_snapshot));
     options.before_leaving = Box::new(|probed| keeper::start_if_needed(probed.into_iter()));
+    options.start_warden = || warden::start_process().ok();
     daemon::run(options)?;
     Ok(0)
 }

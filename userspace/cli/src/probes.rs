@@ -42,26 +42,21 @@ pub(crate) fn start(
     extent: Extent,
 ) -> anyhow::Result<(Controller, Receiver<Notice>, Option<Placed>)> {
     backends::warn_of_skipped_plugins();
-    let control = |warden| Controller::with_warden(warden, purpose, extent, raise_thread_priority);
-    let mut reason = None;
-    // A trace with BPF leaves nothing to undo, and so needs no warden that outlives it.
-    if let (Purpose::Trace, Some(settings)) = (purpose, &settings) {
-        let (controller, notices) = control(Warden::in_thread(raise_thread_priority)?)?;
-        match ActiveProbes::try_bpf(scope, settings, controller.remote())? {
-            Ok(placed) => return Ok((controller, notices, Some(placed))),
-            Err(why) => reason = Some(why),
+    // One that holds no thread has no use for a warden that outlives it.
+    let warden = match &settings {
+        Some(Settings { mode: Mode::RecordUnnamed, .. }) => {
+            Warden::in_thread(raise_thread_priority)?
         }
-    }
-    let (controller, notices) = control(warden::start_process()?)?;
-    let placed = settings.map(|settings| match reason {
-        Some(reason) => ActiveProbes::fall_back(scope, settings, controller.remote(), &reason),
-        None => ActiveProbes::place(scope, settings, controller.remote()),
-    });
+        _ => warden::start_process()?,
+    };
+    let (controller, notices) =
+        Controller::with_warden(warden, purpose, extent, raise_thread_priority)?;
+    let placed = settings.map(|settings| ActiveProbes::place(scope, settings, controller.remote()));
     Ok((controller, notices, placed.transpose()?))
 }
 
 impl ActiveProbes {
-    /// The warden of `remote` must be a process.
+    /// Unless no thread is ever held, the warden of `remote` must be a process.
     pub(crate) fn place(
         scope: Scope,
         settings: Settings,

@@ -37,7 +37,8 @@ pub struct Warden(Arc<Connection>);
 
 impl Warden {
     /// A warden that dies with this process, and so is fit only for holds, calls and stops, which
-    /// need no undoing. `prepare_thread` runs first on each new thread.
+    /// need no undoing. It is frozen with this process too, and then keeps no time limit.
+    /// `prepare_thread` runs first on each new thread.
     pub fn in_thread(prepare_thread: fn()) -> io::Result<Self> {
         let ((ours, theirs), (alive, ended)) = (UnixStream::pair()?, crossbeam_channel::bounded(0));
         thread::Builder::new().name("ptrace".into()).spawn(move || {
@@ -71,6 +72,12 @@ impl Warden {
     /// How long a stop may last, and how long a thread may wait for the session.
     pub fn limit(&self, limit: Option<Duration>) {
         self.tell(Request::Limit(limit));
+    }
+
+    /// For a client that makes no stops: a hold then ends by itself after `PROBE_PATIENCE`, with
+    /// `Event::Slipped`.
+    pub fn limit_holds(&self) {
+        self.tell(Request::LimitHolds);
     }
 
     /// Returns once the thread is bound to stop, and keeps it so until `release`.

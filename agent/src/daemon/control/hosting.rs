@@ -64,6 +64,10 @@ fn welcome(core: &Core, share: Share, peer: Peer) -> Result<(Arc<Guest>, UnixStr
         return Err(refused("kernel.yama.ptrace_scope lets only root trace"));
     }
     let (claim, visit) = (share.claim, Visit::new(peer, share).map_err(refused)?);
+    if claim != Claim::Listen {
+        // Starting it only when a thread is to be paused would take too long.
+        core.warden();
+    }
     let members = visit.members.clone();
     // What an exited process has left in the ring was checked last when it lived.
     let may_see = move |pid| {

@@ -177,8 +177,9 @@ impl Controller {
         warden.listen(Listener::Traps(Owner::Session), move |event| {
             let _ = to_session.send(Notice::Host(HostEvent(event)));
         });
-        if let Purpose::Break { max_stop } = purpose {
-            warden.limit(max_stop);
+        match purpose {
+            Purpose::Break { max_stop } => warden.limit(max_stop),
+            Purpose::Trace => warden.limit_holds(),
         }
         let remote = Remote { post, warden: warden.clone(), extent };
         // The demangler recurses once for each level of a template.

@@ -37,6 +37,7 @@ pub(crate) enum Request {
         tid: u32,
         all_threads: bool,
     },
+    LimitHolds,
     LimitStop(Option<Duration>),
     /// In the thread of the stop.
     CallInStop {

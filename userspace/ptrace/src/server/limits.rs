@@ -43,6 +43,9 @@ impl Server {
                 self.deafness.get_or_insert_default();
             }
         }
+        if self.are_holds_brief {
+            self.end_old_holds();
+        }
         let is_overdue = |thread: &Thread| {
             (thread.holds > 0 || thread.waits_for[Owner::Session as usize])
                 && self.limit.is_some_and(|limit| {
@@ -57,6 +60,17 @@ impl Server {
             self.tell(Listener::Control, Event::Expired);
             self.leave();
         }
+    }
+
+    fn end_old_holds(&mut self) {
+        let mut freed = Vec::new();
+        for (tid, thread) in self.threads.iter_mut().filter(|(_, thread)| thread.holds > 0) {
+            if thread.call.is_none() && thread.waiting_since.elapsed() >= PROBE_PATIENCE {
+                (thread.holds, thread.catch) = (0, None);
+                freed.push(*tid);
+            }
+        }
+        freed.into_iter().for_each(|tid| self.tell(Listener::Control, Event::Slipped { tid }));
     }
 
     /// Without privileges, no trap can be taken out of the child of a process that is not dumpable.

@@ -76,6 +76,8 @@ struct Server {
     /// By process.
     relays: BTreeMap<u32, Relay>,
     limit: Option<Duration>,
+    /// No hold outlasts `PROBE_PATIENCE`.
+    are_holds_brief: bool,
     deafness: Deafness,
     gentle: Gentle,
     /// The stop is watching a thread for the moment to interrupt it.
@@ -118,6 +120,7 @@ pub(crate) fn serve(socket: UnixStream, signals: Option<SignalFd>) -> io::Result
         goal: None,
         relays: BTreeMap::new(),
         limit,
+        are_holds_brief: false,
         deafness,
         gentle,
         is_observing,

@@ -18,6 +18,7 @@ impl Server {
     pub(super) fn carry_out(&mut self, number: Option<u64>, request: Request) -> Option<Reply> {
         match request {
             Request::Limit(limit) => self.limit = limit,
+            Request::LimitHolds => self.are_holds_brief = true,
             Request::Hold { pid, tid, token } => {
                 return Some(Reply::Held(self.hold(pid, tid, token)));
             }
