@@ -167,6 +167,7 @@ impl Ledger {
     pub fn close(&mut self, pid: u32) {
         if let Some(mut book) = self.books.remove(&pid) {
             book.forget(u64::MAX, None, true, &mut self.common.records);
+            self.common.namer.drop_unused();
         }
     }
 

@@ -20,6 +20,8 @@ use crate::{
 };
 
 const MAX_INTERNED_BYTES: usize = 64 << 20;
+/// Less is not worth a search for unused names.
+const MIN_SWEPT_BYTES: usize = 128 << 10;
 const MAX_REMEMBERED: usize = 4096;
 const RETRY_AFTER_NS: u64 = 100_000_000;
 /// Another thread may hold one of the runtime's locks.
@@ -31,6 +33,8 @@ pub(crate) struct Namer {
     /// Some programs make a handle for each launch.
     interned: HashMap<(Arc<str>, &'static str), Judged>,
     interned_bytes: usize,
+    /// What the last sweep has left.
+    kept_bytes: usize,
     offsets: Offsets,
     seen: foldhash::HashSet<Arc<Kernel>>,
     /// Kernels that do not match, each once.
@@ -175,8 +179,8 @@ impl Namer {
         let judge = |(symbol, _): &(Arc<str>, _)| {
             let name =
                 KernelName { demangled: demangle(symbol), symbol: symbol.to_string(), source };
-            self.interned_bytes += 256 + name.demangled.len() + 2 * symbol.len();
             let kernel = Arc::new(Kernel::Named(name));
+            self.interned_bytes += weight(&kernel);
             Judged {
                 matches: selection.matches(&kernel),
                 kernel,
@@ -188,12 +192,42 @@ impl Namer {
     }
 
     pub(crate) fn forget_judgements(&mut self) {
-        (self.interned, self.interned_bytes) = Default::default();
+        (self.interned, self.interned_bytes, self.kept_bytes) = Default::default();
+    }
+
+    /// For when a process has ended. Those that compile kernels make up new names without end.
+    pub(crate) fn drop_unused(&mut self) {
+        if self.interned_bytes >= self.kept_bytes + MIN_SWEPT_BYTES.max(self.kept_bytes / 4) {
+            self.interned.retain(|_, judged| Arc::strong_count(&judged.kernel) > 1);
+            self.interned_bytes = self.interned.values().map(|judged| weight(&judged.kernel)).sum();
+            self.kept_bytes = self.interned_bytes;
+        }
     }
 
     pub(crate) fn note_unmatched(&mut self, kernel: &Arc<Kernel>) {
         if self.seen.len() < MAX_REMEMBERED && self.seen.insert(kernel.clone()) {
             self.unmatched.push(kernel.clone());
         }
+    }
+}
+
+fn weight(kernel: &Kernel) -> usize {
+    256 + kernel.name().map_or(0, |name| name.demangled.len() + 2 * name.symbol.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_names_in_use_outlast_many_processes() {
+        let (mut namer, selection) = (Namer::default(), Selection::default());
+        let used = namer.intern("used".into(), "test", &selection);
+        for number in 0..10_000 {
+            namer.intern(format!("brief_{number}").into(), "test", &selection);
+            namer.drop_unused();
+        }
+        assert!(namer.interned.len() < 1000);
+        assert!(Arc::ptr_eq(&used.kernel, &namer.intern("used".into(), "test", &selection).kernel));
     }
 }
