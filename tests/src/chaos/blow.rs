@@ -41,7 +41,7 @@ impl Blow {
                 run("chrt --all-tasks --other --pid 0");
             }
             // What it has, it keeps. It gets no more.
-            Self::StarveOfDescriptors => run("prlimit --nofile=3 --pid"),
+            Self::StarveOfDescriptors => run("prlimit --nofile=3 --core=0 --pid"),
             Self::StarveOfMemory => run("prlimit --as=0 --core=0 --pid"),
         }
     }

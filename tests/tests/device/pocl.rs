@@ -128,7 +128,8 @@ impl Session {
     fn all_stops(mut self) -> Vec<(Triple, Triple)> {
         let mut places = Vec::new();
         loop {
-            self.ok("continue");
+            // The program's last line may come before the command's result.
+            self.send("continue");
             let line = self.expect_any(&[r#"{"type":"stop""#, "all is right"]);
             let Ok(stop) = serde_json::from_str(&line) else { break };
             places.push(place_of(&stop));
