@@ -117,13 +117,13 @@ struct Core {
     outlet: Outlet,
     build: String,
     has_bad_config: AtomicBool,
-    /// With the means to start it.
-    warden: (OnceLock<Option<Warden>>, fn() -> Option<Warden>),
+    warden: OnceLock<Option<Warden>>,
+    start_warden: fn() -> Option<Warden>,
 }
 
 impl Core {
     fn warden(&self) -> Option<&Warden> {
-        self.warden.0.get_or_init(|| self.warden.1().inspect(Warden::limit_holds)).as_ref()
+        self.warden.get_or_init(|| (self.start_warden)().inspect(Warden::limit_holds)).as_ref()
     }
 
     fn is_healthy(&self) -> bool {

@@ -68,9 +68,17 @@ pub fn run(options: Options) -> Result<(), DaemonError> {
     let recorder = Arc::new(SharedRecorder(Recorder::new(equipment, config).into()));
     let government = Government { governor: recorder.clone(), errands: errands.clone() };
     let (build, has_bad_config) = (build_fingerprint(apis), false.into());
-    let warden = (OnceLock::new(), options.start_warden);
-    let core = Core { recorder, probes, errands, store, outlet, build, has_bad_config, warden };
-    let core = Arc::new(core);
+    let core = Arc::new(Core {
+        recorder,
+        probes,
+        errands,
+        store,
+        outlet,
+        build,
+        has_bad_config,
+        warden: OnceLock::new(),
+        start_warden: options.start_warden,
+    });
 
     let ((queue, events), (fail, failures)) = (EventQueue::new(ring), mpsc::channel(1));
     let (for_recorder, for_saver, for_exporter) = (core.clone(), core.clone(), core.clone());
