@@ -36,6 +36,7 @@ pub use container::Container;
 pub use cuda_gpu::CudaGpu;
 pub use daemon::{Daemon, Job, as_user, http_get};
 pub use mock::Mock;
+pub use processes::children_of;
 pub use prompt::Prompt;
 pub use random::Random;
 pub use records::{of_type, summary};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-pub(crate) fn children_of(pid: u32) -> Vec<u32> {
+pub fn children_of(pid: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children")));
     lists.collect::<String>().split_whitespace().map(|child| child.parse().unwrap()).collect()

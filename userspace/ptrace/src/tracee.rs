@@ -47,11 +47,15 @@ impl Tracee {
     /// Attaches without a stop. No signal is involved, so the process's parent sees nothing.
     pub(crate) fn seize(pid: u32, tid: u32) -> Result<Self, AttachError> {
         let tracer = || Process(tid).status().ok()?.tracer();
+        let is_ours = || tracer() == Some(Process(nix::unistd::gettid().as_raw() as u32));
         match crate::undertaker::seize(pid, tid) {
             Ok(()) => {}
-            // One of our threads has just made it.
-            Err(Errno::EPERM)
-                if tracer() == Some(Process(nix::unistd::gettid().as_raw() as u32)) => {}
+            // One of our threads has just made it. A new process has its parent's traps, which
+            // only the parent's report takes out, so until then it must not be held and let go.
+            Err(Errno::EPERM) if is_ours() && pid == tid => {
+                return Err(AttachError::NoProcess(tid));
+            }
+            Err(Errno::EPERM) if is_ours() => {}
             Err(Errno::EPERM) if Process(tid).is_live() => {
                 return Err(holder_of(pid, tid).unwrap_or(AttachError::NotPermitted(pid)));
             }

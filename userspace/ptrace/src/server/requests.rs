@@ -91,10 +91,6 @@ impl Server {
         match self.threads.entry(tid) {
             _ if self.is_leaving => Err(AttachError::NoProcess(tid)),
             Entry::Occupied(entry) => Ok(entry.into_mut()),
-            // Its parent's report is on its way, and says whose memory it is in.
-            Entry::Vacant(_) if pid == tid && self.newborn.contains_key(&tid) => {
-                Err(AttachError::NoProcess(tid))
-            }
             Entry::Vacant(entry) => {
                 let mut tracee = Tracee::seize(pid, tid)?;
                 if self.newborn.remove(&tid).is_some() {
