@@ -16,8 +16,10 @@ pub(super) struct Budget {
     rate: f64,
     credit_ns: f64,
     updated_ns: u64,
-    /// When it was last charged for calls, and the share of the time that those took.
-    demand: (u64, f64),
+    /// When it was last charged for calls.
+    charged_ns: u64,
+    /// The share of the time that those took.
+    demand: f64,
     is_open: bool,
 }
 
@@ -28,7 +30,8 @@ impl Budget {
             rate,
             credit_ns: rate * WINDOW_NS,
             updated_ns: now_ns,
-            demand: (now_ns, 0.0),
+            charged_ns: now_ns,
+            demand: 0.0,
             is_open: true,
         }
     }
@@ -41,15 +44,15 @@ impl Budget {
     /// `cost_ns` is for the time since the last charge.
     pub(super) fn charge(&mut self, cost_ns: f64, now_ns: u64) {
         if cost_ns > 0.0 {
-            let since_ns = now_ns.saturating_sub(self.demand.0).max(MIN_SAMPLE_NS);
-            self.demand = (now_ns, (cost_ns / since_ns as f64).min(1.0));
+            let since_ns = now_ns.saturating_sub(self.charged_ns).max(MIN_SAMPLE_NS);
+            (self.charged_ns, self.demand) = (now_ns, (cost_ns / since_ns as f64).min(1.0));
         }
         self.settle(cost_ns, now_ns);
     }
 
     /// For probes that trap, but give no records to count.
     pub(super) fn charge_as_before(&mut self, now_ns: u64) {
-        self.settle(self.demand.1 * now_ns.saturating_sub(self.updated_ns) as f64, now_ns);
+        self.settle(self.demand * now_ns.saturating_sub(self.updated_ns) as f64, now_ns);
     }
 
     fn settle(&mut self, cost_ns: f64, now_ns: u64) {

@@ -130,7 +130,8 @@ impl Session {
         loop {
             // The program's last line may come before the command's result.
             self.send("continue");
-            let line = self.expect_any(&[r#"{"type":"stop""#, "all is right"]);
+            let line = self.expect_any(&[r#"{"type":"stop""#, r#""ok":false"#, "all is right"]);
+            assert!(!line.contains(r#""ok":false"#), "{line}");
             let Ok(stop) = serde_json::from_str(&line) else { break };
             places.push(place_of(&stop));
         }

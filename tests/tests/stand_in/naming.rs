@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use acctrace_tests::{CommandExt as _, assert_contains, wait_until};
+use acctrace_tests::{CommandExt as _, Running, assert_contains, wait_until};
 use nix::{libc, sys::signal::Signal};
 use serde_json::Value;
 
@@ -88,43 +88,38 @@ fn a_call_that_crashes_is_undone() {
     assert_survives_asking("aborts", Some("cuFuncGetName crashed with SIGABRT"));
 }
 
-#[test]
-fn a_call_undoes_itself_when_acctrace_is_killed_during_it() {
+/// Has `disturb` act on acctrace while the target is in a name call, which must then end well.
+fn disturb_a_call(command: &mut Command, disturb: impl FnOnce(&mut Running)) -> Running {
     let (workshop, program) = built("registers_survive");
-    let go = workshop.path("go");
-    let mut target = opaque(Command::new(program))
-        .arg("waits")
-        .env("STAND_IN_LOG", "1")
-        .env("STAND_IN_GO", &go)
-        .start();
+    let (go, mut target) = (workshop.path("go"), opaque(Command::new(program)));
+    let mut target = target.arg("waits").env("STAND_IN_LOG", "1").env("STAND_IN_GO", &go).start();
     target.expect("ready");
-    let mut debugger = batch("matmul", &[]).on(&target).start();
-    debugger.expect_record("ready");
+    let mut acctrace = command.on(&target).start();
+    acctrace.expect_record("ready");
     target.send("");
     target.expect_status("asked for waits");
-    debugger.signal(Signal::SIGKILL);
-    debugger.wait();
+    disturb(&mut acctrace);
     fs::write(go, "").unwrap();
     assert_contains(&target.finish().with_status(0).stdout, "intact");
+    acctrace
+}
+
+#[test]
+fn a_call_undoes_itself_when_acctrace_is_killed_during_it() {
+    disturb_a_call(&mut batch("matmul", &[]), |debugger| {
+        debugger.signal(Signal::SIGKILL);
+        debugger.wait();
+    });
 }
 
 #[test]
 fn a_thread_goes_on_when_a_trace_is_frozen_during_its_call() {
     for without_bpf in ["0", "1"] {
-        let (workshop, program) = built("registers_survive");
-        let (go, mut target) = (workshop.path("go"), opaque(Command::new(program)));
-        let mut target =
-            target.arg("waits").env("STAND_IN_LOG", "1").env("STAND_IN_GO", &go).start();
-        target.expect("ready");
-        let mut tracer = acctrace(&["trace", "--json"]);
-        let mut tracer = tracer.env("ACCTRACE_NO_BPF", without_bpf).on(&target).start();
-        tracer.expect_record("ready");
-        target.send("");
-        target.expect_status("asked for waits");
-        tracer.signal(Signal::SIGSTOP);
-        wait_until("acctrace is frozen", || tracer.all_threads_are('T'));
-        fs::write(go, "").unwrap();
-        assert_contains(&target.finish().with_status(0).stdout, "intact");
+        let mut trace = acctrace(&["trace", "--json"]);
+        let tracer = disturb_a_call(trace.env("ACCTRACE_NO_BPF", without_bpf), |tracer| {
+            tracer.signal(Signal::SIGSTOP);
+            wait_until("acctrace is frozen", || tracer.all_threads_are('T'));
+        });
         tracer.signal(Signal::SIGCONT);
         tracer.finish().with_status(0);
     }

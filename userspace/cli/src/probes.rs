@@ -62,23 +62,14 @@ impl ActiveProbes {
         settings: Settings,
         remote: &Remote,
     ) -> anyhow::Result<Placed> {
-        Self::try_bpf(scope, &settings, remote)?
-            .or_else(|reason| Self::fall_back(scope, settings, remote, &reason))
-    }
-
-    fn try_bpf(
-        scope: Scope,
-        settings: &Settings,
-        remote: &Remote,
-    ) -> Result<Result<Placed, Reason>, AgentError> {
         if let Some(reason) = Reason::forced() {
-            return Ok(Err(reason));
+            return Self::fall_back(scope, settings, remote, &reason);
         }
-        if let Some(placed) = Self::of_daemon(scope, settings, remote).transpose()? {
-            return Ok(Ok(placed));
+        if let Some(placed) = Self::of_daemon(scope, &settings, remote) {
+            return Ok(placed?);
         }
-        let placed = Self::with_bpf(scope, settings.clone(), remote).map(Ok);
-        placed.or_else(|error| Reason::of_agent(error).map(Err))
+        Self::with_bpf(scope, settings.clone(), remote)
+            .or_else(|error| Self::fall_back(scope, settings, remote, &Reason::of_agent(error)?))
     }
 
     /// `None` where there is no daemon, or its probes will not do.

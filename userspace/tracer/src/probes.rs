@@ -26,7 +26,7 @@ use crate::{
     maps::Shared,
     monotonic_ns,
     program::BpfObject,
-    sites::{Role, Sites},
+    sites::Sites,
     stream::{Ring, Stream},
 };
 
@@ -123,12 +123,9 @@ impl Probes {
         let Shared { sites, compiled, .. } = &*self.linker.shared;
         // Where each probe is slow to remove, those behind the few calls that are made are fewer.
         // But the daemon holds no first call, and a first wait's result may be a job's last word.
-        let is_wait = |site| {
-            let role = sites.get(site).map(|site| site.role);
-            matches!(role, Some(Role::Follow(it)) if it.effect.group() == Group::Syncs)
-        };
         let needs_exits = |site| {
-            (self.linker.kind == LinkKind::Multi || (self.has_guests && is_wait(site)))
+            let is_wait = sites.is_in(site, Group::Syncs);
+            (self.linker.kind == LinkKind::Multi || (self.has_guests && is_wait))
                 && compiled[usize::from(site)].has(abi::AWAITS_RETURN)
         };
         let plan = Plan::for_runtime(file, backend, sites, needs_exits)?;
@@ -156,10 +153,9 @@ impl Probes {
 
     fn sets_arguments(&self, plan: &Plan, cookie: u64) -> bool {
         let cookie = abi::Cookie(cookie);
-        let role = self.linker.shared.sites.get(cookie.site() as u16).map(|site| site.role);
         plan.entry_points() > 0
             && cookie.is_at(abi::Place::Entry)
-            && matches!(role, Some(Role::Follow(it)) if it.effect.group() == Group::Arguments)
+            && self.linker.shared.sites.is_in(cookie.site() as u16, Group::Arguments)
     }
 
     fn attach_some(

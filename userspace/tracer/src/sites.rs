@@ -4,7 +4,7 @@ use std::mem::{Discriminant, discriminant};
 
 use acctrace_abi::{READ_WORD, REGISTER_WORDS};
 use acctrace_model::{
-    api::{Api, Effect, Function, Passing},
+    api::{Api, Effect, Function, Group, Passing},
     backend::{Backend, Field, HandleType, LaunchFunction, LifeCycle},
     kernel::KernelName,
     selection::Selection,
@@ -83,6 +83,11 @@ impl Sites {
 
     pub(crate) fn get(&self, index: u16) -> Option<&Site> {
         self.all.get(usize::from(index))
+    }
+
+    pub(crate) fn is_in(&self, index: u16, group: Group) -> bool {
+        let role = self.get(index).map(|site| site.role);
+        matches!(role, Some(Role::Follow(function)) if function.effect.group() == group)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u16, &Site)> {
