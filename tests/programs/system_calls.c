@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-enum { BATCHES = 200, CALLS = 2000 };
+enum { BATCHES = 50, CALLS = 2000 };
 
 int main(void)
 {

@@ -19,7 +19,7 @@ const ROUNDS: usize = 7;
 const LAUNCH_ROUNDS: usize = 31;
 const LAUNCHES: u64 = 300_000;
 const LAUNCHES_UNDER_GDB: u64 = 5000;
-const SYSTEM_CALL_ROUNDS: usize = 21;
+const SYSTEM_CALL_ROUNDS: usize = 301;
 const UNLIMITED: &str = "999999999999";
 
 pub(super) struct Bench<'a> {
@@ -93,19 +93,23 @@ impl Bench<'_> {
             program.send("");
             measured(&program.expect_status("measured")).1
         };
+        let mut drifts = Vec::new();
         let Paired { ours, peer, ratio } = Paired::measure(SYSTEM_CALL_ROUNDS, || {
-            let untraced = time_calls();
+            let before = time_calls();
             let mut tracer = self.acctrace(&["trace", "--json"]).start();
             tracer.expect_record("runtime_load");
             let traced = time_calls();
             time_to_exit(&mut tracer);
-            (traced, untraced)
+            let after = time_calls();
+            drifts.push(after / before);
+            (traced, (before + after) / 2.0)
         });
+        let change = |ratio: f64| format!("{:+.2}%", (ratio - 1.0) * 100.0);
         Row {
             case: "a CPU-only system call while the host is traced".into(),
             ours: format!("{ours:.1} ns"),
             peer: format!("untraced: {peer:.1} ns"),
-            result: format!("{:+.2}%", (ratio - 1.0) * 100.0),
+            result: format!("{}; untraced twice, {}", change(ratio), change(median(drifts))),
             target: "within 1%".into(),
             met: ratio <= 1.01,
         }
