@@ -32,6 +32,9 @@ fn optimised_code_has_its_block_registers_and_a_hint() {
     session.enter();
     assert_contains(&session.stop.to_string(), "--device-debug");
     session.expect_status("work-items run merged");
+    for command in ["break :4", "list"] {
+        assert_contains(&session.error(command), "--device-debug");
+    }
     assert_eq!(session.states(), [("active".into(), 24)]);
     assert_eq!(session.print("*((int **)$rdi)[1]"), "3");
     assert_eq!(session.print("((int *)arg0)"), session.print("**(int ***)$rdi"));

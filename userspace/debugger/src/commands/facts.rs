@@ -94,7 +94,7 @@ impl Session {
 
     pub(super) fn info_source(&mut self, rest: &str) -> Answer {
         let view = nothing(rest).and(Ok(self.view()?))?;
-        let (_, frame) = view.nearest_line().ok_or(CommandError::NoSource)?;
+        let (_, frame) = view.nearest_line().ok_or_else(|| view.no_source())?;
         let source = frame.file.as_ref().map(|file| SourceFile::open(view.machine.space(), file));
         let facts = Facts::default().with("file", frame.file).with("module", frame.module);
         Output::Facts(match source.transpose() {

@@ -14,10 +14,13 @@ impl Session {
         }
         let refused = || CommandError::Location(text.into());
         let here = self.view()?;
-        let here = || here.nearest_line().and_then(|(_, frame)| frame.file.zip(frame.line));
+        let here = || {
+            let line = here.nearest_line().and_then(|(_, frame)| frame.file.zip(frame.line));
+            line.ok_or_else(|| here.no_source())
+        };
         if text.starts_with(['+', '-']) {
             let offset = text.replace(' ', "").parse().map_err(|_| refused())?;
-            let (file, line) = here().ok_or(CommandError::NoSource)?;
+            let (file, line) = here()?;
             return Ok(Location::Line { file, line: line.saturating_add_signed(offset).max(1) });
         }
         let (file, rest) = split_file(text);
@@ -33,7 +36,7 @@ impl Session {
             ("", Some(listed)) => listed.file.clone(),
             // Before its code is loaded, a kernel's file is not known: any will do.
             ("", None) if self.view()?.tid == 0 && self.is_on_device() => String::new(),
-            ("", None) => here().ok_or(CommandError::NoSource)?.0,
+            ("", None) => here()?.0,
             (file, _) => file.into(),
         };
         Ok(Location::Line { file, line })

@@ -32,6 +32,7 @@ impl Session {
         };
         let from =
             |file: &str, first: u32| (file.to_owned(), first..=first.saturating_add(LINES - 1));
+        let no_source = self.view()?.no_source();
         let here = self.view()?.nearest_line().and_then(|(_, frame)| frame.file.zip(frame.line));
         let range = arguments
             .rsplit_once(',')
@@ -44,7 +45,7 @@ impl Session {
                 file.clone(),
                 lines.start().saturating_sub(LINES).max(1)..=lines.start().saturating_sub(1).max(1),
             ),
-            ("" | "+" | "-" | ".", ..) => around(here.clone().ok_or(CommandError::NoSource)?),
+            ("" | "+" | "-" | ".", ..) => around(here.clone().ok_or(no_source)?),
             (_, _, Some((first, last))) => {
                 let (file, first) = self.file_and_line(first.trim())?;
                 let last =

@@ -60,6 +60,10 @@ impl View {
             .find(|(_, frame)| frame.line.is_some() && frame.file.is_some())
     }
 
+    pub(super) fn no_source(&self) -> CommandError {
+        if self.device.is_some() { CommandError::NoLaneLine } else { CommandError::NoSource }
+    }
+
     pub(super) fn coordinate(&self, name: &str) -> Option<Value> {
         self.device.as_ref()?.block.as_ref()?.builtin(self.tid, name)
     }
