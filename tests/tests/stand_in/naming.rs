@@ -116,7 +116,7 @@ fn a_call_undoes_itself_when_acctrace_is_killed_during_it() {
 fn a_thread_goes_on_when_a_trace_is_frozen_during_its_call() {
     for without_bpf in ["0", "1"] {
         let mut trace = acctrace(&["trace", "--json"]);
-        let tracer = disturb_a_call(trace.env("ACCTRACE_NO_BPF", without_bpf), |tracer| {
+        let mut tracer = disturb_a_call(trace.env("ACCTRACE_NO_BPF", without_bpf), |tracer| {
             tracer.signal(Signal::SIGSTOP);
             wait_until("acctrace is frozen", || tracer.all_threads_are('T'));
         });
