@@ -22,6 +22,12 @@ void pushes(void);
 __asm__(".text; .globl pushes; .type pushes, @function; pushes: .cfi_startproc; push %rbx;"
         ".cfi_adjust_cfa_offset 8; pop %rbx; .cfi_adjust_cfa_offset -8; ret; .cfi_endproc; .size pushes, . - pushes");
 
+__attribute__((naked, noipa)) void pops(void)
+{
+    __asm__("pushfq; nop; popfq; nop; nop");
+    __asm__("ret");
+}
+
 void on_signal(int signal)
 {
     count++;
@@ -113,6 +119,8 @@ int main(int argc, char **argv)
         pthread_create(&thread, NULL, outlive_main, NULL), pthread_exit(NULL);
     if (IS("sigreturn"))
         pushes();
+    if (IS("popf"))
+        pops();
     if (IS("copy"))
         spawn(touch, CLONE_VFORK);
     if (IS("epoll"))

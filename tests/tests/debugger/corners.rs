@@ -56,6 +56,26 @@ fn a_step_out_of_a_handler_that_ends_just_behind_a_breakpoint() {
     assert_contains(&service.finish().with_status(0).stdout, "finished");
 }
 
+/// The kernel takes the trace flag for the program's own from a `popf` on.
+#[test]
+fn steps_over_popf_leave_no_trace_flag() {
+    for signal in [None, Some(Signal::SIGUSR1), Some(Signal::SIGWINCH)] {
+        let (_workshop, mut service) = in_corner("popf");
+        let mut prompt = Prompt::attached(&service, &[]);
+        prompt.ok("tbreak *pops");
+        service.send("");
+        prompt.run("continue");
+        prompt.run("stepi");
+        // The signal waits for a step's first instruction, and so arrives at the `popf`.
+        assert_contains(&prompt.text("x/i $pc + 1"), "popf");
+        signal.into_iter().for_each(|signal| service.signal(signal));
+        assert_eq!(prompt.run("next")["cause"], "step", "{signal:?}");
+        assert_contains(&prompt.text("x/i $pc"), "ret");
+        prompt.finish().with_status(0);
+        assert_contains(&service.finish().with_status(0).stdout, "finished");
+    }
+}
+
 #[test]
 fn no_trap_is_planted_under_a_child_that_shares_the_memory_and_is_not_traced() {
     let (_workshop, service) = in_corner("spawning");

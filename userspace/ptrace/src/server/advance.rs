@@ -9,6 +9,7 @@ use super::{
     debug_registers::Slot,
     detour::{Detour, decode, enters_kernel},
     emulate::emulate,
+    followed::Followed,
     gentle::Moment,
     relay::Relay,
     thread::Step,
@@ -21,6 +22,8 @@ use crate::{
 
 /// With it, a debug register lets the next instruction pass.
 const RESUME_FLAG: u64 = 1 << 16;
+const POP_FLAGS: [Mnemonic; 5] =
+    [Mnemonic::Popf, Mnemonic::Popfq, Mnemonic::Iret, Mnemonic::Iretd, Mnemonic::Iretq];
 
 impl Server {
     /// Returns whether some thread is about to stop, or is being watched for the moment to.
@@ -29,8 +32,12 @@ impl Server {
         for tid in self.threads.keys().copied().collect::<Vec<_>>() {
             is_expecting |= self.advance(tid).is_some();
         }
-        let Self { followed, threads, .. } = self;
-        followed.retain(|pid, each| each.is_owned() || threads.values().any(|t| t.host == *pid));
+        let is_left = |pid: &u32, process: &mut Followed| {
+            !process.is_owned() && self.threads.values().all(|thread| thread.host != *pid)
+        };
+        for (_, process) in self.followed.extract_if(.., is_left) {
+            self.bequest.add(&process);
+        }
         is_expecting
     }
 
@@ -38,8 +45,12 @@ impl Server {
         let thread = self.threads.get_mut(&tid)?;
         let process = self.followed.get(&thread.host).filter(|process| process.is_owned());
         let debug = process.filter(|_| !thread.is_guest()).map(|p| p.debug).unwrap_or_default();
-        let is_let_go =
-            process.is_none() && !self.relays.get(&tid).is_some_and(Relay::is_debugging);
+        // Its parent's stop may yet put traps into the memory that they share.
+        let is_guest_of_stop =
+            thread.is_guest() && self.stop.as_ref().is_some_and(|stop| stop.pid == thread.host);
+        let is_let_go = process.is_none()
+            && !is_guest_of_stop
+            && !self.relays.get(&tid).is_some_and(Relay::is_debugging);
         let is_in_stop = self.stop.as_ref().is_some_and(|stop| stop.covers(thread));
         if !thread.tracee.is_stopped() {
             if let Some(call) = &thread.call {
@@ -96,7 +107,7 @@ impl Server {
                 .is_none()
                 .then_some(());
         }
-        if std::mem::take(&mut thread.was_suspended) && thread.tracee.state == State::Stopped {
+        if std::mem::take(&mut thread.must_stop_anew) && thread.tracee.state == State::Stopped {
             thread.tracee.stop_anew();
             return Some(());
         }
@@ -127,10 +138,15 @@ impl Server {
         let Some(bytes) = process.instruction(address) else { return Some(how) };
         let instruction = decode(&bytes, address);
         let pushes_flags = matches!(instruction.mnemonic(), Mnemonic::Pushf | Mnemonic::Pushfq);
+        let pops_flags = POP_FLAGS.contains(&instruction.mnemonic());
         let meets_trap = process.is_planted(address) && !is_passing;
         let enters = registers.is_in_system_call() || (enters_kernel(&instruction) && !meets_trap);
-        thread.step =
-            Some(Step { pushes_flags, enters_kernel: enters, is_probed: bytes[0] == INT3 });
+        thread.step = Some(Step {
+            pushes_flags,
+            pops_flags,
+            enters_kernel: enters,
+            is_probed: bytes[0] == INT3,
+        });
 
         let is_repeated = instruction.is_string_instruction()
             && (instruction.has_rep_prefix() || instruction.has_repne_prefix())

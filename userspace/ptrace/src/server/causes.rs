@@ -1,9 +1,11 @@
 //! What a stop among traps means, and who is to hear of it.
 
-use super::{Server, code::trap_code, debug_registers::Slot, signals::is_fatal};
+use super::{Code, Server, code::trap_code, debug_registers::Slot, signals::is_fatal};
 use crate::{Cause, Event, Motion, Owner, Registers, Traps, sys, tracee::State};
 
-const TRACE_FLAG_IN_SECOND_BYTE: u8 = 1;
+const TRACE_FLAG: u64 = 1 << 8;
+/// In the `ucontext_t` that a handler gets.
+const SAVED_FLAGS_OFFSET: u64 = 176;
 /// The `si_code` with which a step into a signal handler is reported.
 const ENTERED_HANDLER: i32 = libc::SIGTRAP;
 
@@ -93,6 +95,12 @@ impl Server {
         let was_stepping = std::mem::take(&mut thread.was_stepping) || thread.tracee.is_stepping;
         let step = thread.step.take();
         let process = self.followed.get(&thread.host)?;
+        let has_lost_flag = was_stepping && step.is_some_and(|step| step.pops_flags);
+        if has_lost_flag {
+            registers.eflags &= !TRACE_FLAG;
+            let _ = sys::set_registers(tid, *registers);
+            thread.must_stop_anew = true;
+        }
         (thread.tracee.state == State::AtSignal(libc::SIGTRAP)).then_some(())?;
         let (code, before) = (sys::signal_code(tid).ok()?, registers.rip.wrapping_sub(1));
         let hits = thread.debug.take_hits(tid);
@@ -115,9 +123,17 @@ impl Server {
         let in_handler = code == ENTERED_HANDLER;
         // A later popf would set the flag for good.
         if has_stepped && !in_handler && step.is_some_and(|step| step.pushes_flags) {
-            let [byte] = process.code.read(registers.rsp + 1).unwrap_or_default();
-            process.code.write(registers.rsp + 1, &[byte & !TRACE_FLAG_IN_SECOND_BYTE]);
+            clear_saved_trace_flag(&process.code, registers.rsp);
+        }
+        if has_lost_flag && in_handler {
+            clear_saved_trace_flag(&process.code, registers.rdx.wrapping_add(SAVED_FLAGS_OFFSET));
         }
         Some(OurTrap { at_breakpoint, has_stepped, in_handler, hits })
+    }
+}
+
+fn clear_saved_trace_flag(memory: &Code, address: u64) {
+    if let Some(flags) = memory.read(address).map(u16::from_ne_bytes) {
+        memory.write(address, &(flags & !(TRACE_FLAG as u16)).to_ne_bytes());
     }
 }

@@ -68,7 +68,7 @@ impl Server {
         };
         if event == libc::PTRACE_EVENT_STOP && may_trap && is_trap_due(tid, seems_due) {
             thread.was_stepping |= thread.tracee.is_stepping;
-            thread.was_suspended |= thread.tracee.state == State::Suspended;
+            thread.must_stop_anew |= thread.tracee.state == State::Suspended;
             thread.tracee.run(Run::Freely);
             (thread.tracee.is_interrupted, thread.awaits_trap) = (true, true);
             return;

@@ -127,7 +127,7 @@ impl Server {
         let Some(mut process) = self.followed.remove(&pid) else { return };
         Owner::ALL.into_iter().for_each(|owner| process.want(owner, None));
         process.apply([false; 2]);
-        self.bequest.add(process.originals());
+        self.bequest.add(&process);
         let mut guests = self.threads.values_mut().filter(|thread| thread.host == pid).peekable();
         if let Some(heir) = guests.peek().map(|guest| guest.tracee.pid) {
             guests.for_each(|guest| guest.host = heir);

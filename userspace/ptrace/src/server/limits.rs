@@ -119,7 +119,7 @@ impl Server {
         let is_settled = |thread: &Thread| {
             !thread.tracee.is_interrupted || self.last_change.elapsed() >= super::DETACH_PATIENCE
         };
-        self.newborn.is_empty()
+        !self.has_newborn()
             && !self.relays.values().any(Relay::is_debugging)
             && self.threads.values().all(|thread| is_safe(thread) && is_settled(thread))
     }

@@ -1,10 +1,14 @@
 //! Newborns that no parent reports, because it was killed as it forked or is starved of time.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use acctrace_symbols::Process;
 
 use super::{Code, Original, Server, followed::Followed};
+use crate::sys;
 
 /// A newborn stops before its parent reports it, and waits this long for that.
 const ORPHAN_AGE: Duration = Duration::from_millis(500);
@@ -12,14 +16,18 @@ const ORPHAN_AGE: Duration = Duration::from_millis(500);
 const LATE_PARENT_AGE: Duration = Duration::from_secs(5);
 const MAX_BEQUEATHED_TRAPS: usize = 1 << 14;
 
-/// The traps of the latest processes that have ended or executed. An orphan may have copies.
+/// The traps of the latest processes that are no longer followed. An orphan may have copies.
 #[derive(Default)]
-pub(super) struct Bequest(VecDeque<(u64, Original)>);
+pub(super) struct Bequest {
+    traps: VecDeque<(u64, Original)>,
+    latest: Option<Instant>,
+}
 
 impl Bequest {
-    pub(super) fn add(&mut self, traps: impl Iterator<Item = (u64, Original)>) {
-        self.0.extend(traps);
-        self.0.drain(..self.0.len().saturating_sub(MAX_BEQUEATHED_TRAPS));
+    pub(super) fn add(&mut self, process: &Followed) {
+        self.traps.extend(process.originals());
+        self.traps.drain(..self.traps.len().saturating_sub(MAX_BEQUEATHED_TRAPS));
+        self.latest = Some(Instant::now());
     }
 }
 
@@ -41,6 +49,13 @@ impl Server {
         }
     }
 
+    /// Whether a newborn waits, or the kernel knows of one that has yet to come to its first stop.
+    pub(super) fn has_newborn(&self) -> bool {
+        let may_have_traps = self.bequest.latest.is_some_and(|at| at.elapsed() < LATE_PARENT_AGE);
+        !self.newborn.is_empty()
+            || (may_have_traps && self.threads.is_empty() && sys::peek(None).is_ok())
+    }
+
     fn adopt_orphan(&mut self, tid: u32) {
         let is_thread = Process(tid).status().is_ok_and(|it| it.number("Tgid") != Some(tid));
         let shares_memory = |kin: &u32| is_thread || Process(tid).shares_memory_with(Process(*kin));
@@ -51,7 +66,7 @@ impl Server {
         // Nothing says whose copy it is, but a trap is taken out only where its code is found.
         if let Ok(code) = Code::open(Process(tid)) {
             let present = self.followed.values().flat_map(Followed::originals);
-            for (address, original) in present.chain(self.bequest.0.iter().copied()) {
+            for (address, original) in present.chain(self.bequest.traps.iter().copied()) {
                 code.restore(address, original);
             }
         }

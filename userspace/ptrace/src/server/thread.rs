@@ -40,8 +40,8 @@ pub(super) struct Thread {
     pub(super) step: Option<Step>,
     /// It was resumed only to take a trap that was queued.
     pub(super) was_stepping: bool,
-    /// That resume took it out of a job-control stop, which it is to go back into.
-    pub(super) was_suspended: bool,
+    /// To go back into a job-control stop that this resume ended, or to reset the kernel's stepping.
+    pub(super) must_stop_anew: bool,
     /// It counts as interrupted, since a trap is about to stop it.
     pub(super) awaits_trap: bool,
 }
@@ -50,6 +50,8 @@ pub(super) struct Thread {
 pub(super) struct Step {
     /// The trace flag lands on the stack.
     pub(super) pushes_flags: bool,
+    /// From then on, the kernel takes the trace flag for the program's own.
+    pub(super) pops_flags: bool,
     pub(super) enters_kernel: bool,
     /// The kernel steps over a uprobe itself, and signals that like `kill`.
     pub(super) is_probed: bool,
@@ -75,7 +77,7 @@ impl Thread {
             is_known_unwatched: false,
             step: None,
             was_stepping: false,
-            was_suspended: false,
+            must_stop_anew: false,
             awaits_trap: false,
         }
     }
