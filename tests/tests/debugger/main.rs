@@ -2,6 +2,7 @@
 //! it harms the process.
 
 mod attach;
+mod births;
 mod breakpoints;
 mod corners;
 mod debug_files;
@@ -16,7 +17,8 @@ mod watchpoints;
 
 use std::path::PathBuf;
 
-use acctrace_tests::{Prompt, Runtime, Workshop};
+use acctrace_tests::{Prompt, Runtime, Service, Workshop, wait_until};
+use nix::unistd::Pid;
 
 fn built(name: &str, flags: &[&str]) -> (Workshop, PathBuf) {
     let workshop = Workshop::default();
@@ -38,4 +40,13 @@ fn events() -> (Workshop, PathBuf) {
 
 fn line_of(program: &str, marker: &str) -> usize {
     acctrace_tests::line_of(&format!("debugger/{program}"), marker)
+}
+
+fn warden_of(service: &Service) -> Pid {
+    Pid::from_raw(service.thread_status("TracerPid")[0].parse().unwrap())
+}
+
+fn assert_freed(service: &mut Service) {
+    wait_until("the service is let go", || !service.is_traced());
+    service.assert_running();
 }

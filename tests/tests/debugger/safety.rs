@@ -1,27 +1,11 @@
 //! No trap is left behind, however acctrace ends.
 
-use std::{collections::BTreeSet, process::Command, thread, time::Duration};
+use std::{thread, time::Duration};
 
-use acctrace_ptrace::{Event, Listener, Motion, Owner, Traps, Warden};
-use acctrace_symbols::Process;
-use acctrace_tests::{
-    CommandExt as _, Service, acctrace, assert_contains, children_of, wait_until,
-};
-use nix::{
-    sys::signal::{Signal, kill, killpg},
-    unistd::Pid,
-};
+use acctrace_tests::{CommandExt as _, Service, acctrace, assert_contains, wait_until};
+use nix::sys::signal::{Signal, kill, killpg};
 
-use crate::{Prompt, built, counted};
-
-fn warden_of(service: &Service) -> Pid {
-    Pid::from_raw(service.thread_status("TracerPid")[0].parse().unwrap())
-}
-
-fn assert_freed(service: &mut Service) {
-    wait_until("the service is let go", || !service.is_traced());
-    service.assert_running();
-}
+use crate::{Prompt, assert_freed, built, counted, warden_of};
 
 #[test]
 fn after_sigkill_among_breakpoints_watchpoints_and_steps() {
@@ -124,39 +108,5 @@ fn sleeping_system_calls_are_not_broken_off_by_breakpoints() {
     ["continue", "finish", "continue", "next"].into_iter().for_each(|line| drop(prompt.run(line)));
     prompt.finish().with_status(0);
     assert_freed(&mut service);
-    service.assert_unharmed();
-}
-
-/// acctrace pauses a child to probe it, and may ask for that before the kernel has reported the fork.
-#[test]
-fn a_child_that_is_held_as_it_is_born_keeps_no_trap() {
-    let (_workshop, program) = built("debugger/counted", &["-mno-red-zone", "-no-pie"]);
-    let mut service = Service::start(&program, &["1", "0", "f"]);
-    let (pid, warden) = (service.pid(), Warden::in_thread(|| ()).unwrap());
-    let (hits, answerer) = (crossbeam_channel::unbounded(), warden.clone());
-    warden.listen(Listener::Traps(Owner::Session), move |event| {
-        if let Event::Trapped { tid, .. } = event {
-            answerer.go(tid, Owner::Session, Motion::Free);
-            hits.0.send(()).unwrap();
-        }
-    });
-    let symbols = Command::new("nm").arg(&program).run().stdout;
-    let address = symbols.lines().find_map(|line| line.strip_suffix(" T exercise")).unwrap();
-    let code = vec![u64::from_str_radix(address, 16).unwrap()];
-    let failures = warden.plant(pid, Owner::Session, Traps { code, ..Traps::default() });
-    assert_eq!(failures.unwrap(), []);
-    let mut born = BTreeSet::new();
-    while born.len() < 300 {
-        assert!(Process(pid).is_live(), "{}", service.finish().stderr);
-        // These keep the warden from its reports.
-        (0..200).for_each(|_| warden.release(0));
-        for child in children_of(pid).into_iter().filter(|child| born.insert(*child)) {
-            let _ = warden.hold(child, child).map(|()| warden.release(child));
-        }
-    }
-    warden.detach();
-    assert!(!hits.1.is_empty());
-    assert_freed(&mut service);
-    warden.dismiss();
     service.assert_unharmed();
 }

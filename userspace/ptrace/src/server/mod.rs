@@ -155,7 +155,11 @@ impl Server {
         self.answer_detaching(is_expecting);
         let is_stopping = self.stop.as_ref().is_some_and(|stop| !stop.is_in_place());
         let nap = (self.last_change.elapsed() / 4).clamp(Duration::from_micros(20), TICK / 4);
-        let is_idle = self.threads.is_empty() && self.newborn.is_empty() && self.link.is_some();
+        let is_idle = self.threads.is_empty()
+            && self.newborn.is_empty()
+            && self.link.is_some()
+            // Without SIGCHLD, nothing would tell of an orphan's first stop.
+            && (self.signals.is_some() || !crate::sys::has_tracees());
         self.wait(if is_expecting || is_stopping { Some(nap) } else { (!is_idle).then_some(TICK) });
     }
 

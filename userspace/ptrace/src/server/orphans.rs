@@ -27,7 +27,7 @@ impl Bequest {
     pub(super) fn add(&mut self, process: &Followed) {
         self.traps.extend(process.originals());
         self.traps.drain(..self.traps.len().saturating_sub(MAX_BEQUEATHED_TRAPS));
-        self.latest = Some(Instant::now());
+        self.latest = process.originals().next().map(|_| Instant::now()).or(self.latest);
     }
 }
 
@@ -49,11 +49,12 @@ impl Server {
         }
     }
 
-    /// Whether a newborn waits, or the kernel knows of one that has yet to come to its first stop.
+    /// Whether a newborn waits, or one with traps may be on the way to its first stop.
     pub(super) fn has_newborn(&self) -> bool {
-        let may_have_traps = self.bequest.latest.is_some_and(|at| at.elapsed() < LATE_PARENT_AGE);
-        !self.newborn.is_empty()
-            || (may_have_traps && self.threads.is_empty() && sys::peek(None).is_ok())
+        // The kernel says only whether there is any tracee, so other threads hide such a one.
+        let patience = if self.threads.is_empty() { LATE_PARENT_AGE } else { ORPHAN_AGE };
+        let may_have_traps = self.bequest.latest.is_some_and(|at| at.elapsed() < patience);
+        !self.newborn.is_empty() || (may_have_traps && sys::has_tracees())
     }
 
     fn adopt_orphan(&mut self, tid: u32) {

@@ -207,7 +207,9 @@ impl Server {
         }
         if let Entry::Vacant(entry) = self.followed.entry(pid) {
             let opened = Followed::open(Process(pid).live_thread());
-            entry.insert(opened.or(Err(AttachError::NotPermitted(pid)))?);
+            let process = entry.insert(opened.or(Err(AttachError::NotPermitted(pid)))?);
+            let guests = self.threads.values().filter(|it| it.host == pid && it.is_guest());
+            process.code.writers.guests.extend(guests.map(|guest| guest.tracee.tid));
         }
         Ok(())
     }

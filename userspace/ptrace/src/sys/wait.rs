@@ -34,6 +34,11 @@ fn whole_status(tid: u32, status: i32) -> i32 {
     if is_event { info.si_code } else { info.si_signo }
 }
 
+/// Newborns count too, before anything has reported them.
+pub(crate) fn has_tracees() -> bool {
+    peek(None).is_ok()
+}
+
 pub(crate) fn consume_stop(tid: u32) {
     let _ = wait(Some(tid), libc::WSTOPPED);
 }
